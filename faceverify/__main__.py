@@ -1,0 +1,3 @@
+from faceverify.cli import main
+
+main()

@@ -1,0 +1,105 @@
+"""From a false-accept rate to a threshold, by the scores of people whom the model never saw."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+
+DEFAULT_FAR = 1e-3
+STRANGERS_NAMED = 1e-2
+SCORE_BINS = np.linspace(-1, 1, 101)
+
+RATES = [float(f"{step}e-{power}") for power in range(1, 9) for step in (5, 2, 1)][2:]
+_FALSE_ACCEPTS_TO_MEASURE = 10
+_TAIL_POINTS = 7  # two decades
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Scores at or above `similarity` are accepted. `estimated` marks a rate beyond what was measured."""
+
+    similarity: float
+    far: float
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Calibration:
+    rates: list[float]  # false-accept rates, falling
+    thresholds: list[float]
+    true_accepts: list[float]
+    people: int
+    photos: int
+    same_counts: list[int]  # histograms over SCORE_BINS
+    different_counts: list[int]
+
+    def __post_init__(self) -> None:
+        falling = [1, *self.rates, 0]
+        if not (len(self.rates) == len(self.thresholds) == len(self.true_accepts) >= 2):
+            raise ValueError("expected a threshold for each of two or more rates")
+        if not (np.all(np.diff(falling) < 0) and np.all(np.diff([-1, *self.thresholds, 1.001]) >= 0)):
+            raise ValueError("expected thresholds that rise as the rates fall")
+
+    def one_to_one(self, far: float | None = None) -> Threshold:
+        if far is not None and not self.rates[-1] <= far <= self.rates[0]:
+            raise FaceVerifyError(
+                f"expected a false-accept rate from {self.rates[-1]:g} to {self.rates[0]:g}, "
+                f"which is what this model's calibration measured, got {far:g}"
+            )
+        return self.at(far or DEFAULT_FAR)
+
+    def among(self, people: float) -> Threshold:
+        """For a search: every person is one more chance to name a stranger."""
+        return self.at(min(DEFAULT_FAR, STRANGERS_NAMED / max(people, 1)))
+
+    def at(self, far: float) -> Threshold:
+        """Between measured rates by interpolation; beyond them along a normal tail fitted to the last ones."""
+        deviates = [-NormalDist().inv_cdf(rate) for rate in (*self.rates, far)]
+        wanted = deviates.pop()
+        similarity = float(np.interp(wanted, deviates, self.thresholds))
+        if far < self.rates[-1]:
+            # Fitted to the inverse hyperbolic tangent, so that no threshold passes 1.
+            stretched = np.arctanh(np.clip(self.thresholds[-_TAIL_POINTS:], -0.9999, 0.9999))
+            slope = np.polyfit(deviates[-_TAIL_POINTS:], stretched, 1)[0]
+            similarity = math.tanh(stretched[-1] + slope * (wanted - deviates[-1]))
+        return Threshold(round(similarity, 4), far, far < self.rates[-1])
+
+
+def people_needed(far: float, photos_each: float) -> int:
+    """Enough for one false accept among pairs of people, and for several among pairs of their photos."""
+    pairs_of_people = max(1, _FALSE_ACCEPTS_TO_MEASURE / photos_each**2) / far
+    return math.ceil(0.5 + math.sqrt(0.25 + 2 * pairs_of_people))
+
+
+def fit_calibration(
+    same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float
+) -> Calibration:
+    """Thresholds for every rate that these scores can support; an error unless `far` is among them."""
+    if not 0 < far <= RATES[0]:
+        raise FaceVerifyError(f"expected a false-accept rate above 0 and up to {RATES[0]}, got {far:g}")
+    if not len(same):
+        raise FaceVerifyError("nobody has two usable photos; give several photos of each person")
+    far = min(far, RATES[1])
+    if people < (needed := people_needed(far, photos / people)):
+        raise FaceVerifyError(
+            f"{len(different):,} impostor pairs from {people} people cannot support a false-accept rate of {far:g}; "
+            f"that takes about {needed:,} people, or choose a higher --far"
+        )
+    rates = sorted(
+        {far, *(rate for rate in RATES if people >= people_needed(rate, photos / people))}, reverse=True
+    )
+    thresholds = (
+        np.ceil(np.quantile(different, 1 - np.array(rates), method="higher").astype(float) * 1e4 + 0.5) / 1e4
+    )
+    return Calibration(
+        rates,
+        thresholds.tolist(),
+        [round(float(np.mean(same >= threshold)), 4) for threshold in thresholds],
+        people,
+        photos,
+        np.histogram(same.clip(-1, 1), SCORE_BINS)[0].tolist(),
+        np.histogram(different.clip(-1, 1), SCORE_BINS)[0].tolist(),
+    )

@@ -1,0 +1,90 @@
+"""The `faceverify` command. Each subcommand parses, calls the library and prints.
+
+The library is imported inside the commands, so that `--help` and a mistyped option answer at once.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from faceverify.cli import (
+    demo,
+    evaluation,
+    faces,
+    gallery,
+    groups,
+    models,
+    people,
+    servers,
+    training,
+    upkeep,
+    verify,
+)
+from faceverify.cli.output import FAILED, tell
+from faceverify.errors import FaceVerifyError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="faceverify", prog_name="faceverify")
+def cli() -> None:
+    """Verify faces, enrol people and search photo folders, offline.
+
+    Exit codes: 0 done or same person, 1 different people, 2 failed, 3 undecided.
+    """
+
+
+for family in (verify, faces, gallery, groups, people, upkeep, evaluation, training, models, servers, demo):
+    for command in family.COMMANDS:
+        cli.add_command(command)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit code. No failure may pass for a verdict, so all of them give 2."""
+    try:
+        with cli.make_context("faceverify", list(arguments)) as context:
+            code = cli.invoke(context) or 0
+        sys.stdout.flush()
+        return code
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        tell(
+            f"error: {' '.join(error.format_message().split())} See `{error.ctx.command_path if error.ctx else 'faceverify'} --help`."
+        )
+    except (KeyboardInterrupt, click.Abort):
+        tell("stopped; what was reported as done is saved")
+    except BrokenPipeError:
+        pass
+    except FaceVerifyError as error:
+        tell(f"error: {error}")
+    except OSError as error:
+        tell(f"error: {error.filename or 'output'}: {error.strerror or error}")
+    except Exception as error:
+        if os.environ.get("FACEVERIFY_TRACEBACK"):
+            raise
+        tell(
+            f"error: unexpected {type(error).__name__}: {' '.join(str(error).split())[:300]} (FACEVERIFY_TRACEBACK=1 shows where)"
+        )
+    return FAILED
+
+
+def main() -> NoReturn:
+    # Work is spread photo by photo, so OpenCV's own threads would only get in the way.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    warnings.simplefilter("ignore")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        code = FAILED
+    # Everything is closed by now, and unloading the libraries would add a fifth to a short command's time.
+    os._exit(code)

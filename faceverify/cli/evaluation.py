@@ -1,0 +1,117 @@
+"""`evaluate` and `calibrate`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from faceverify.cli import options
+from faceverify.cli.output import emit, progress_bar, say
+from faceverify.text import one_in
+
+if TYPE_CHECKING:
+    from faceverify.calibration import Calibration
+    from faceverify.faces.choice import FaceChoice
+
+
+@click.command()
+@click.argument("folder", required=False, metavar="[DIR]")
+@click.option(
+    "--pairs", metavar="FILE", help="Compare only these pairs: CSV with columns a, b and same, or LFW's list."
+)
+@click.option(
+    "--far",
+    type=float,
+    multiple=True,
+    default=(1e-2, 1e-3, 1e-4),
+    show_default=True,
+    help="Report true accepts here.",
+)
+@click.option(
+    "--report", metavar="FILE.html", help="Also write curves and the worst mistakes to one HTML file."
+)
+@options.face
+@options.common
+def evaluate(
+    folder: str | None,
+    pairs: str | None,
+    far: tuple[float, ...],
+    report: str | None,
+    face: FaceChoice,
+    as_json: bool,
+    model: str | None,
+    detector: str | None,
+    workers: int | None,
+) -> None:
+    """Measure error rates on a folder with one subfolder a person."""
+    from faceverify.evaluation.evaluate import evaluate
+    from faceverify.evaluation.report import figure_rows
+
+    with progress_bar("Evaluating") as progress:
+        result = evaluate(
+            folder,
+            pairs=pairs,
+            rates=far,
+            report=report,
+            face=face or "center",
+            model=model,
+            detector=detector,
+            workers=workers,
+            progress=progress,
+        )
+    emit(result, as_json)
+    for name, value in () if as_json else figure_rows(result):
+        say(f"{name:<36}{value}")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--out", required=True, metavar="MODEL", help="The model folder to write; use it with --model.")
+@click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")
+@click.option(
+    "--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need."
+)
+@options.common
+def calibrate(
+    folder: str,
+    out: str,
+    onnx: str | None,
+    far: float,
+    as_json: bool,
+    model: str | None,
+    detector: str | None,
+    workers: int | None,
+) -> None:
+    """Fit thresholds to your own labelled photos, or to another model."""
+    from faceverify.evaluation.calibrate import calibrate
+
+    with progress_bar("Calibrating") as progress:
+        result = calibrate(
+            folder,
+            out,
+            far=far,
+            onnx=onnx,
+            model=model,
+            detector=detector,
+            workers=workers,
+            progress=progress,
+        )
+    emit_calibration(result, out, as_json)
+
+
+def emit_calibration(calibration: Calibration, out: object, as_json: bool, **more: object) -> None:
+    fields = {name: value for name, value in vars(calibration).items() if not name.endswith("_counts")}
+    emit(
+        {"model": str(out), **more, **fields},
+        as_json,
+        f"wrote {out}, calibrated on {calibration.people} people",
+    )
+    for rate, threshold, accepts in zip(
+        calibration.rates, calibration.thresholds, calibration.true_accepts, strict=True
+    ):
+        if not as_json:
+            say(f"  {one_in(rate):<14} false accepts: threshold {threshold:.3f}, true accepts {accepts:.1%}")
+
+
+COMMANDS = [evaluate, calibrate]

@@ -1,0 +1,1 @@
+"""Measuring error rates on labelled photos."""

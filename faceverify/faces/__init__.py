@@ -1,0 +1,1 @@
+"""From pixels to embeddings: detect, align, judge quality, embed."""

@@ -1,0 +1,171 @@
+"""Finding faces, with the shipped detector or a YuNet file: both have the same outputs."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from faceverify.errors import ModelError
+from faceverify.faces.session import Session
+from faceverify.files import StrPath
+
+SHIPPED_DETECTOR = Path(__file__).parent.parent / "models" / "detector" / "detector.onnx"
+STRIDES = (8, 16, 32)
+OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
+LONG_SIDE = 640
+
+# A detection is a row of 15 numbers: x1, y1, x2, y2, five landmarks as x, y, and the score.
+BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14
+
+_VOTING_SCORE = 0.3
+_SURE_SCORE = 0.8
+_SMALLEST_VIEW = 128
+_TURNED_VIEW = 320
+_LARGEST_FACE = 176  # in a view's pixels; the shipped detector is trained up to a little above this
+_SAME_FACE_OVERLAP = 0.3
+
+
+class Detector:
+    def __init__(self, path: StrPath = SHIPPED_DETECTOR, min_score: float = 0.6) -> None:
+        self._session = Session(path)
+        if not set(OUTPUTS) <= set(self._session.output_names):
+            raise ModelError(f"{path}: not a face detector with YuNet's outputs; give one that is")
+        self._min_score = min_score
+        # The shipped detector finds faces far smaller than can be recognised, so it looks at fewer pixels.
+        self._shrink = 0.64 if self._session.takes_bytes else 1.0
+
+    def find(self, rgb: np.ndarray, scale: float = 1.0) -> np.ndarray:
+        """Detections in `rgb`'s pixels, best first. `scale` says how far `rgb` is already reduced."""
+        side = round(min(max(self._shrink * max(rgb.shape[:2]) / scale, _SMALLEST_VIEW), LONG_SIDE))
+        view = _resized(rgb, side)
+        faces = self._search(view)
+        if _best_score(faces) < _SURE_SCORE:
+            faces = self._search_harder(view, faces)
+        faces[:, 0:14:2] *= rgb.shape[1] / view.shape[1]
+        faces[:, 1:14:2] *= rgb.shape[0] / view.shape[0]
+        return faces
+
+    def _search(self, view: np.ndarray) -> np.ndarray:
+        candidates = self._candidates(view)
+        side = max(view.shape[:2])
+        if side > _LARGEST_FACE:
+            # A close-up outgrows the network's field of view, so large faces come from a smaller copy.
+            small_side = max(_SMALLEST_VIEW, side // 4)
+            large = self._candidates(_resized(view, small_side))
+            large[:, :SCORE] *= side / small_side
+            large = large[_longer_sides(large) > 0.8 * _LARGEST_FACE]
+            if _best_score(large) >= self._min_score:
+                candidates = candidates[_longer_sides(candidates) <= _LARGEST_FACE]
+            candidates = np.concatenate([candidates, large])
+        return _merged(candidates, self._min_score)
+
+    def _search_harder(self, view: np.ndarray, faces: np.ndarray) -> np.ndarray:
+        """Look for a face that overflows the frame, or lies on its side or head with no tag to say so."""
+        side = max(view.shape[:2])
+        if not len(faces):
+            margin = _SMALLEST_VIEW // 8
+            inner = _resized(view, _SMALLEST_VIEW - 2 * margin)
+            framed = self._search(np.pad(inner, ((margin, margin), (margin, margin), (0, 0))))
+            framed[:, :SCORE] = (framed[:, :SCORE] - margin) * side / max(inner.shape[:2])
+            faces = framed[_longer_sides(framed) > side / 2]
+        small = _resized(view, min(side, _TURNED_VIEW))
+        for quarters in (1, 2, 3):
+            turned = self._search(np.rot90(small, quarters))
+            if _best_score(turned) > max(_SURE_SCORE, _best_score(faces)):
+                if small is not view:
+                    turned = self._search(np.rot90(view, quarters))
+                faces = _turned_back(turned, quarters, view.shape[1], view.shape[0])
+        return faces
+
+    def _candidates(self, view: np.ndarray) -> np.ndarray:
+        batch, width = self._as_input(view)
+        outputs = self._session.run(batch, OUTPUTS)
+        found = [np.empty((0, 15), np.float32)]
+        for level, stride in enumerate(STRIDES):
+            face, quality, box, landmarks = outputs[4 * level : 4 * level + 4]
+            squared_scores = (face * quality).ravel()
+            (cells,) = (squared_scores > _VOTING_SCORE**2).nonzero()
+            if len(cells):
+                rows = np.zeros((len(cells), 15), np.float32)
+                box = box[0, cells]
+                half = np.exp(box[:, 2:]) / 2
+                rows[:, 0:2], rows[:, 2:4] = box[:, :2] - half, box[:, :2] + half
+                rows[:, LANDMARKS] = landmarks[0, cells]
+                y, x = np.divmod(cells[:, None], width // stride)
+                rows[:, 0:14:2] += x
+                rows[:, 1:14:2] += y
+                rows *= stride
+                rows[:, SCORE] = np.sqrt(squared_scores[cells])
+                found.append(rows)
+        return np.concatenate(found)
+
+    def _as_input(self, view: np.ndarray) -> tuple[np.ndarray, int]:
+        height, width = (math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in view.shape[:2])
+        if not self._session.takes_bytes:
+            height, width = self._session.input_shape[2] or height, self._session.input_shape[3] or width
+            if view.shape[0] > height or view.shape[1] > width:
+                raise ModelError(f"the detector takes only {width}x{height}; use a dynamic or 640x640 file")
+        if view.shape[:2] != (height, width):
+            view = cv2.copyMakeBorder(
+                view, 0, height - view.shape[0], 0, width - view.shape[1], cv2.BORDER_CONSTANT
+            )
+        if self._session.takes_bytes:
+            return view[None], width
+        return cv2.dnn.blobFromImage(view, swapRB=True), width
+
+
+def overlaps(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
+    """Intersection over union of one box with each of several."""
+    common = np.maximum(
+        np.minimum(box_xyxy[2:4], boxes_xyxy[:, 2:4]) - np.maximum(box_xyxy[:2], boxes_xyxy[:, :2]), 0
+    )
+    shared = common[:, 0] * common[:, 1]
+    sides = boxes_xyxy[:, 2:4] - boxes_xyxy[:, :2]
+    area = (box_xyxy[2] - box_xyxy[0]) * (box_xyxy[3] - box_xyxy[1])
+    return shared / (area + sides[:, 0] * sides[:, 1] - shared + 1e-9)
+
+
+def _merged(candidates: np.ndarray, min_score: float) -> np.ndarray:
+    """One row a face. The cells that saw a face vote on its landmarks, which steadies them."""
+    candidates = candidates[np.argsort(-candidates[:, SCORE], kind="stable")]
+    faces = []
+    while len(candidates) and candidates[0, SCORE] >= min_score:
+        overlap = overlaps(candidates[0], candidates)
+        overlap[0] = 1
+        votes = (overlap > 0.6) * candidates[:, SCORE] ** 4
+        face = votes @ candidates / votes.sum()
+        face[SCORE] = candidates[0, SCORE]
+        faces.append(face)
+        candidates = candidates[overlap <= _SAME_FACE_OVERLAP]
+    return np.array(faces, np.float32).reshape(-1, 15)
+
+
+def _resized(rgb: np.ndarray, long_side: int) -> np.ndarray:
+    height, width = rgb.shape[:2]
+    ratio = long_side / max(height, width)
+    if ratio == 1:
+        return rgb
+    size = max(1, round(width * ratio)), max(1, round(height * ratio))
+    # Halving is several times faster than area averaging at an arbitrary ratio, and aliases no more.
+    while rgb.shape[1] > 2 * size[0] and rgb.shape[0] > 2 * size[1]:
+        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
+    return cv2.resize(rgb, size)
+
+
+def _turned_back(faces: np.ndarray, quarters: int, width: int, height: int) -> np.ndarray:
+    """Detections made in np.rot90(picture, quarters), in the pixels of the picture itself."""
+    x, y = faces[:, 0:14:2].copy(), faces[:, 1:14:2].copy()
+    faces[:, 0:14:2], faces[:, 1:14:2] = {1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[
+        quarters
+    ]
+    faces[:, BOX] = np.sort(faces[:, BOX].reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+    return faces
+
+
+def _longer_sides(faces: np.ndarray) -> np.ndarray:
+    return (faces[:, 2:4] - faces[:, 0:2]).max(axis=1)
+
+
+def _best_score(faces: np.ndarray) -> float:
+    return float(faces[:, SCORE].max(initial=0))

@@ -1,0 +1,69 @@
+"""Aligned crops become unit-length embeddings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from faceverify.faces.align import CROP_SIDE
+from faceverify.faces.session import Session
+from faceverify.files import StrPath
+from faceverify.parallel import chunks
+
+Crops = Sequence[np.ndarray] | np.ndarray
+
+_BATCH = 16
+_FLATTEST = 4.0  # grey levels; keeps a blank crop from being stretched into noise
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a network wants its crops. Without `mean`, each crop is standardised by its own statistics."""
+
+    size: int = CROP_SIDE
+    window_xyxy: tuple[int, ...] = (0, 0, CROP_SIDE, CROP_SIDE)
+    mean: tuple[float, ...] | None = None
+    deviation: tuple[float, ...] = (1.0, 1.0, 1.0)
+    bgr: bool = False
+    channels_first: bool = False
+
+    def __call__(self, crops_rgb: Crops) -> np.ndarray:
+        left, top, right, bottom = self.window_xyxy
+        batch = np.empty((len(crops_rgb), self.size, self.size, 3), np.float32)
+        for crop, pixels in zip(crops_rgb, batch, strict=True):
+            window = crop[top:bottom, left:right]
+            if window.shape[:2] != (self.size, self.size):
+                filtering = cv2.INTER_AREA if self.size < len(window) else cv2.INTER_LINEAR
+                window = cv2.resize(window, (self.size, self.size), interpolation=filtering)
+            pixels[:] = window
+            if self.mean is None:
+                mean, deviation = cv2.meanStdDev(window.reshape(self.size, -1))
+                pixels -= mean.item()
+                pixels *= 1 / max(deviation.item(), _FLATTEST)
+        if self.bgr:
+            batch = batch[..., ::-1]
+        if self.mean is not None:
+            # Tiled over a row, because numpy is slow to broadcast along an axis of three.
+            rows = batch.reshape(-1, self.size * 3)
+            rows -= np.tile(np.array(self.mean, np.float32), self.size)
+            rows /= np.tile(np.array(self.deviation, np.float32), self.size)
+            batch = rows.reshape(batch.shape)
+        return np.ascontiguousarray(batch.transpose(0, 3, 1, 2) if self.channels_first else batch)
+
+
+class Embedder:
+    def __init__(self, onnx_path: StrPath, preprocessing: Preprocessing) -> None:
+        self._session = Session(onnx_path)
+        self.preprocessing = preprocessing
+
+    def __call__(self, crops_rgb: Crops) -> np.ndarray:
+        """One unit-length row for each of one or more crops."""
+        batches = chunks(list(crops_rgb), self._session.input_shape[0] or _BATCH)
+        first_output = self._session.output_names[:1]
+        embeddings = [self._session.run(self.preprocessing(batch), first_output)[0] for batch in batches]
+        return unit_length(np.concatenate(embeddings).reshape(len(crops_rgb), -1))
+
+
+def unit_length(embeddings: np.ndarray) -> np.ndarray:
+    return embeddings / np.sqrt((embeddings * embeddings).sum(axis=-1, keepdims=True) + 1e-20)

@@ -1,0 +1,31 @@
+"""One ONNX network, run on the calling thread."""
+
+import numpy as np
+import onnxruntime
+
+from faceverify.errors import ModelError
+from faceverify.files import StrPath
+
+
+class Session:
+    """Callers bring their own threads: whole photos in parallel scale better than one network does."""
+
+    def __init__(self, path: StrPath) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._session = onnxruntime.InferenceSession(
+                str(path), options, providers=["CPUExecutionProvider"]
+            )
+            (network_input,) = self._session.get_inputs()
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise ModelError(f"{path}: missing, damaged or not an ONNX network; use another copy") from error
+        self._input_name = network_input.name
+        self.input_shape = [side if isinstance(side, int) else None for side in network_input.shape]
+        self.takes_bytes = network_input.type == "tensor(uint8)"
+        self.output_names = [output.name for output in self._session.get_outputs()]
+
+    def run(self, batch: np.ndarray, outputs: list[str]) -> list[np.ndarray]:
+        return self._session.run(outputs, {self._input_name: batch})

@@ -1,0 +1,1 @@
+"""Enrolled people and indexed photos, in one SQLite file."""

@@ -1,0 +1,112 @@
+"""Indexed paths, the distinct contents behind them, and the markers of forgotten faces."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass
+
+from faceverify.faces.finder import Box
+from faceverify.gallery.store.database import Db, advance, one
+
+
+@dataclass(frozen=True)
+class Content:
+    hash: bytes
+    width: int
+    height: int
+    orientation: int
+    unreadable: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    hash: bytes
+    stamp: str
+    own_drive: bool
+    unreadable: str | None = None
+
+
+_INDEXED = "SELECT path, hash, stamp, own_drive, unreadable FROM photos JOIN contents USING (hash)"
+
+
+def content(db: Db, content_hash: bytes) -> Content | None:
+    row = db.execute("SELECT * FROM contents WHERE hash = ?", (content_hash,)).fetchone()
+    return row and Content(*row)
+
+
+def every_content(db: Db) -> Iterator[Content]:
+    return (Content(*row) for row in db.execute("SELECT * FROM contents"))
+
+
+def add_content(db: Db, new: Content) -> bool:
+    """False if the gallery already has it."""
+    return db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?)", astuple(new)).rowcount > 0
+
+
+def at(db: Db, path: str) -> Indexed | None:
+    row = db.execute(f"{_INDEXED} WHERE path = ?", (os.fsencode(path),)).fetchone()
+    return row and Indexed(*row[1:])
+
+
+def under(db: Db, folder: str) -> Iterator[tuple[str, Indexed]]:
+    prefix = os.fsencode(folder.rstrip(os.sep) + os.sep)
+    after = prefix[:-1] + bytes([prefix[-1] + 1])
+    rows = db.execute(f"{_INDEXED} WHERE path >= ? AND path < ?", (prefix, after))
+    return ((os.fsdecode(row[0]), Indexed(*row[1:])) for row in rows)
+
+
+def put(db: Db, path: str, photo: Indexed) -> None:
+    values = (os.fsencode(path), photo.hash, photo.stamp, photo.own_drive)
+    db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", values)
+
+
+def remove(db: Db, paths: Iterable[str]) -> None:
+    db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths])
+
+
+def paths_of(db: Db, content_hash: bytes) -> list[str]:
+    return [
+        os.fsdecode(path) for (path,) in db.execute("SELECT path FROM photos WHERE hash = ?", (content_hash,))
+    ]
+
+
+def count(db: Db) -> int:
+    return one(db, "SELECT count(*) FROM photos JOIN contents USING (hash) WHERE unreadable IS NULL")
+
+
+def release(db: Db, hashes: Iterable[bytes]) -> None:
+    """Drop these contents if no path leads to them, unless the user said something about one of their faces.
+
+    Such a photo may only have been moved, and its names must be there when it turns up again.
+    """
+    spoken_of = " OR ".join(
+        f"EXISTS (SELECT 1 FROM {table} WHERE face = id)" for table in ("names", "rejections", "splits")
+    )
+    indexed_faces = "FROM faces WHERE hash = ? AND enrolled_from IS NULL"
+    for content_hash in hashes:
+        if not paths_of(db, content_hash) and not one(
+            db, f"SELECT 1 {indexed_faces} AND ({spoken_of})", content_hash
+        ):
+            db.execute(f"DELETE {indexed_faces}", (content_hash,))
+            db.execute("DELETE FROM contents WHERE hash = ?", (content_hash,))
+        note_change(db)
+
+
+def note_change(db: Db) -> None:
+    """Tell grouping that photos have come or gone."""
+    advance(db, "edits")
+
+
+def mark_forgotten(db: Db, content_hash: bytes, box: Box) -> None:
+    db.execute("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", (content_hash, json.dumps(box)))
+
+
+def forgotten_boxes(db: Db, content_hash: bytes) -> list[Box]:
+    return [
+        tuple(json.loads(box))
+        for (box,) in db.execute("SELECT box FROM forgotten WHERE hash = ?", (content_hash,))
+    ]
+
+
+def every_forgotten(db: Db) -> Iterator[tuple[bytes, Box]]:
+    return ((content_hash, json.loads(box)) for content_hash, box in db.execute("SELECT * FROM forgotten"))

@@ -1,0 +1,10 @@
+"""The most that is accepted of each kind of input. docs/reliability.md lists them."""
+
+PHOTO_BYTES = 256 * 2**20
+CAMERA_PIXELS = 256_000_000  # JPEG and HEIC, which phones write at 200 megapixels
+OTHER_PIXELS = 80_000_000
+FACES_IN_PHOTO = 1_000
+NAME_CHARACTERS = 200
+UPLOAD_BYTES = 100 * 2**20
+LIST_ROWS = 1_000_000
+LIST_BYTES = 256 * 2**20

@@ -1,0 +1,1 @@
+"""Model folders, and the two models that ship with the package."""

@@ -1,0 +1,196 @@
+"""A path, bytes, PIL image or array becomes upright RGB pixels, within limits."""
+
+import hashlib
+import io
+import math
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+
+from faceverify import limits
+from faceverify.errors import PhotoError
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+# Pillow's other decoders are for formats nobody keeps photos in, and one of them runs Ghostscript.
+_OTHER_FORMATS = ("PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_MOST_DECODED_PIXELS = 64_000_000
+_JPEG_QUALITY = 92
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True)
+class Photo:
+    """Upright pixels. `scale` is below 1 when a JPEG was decoded at reduced size."""
+
+    rgb: np.ndarray
+    scale: float
+    width: int
+    height: int
+    orientation: int
+
+
+def photo_label(source: PhotoSource) -> str:
+    """What messages and results call a photo."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "<photo in memory>"
+
+
+def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
+    """Decode a photo; a JPEG at the smallest size whose longer side is at least `long_side`."""
+    label = photo_label(source)
+    try:
+        if isinstance(source, np.ndarray):
+            return _upright(_from_array(source, label), label)
+        if isinstance(source, Image.Image):
+            return _upright(source, label)
+        with io.BytesIO(source) if isinstance(source, bytes) else open_photo(source) as file:
+            return _upright(_open_image(file, label), label, long_side)
+    except PhotoError:
+        raise
+    except UnidentifiedImageError:
+        raise PhotoError(label, "not a picture; use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF") from None
+    except Image.DecompressionBombError:
+        raise _too_many_pixels(label, limits.OTHER_PIXELS) from None
+    except Exception as error:  # Decoders raise a dozen unrelated types on damaged input.
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise PhotoError(label, f"damaged or cut short ({detail}); use another copy") from error
+
+
+@contextmanager
+def open_photo(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a photo's file, refusing anything that could block or exhaust memory."""
+    label = os.fspath(path)
+    try:
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise PhotoError(label, "not a regular file; give the path of a photo")
+        _check_length(status.st_size, label)
+        file = Path(path).open("rb")  # noqa: SIM115
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise PhotoError(label, f"cannot be opened ({cause.lower()}); check the path") from error
+    with file:
+        yield file
+
+
+def _check_length(length: int, label: str) -> None:
+    if length == 0:
+        raise PhotoError(label, "the file is empty; use another copy")
+    if length > limits.PHOTO_BYTES:
+        raise PhotoError(label, f"larger than the limit of {limits.PHOTO_BYTES >> 20} MiB; save it smaller")
+
+
+def _too_many_pixels(label: str, limit: int) -> PhotoError:
+    return PhotoError(label, f"larger than the limit of {limit // 10**6} megapixels; save it smaller")
+
+
+def _open_image(file: BinaryIO, label: str) -> Image.Image:
+    _check_length(file.seek(0, os.SEEK_END), label)
+    file.seek(0)
+    head = file.read(32)
+    file.seek(0)
+    # Camera formats skip Image.open, whose process-wide pixel limit would refuse a 200-megapixel photo.
+    if head.startswith(b"\xff\xd8\xff"):
+        return JpegImagePlugin.JpegImageFile(file)
+    if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:
+        from pi_heif import HeifImageFile
+
+        return HeifImageFile(file)
+    return Image.open(file, formats=_OTHER_FORMATS)
+
+
+def _from_array(pixels: np.ndarray, label: str) -> Image.Image:
+    if (
+        pixels.dtype != np.uint8
+        or pixels.size == 0
+        or pixels.shape[2:] not in ((), (3,), (4,))
+        or pixels.ndim < 2
+    ):
+        raise PhotoError(
+            label, f"expected uint8 of shape (height, width, 3), got {pixels.dtype} {pixels.shape}"
+        )
+    return Image.fromarray(pixels)
+
+
+def _upright(image: Image.Image, label: str, long_side: float | None = None) -> Photo:
+    width, height = image.size
+    limit = limits.OTHER_PIXELS if image.format in _OTHER_FORMATS else limits.CAMERA_PIXELS
+    if width * height > limit:
+        raise _too_many_pixels(label, limit)
+    scale = 1.0
+    if long_side is not None and image.format == "JPEG":
+        wanted = min(long_side / max(width, height), 0.5 if width * height > _MOST_DECODED_PIXELS else 1)
+        if wanted <= 0.5:
+            drafted = image.draft(None, (max(1, int(width * wanted)), max(1, int(height * wanted))))
+            scale = drafted[1][2] / width if drafted else 1.0
+    image.load()
+    if scale == 1.0:
+        width, height = image.size  # Pillow turns a TIFF upright as it loads it.
+    orientation = _orientation(image)
+    image = _to_rgb(image)
+    if orientation in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
+    if orientation >= 5:
+        width, height = height, width
+    return Photo(np.asarray(image), scale, width, height, orientation)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        tag = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # Viewers show a photo whose metadata is damaged, so it is not refused here.
+        return 1
+    return int(tag) if tag in _TO_UPRIGHT else 1
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow's own conversion clips deep grey to white. Files fill 10, 12 or 16 bits, so scale by the peak.
+        grey = np.nan_to_num(np.asarray(image, np.float32)).clip(min=0)
+        image = Image.fromarray((grey * (255 / (grey.max() or 1))).astype(np.uint8))
+    if image.has_transparency_data:
+        # Colours under transparent pixels are arbitrary, and no viewer shows them.
+        overlay = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(overlay, mask=overlay)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    with open_photo(path) as file:
+        try:
+            return file.read()
+        except OSError as error:
+            raise PhotoError(
+                os.fspath(path), f"cannot be read ({error.strerror}); check the drive"
+            ) from error
+
+
+def content_hash(source: PhotoSource) -> bytes:
+    """Identifies a photo wherever it is moved: SHA-256 of its file, or of its pixels if it has none."""
+    if isinstance(source, Image.Image | np.ndarray):
+        return hashlib.sha256(source.tobytes()).digest()
+    return hashlib.sha256(source if isinstance(source, bytes) else read_bytes(source)).digest()
+
+
+def as_jpeg(rgb: np.ndarray) -> bytes:
+    return cv2.imencode(
+        ".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
+    )[1].tobytes()

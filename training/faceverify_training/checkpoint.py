@@ -1,0 +1,49 @@
+"""A run's whole state in one file, replaced atomically."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.files import replacing
+
+FILE = "checkpoint.npz"
+
+
+@dataclass
+class State:
+    settings: dict[str, Any]  # must be the same for a run to resume
+    earlier_stages: list[dict[str, Any]] = field(default_factory=list)
+    step: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def stages(self) -> list[dict[str, Any]]:
+        """How these weights came about, for the model's card."""
+        return [*self.earlier_stages, {**self.settings, "steps": self.step, "seconds": round(self.seconds)}]
+
+
+def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
+    return {f"{layer.name}/{weight.name}": weight for layer in network.layers for weight in layer.weights}
+
+
+def save_checkpoint(folder: Path, state: State, arrays: dict[str, Any]) -> None:
+    with replacing(folder / FILE) as scratch:
+        np.savez(scratch, state=json.dumps(asdict(state)), **arrays)
+
+
+def load_checkpoint(folder: Path) -> tuple[State, dict[str, np.ndarray]]:
+    try:
+        with np.load(folder / FILE) as file:
+            arrays = dict(file)
+        return State(**json.loads(str(arrays.pop("state")))), arrays
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise FaceVerifyError(
+            f"{folder}: no readable {FILE}; give the --out folder of a training run"
+        ) from error

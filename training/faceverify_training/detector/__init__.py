@@ -1,0 +1,1 @@
+"""The face detector: its network, its training tiles, and its training."""

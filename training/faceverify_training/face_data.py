@@ -1,0 +1,165 @@
+"""Batches of faces for the two stages, and the check on the people set aside."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.embed import Preprocessing, unit_length
+from faceverify.parallel import Progress, chunks
+from faceverify_training.augment import blended_face, varied_face
+from faceverify_training.devices import Batch
+from faceverify_training.pack import NO_PERSON, Pack, turn_of_head
+from faceverify_training.teacher import Teacher, person_means, resembling
+
+_BLEND_SHARE = 0.375
+_BLENDS_AT_HAND = 30_000
+_VIEWS_OF_A_BLEND = 3  # the teacher costs as much as a training step, so each of its answers is used again
+_PHOTOS_A_PERSON = 4
+_VALIDATION_FACES = 3000
+
+
+def face_preprocessing(size: int) -> Preprocessing:
+    """The 96 pixels around the features: the frame's edges hold mostly hair and background."""
+    return Preprocessing(size, window_xyxy=(8, 14, 104, 110))
+
+
+class FaceData:
+    def __init__(
+        self,
+        packs: Sequence[Path],
+        size: int,
+        seed: int,
+        progress: Progress,
+        teacher: Path | None = None,
+        exclude: Sequence[Path] = (),
+    ) -> None:
+        self._pack = pack = Pack(packs)
+        self._seed = seed
+        self.preprocessing = face_preprocessing(size)
+        self._teacher = Teacher(teacher, pack) if teacher else None
+        usable = ~pack.aside
+        if self._teacher:
+            self.targets = self._teacher.targets(pack, progress)
+            reserved = [person_means(self.targets[pack.aside], pack.people[pack.aside])]
+            for other in (Pack([folder]) for folder in exclude):
+                reserved.append(person_means(self._teacher.targets(other, progress), other.people))
+            usable &= ~resembling(self.targets, pack.people, np.concatenate(reserved))
+        elif exclude:
+            raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
+        else:
+            usable &= pack.people != NO_PERSON
+        self.faces = np.flatnonzero(usable)
+
+        # Classes are numbered from the best-covered person down.
+        labelled = self.faces[pack.people[self.faces] != NO_PERSON]
+        _, inverse, counts = np.unique(pack.people[labelled], return_inverse=True, return_counts=True)
+        if np.sum(counts > 1) < 2:
+            raise FaceVerifyError(
+                f"{packs[0]}: training takes two people with two photos each, besides those aside"
+            )
+        self.classes = np.full(len(pack), NO_PERSON, np.int32)
+        self.classes[labelled] = np.argsort(np.argsort(-counts, kind="stable"))[inverse]
+        self._by_class = labelled[np.argsort(self.classes[labelled], kind="stable")]
+        self._class_starts = np.concatenate([[0], np.sort(counts)[::-1].cumsum()])
+        self.class_count = len(counts)
+        self._pairable_classes = int(np.sum(counts > 1))
+        if self._teacher:
+            self._by_pose = self.faces[np.argsort(turn_of_head(pack.detections[self.faces]))]
+        self._blend_targets: dict[int, np.ndarray] = {}
+        self._order = functools.lru_cache(2)(lambda epoch: self._random(0, epoch).permutation(self.faces))
+
+    @property
+    def has_teacher(self) -> bool:
+        return self._teacher is not None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "data": [folder.resolve().name for folder in self._pack.folders],
+            "faces": len(self.faces),
+            "people": self.class_count,
+            "teacher": self._teacher
+            and {"file": self._teacher.name, "fingerprint": self._teacher.fingerprint},
+        }
+
+    def sample(self, count: int) -> np.ndarray:
+        """Network inputs for measuring activations."""
+        return self.preprocessing([self._pack[face] for face in self._random(1, 0).choice(self.faces, count)])
+
+    def shuffled(self, number: int, size: int) -> Batch:
+        """A classifier's batch. With no teacher it starts easy, from few people and with no margin."""
+        random = self._random(2, number)
+        count = size - self._blend_count(size)
+        easy_classes = 300 + 2 * number
+        if self._teacher or easy_classes >= self.class_count:
+            epochs, places = np.divmod(np.arange(number * count, (number + 1) * count), len(self.faces))
+            faces = np.array([self._order(epoch)[place] for epoch, place in zip(epochs, places, strict=True)])
+        else:
+            faces = random.choice(self._by_class[: self._class_starts[easy_classes]], count)
+        margin = np.full((size, 1), 0.25 * min(1, number / 2000), np.float32)
+        return self._batch(faces, number, size, random) | {"margin": margin}
+
+    def grouped(self, number: int, size: int) -> Batch:
+        """A Siamese batch: a few photos each of many people, so that pairs can be mined within it."""
+        random = self._random(3, number)
+        count = size - self._blend_count(size)
+        faces: list[int] = []
+        while len(faces) < count:
+            for person in random.choice(
+                self._pairable_classes, min(count, self._pairable_classes), replace=False
+            ):
+                theirs = self._by_class[self._class_starts[person] : self._class_starts[person + 1]]
+                faces.extend(random.permutation(theirs)[:_PHOTOS_A_PERSON])
+        return self._batch(np.array(faces[:count]), number, size, random)
+
+    def validate(self, embed: Callable[[np.ndarray], np.ndarray]) -> dict[str, float]:
+        """True accepts over all pairs of the people set aside, at two false-accept rates."""
+        pack = self._pack
+        faces = np.flatnonzero(pack.aside & (pack.people != NO_PERSON))[:_VALIDATION_FACES]
+        upper = np.triu_indices(len(faces), 1)
+        same = (pack.people[faces, None] == pack.people[faces])[upper]
+        if same.all() or not same.any():
+            return {}
+        inputs = (self.preprocessing([pack[face] for face in part]) for part in chunks(list(faces), 50))
+        unit_embeddings = unit_length(np.concatenate([embed(batch) for batch in inputs]))
+        scores = (unit_embeddings @ unit_embeddings.T)[upper]
+        return {
+            f"tar_at_{rate}": float(np.mean(scores[same] > np.quantile(scores[~same], 1 - rate)))
+            for rate in (0.01, 0.001)
+        }
+
+    def _random(self, purpose: int, number: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, purpose, number])
+
+    def _blend_count(self, size: int) -> int:
+        return int(size * _BLEND_SHARE) if self._teacher else 0
+
+    def _batch(self, faces: np.ndarray, number: int, size: int, random: np.random.Generator) -> Batch:
+        crops = [self._pack[face] for face in faces]
+        batch = {"people": np.pad(self.classes[faces], (0, size - len(faces)), constant_values=NO_PERSON)}
+        if self._teacher:
+            targets = list(self.targets[faces])
+            newest = (number + 1) * (size - len(faces)) // _VIEWS_OF_A_BLEND + size
+            for blend in random.integers(max(0, newest - _BLENDS_AT_HAND), newest, size - len(faces)):
+                crops.append(self._blend(blend))
+                if (target := self._blend_targets.get(blend)) is None:
+                    target = self._blend_targets[blend] = self._teacher.embed(crops[-1:])[0]
+                targets.append(target)
+            if len(self._blend_targets) > 2 * _BLENDS_AT_HAND:
+                recent = self._blend_targets.copy().items()
+                self._blend_targets = {
+                    blend: target for blend, target in recent if blend >= newest - _BLENDS_AT_HAND
+                }
+            batch["targets"] = np.array(targets)
+        return batch | {"faces": self.preprocessing([varied_face(crop, random) for crop in crops])}
+
+    def _blend(self, number: int) -> np.ndarray:
+        random = self._random(4, number)
+        first = random.integers(len(self._by_pose))
+        # A partner in the same pose gives one face rather than a double exposure.
+        second = np.clip(first + random.integers(-500, 500), 0, len(self._by_pose) - 1)
+        return blended_face(self._pack[self._by_pose[first]], self._pack[self._by_pose[second]], random)

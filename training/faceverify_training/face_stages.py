@@ -1,0 +1,119 @@
+"""`train classifier` and `train siamese`: classify people, remove the top, train the rest as twin towers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import keras
+from keras import ops
+
+from faceverify.errors import FaceVerifyError
+from faceverify_training.architectures import Architecture, build, remove_top, twin_towers
+from faceverify_training.checkpoint import State
+from faceverify_training.devices import Batch
+from faceverify_training.face_data import FaceData
+from faceverify_training.layers import Tensor, unit_rows
+from faceverify_training.loop import Run, Task, building, predict, train
+from faceverify_training.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
+from faceverify_training.optimizer import Muon
+from faceverify_training.origin import Origin
+from faceverify_training.teacher import person_means
+
+_BATCH = 256
+_TEACHER_WEIGHT = 60.0
+_SIAMESE_TEACHER_WEIGHT = 4.0
+SIAMESE_LOSSES = {
+    "contrastive": contrastive_loss,
+    "triplet-semi-hard": triplet_loss,
+    "triplet-hard": partial(triplet_loss, hard=True),
+}
+
+
+def train_classifier(
+    packs: Sequence[Path],
+    run: Run,
+    architecture: Architecture | None = None,
+    teacher: Path | None = None,
+    exclude: Sequence[Path] = (),
+) -> State:
+    """Train a VGG to tell the packs' people apart, from random weights unless the run starts from a model."""
+    origin = Origin(run.start_from)
+    architecture = origin.architecture or replace(architecture or Architecture(), batch_norm=True)
+    data = FaceData(packs, architecture.design.size, run.seed, run.progress, teacher, exclude)
+    with building(run):
+        classifier = _face_classifier(architecture, data)
+        tower, top = remove_top(classifier), classifier.get_layer("top")
+        origin.restore(tower, data.sample)
+        if data.has_teacher:
+            top.kernel.assign(4 * person_means(data.targets, data.classes).T)
+        optimizer = Muon(classifier, 0.004 if run.start_from else 0.01)
+
+    def loss(batch: Batch) -> Tensor:
+        embeddings = tower(batch["faces"], training=True)
+        classifying = margin_softmax(top(embeddings), batch["people"], batch["margin"])
+        return classifying + _TEACHER_WEIGHT * _toward_teacher(unit_rows(embeddings), batch)
+
+    size = run.batch or _BATCH
+    settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
+    validate = partial(data.validate, partial(predict, tower))
+    return train(
+        run,
+        Task(
+            classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages
+        ),
+    )
+
+
+def train_siamese(
+    packs: Sequence[Path],
+    run: Run,
+    loss_name: str = "contrastive",
+    teacher: Path | None = None,
+    exclude: Sequence[Path] = (),
+) -> State:
+    """Train the network of `run.start_from`, without its top, as both towers of a Siamese network."""
+    origin = Origin(run.start_from)
+    if origin.architecture is None:
+        raise FaceVerifyError("give --start-from: a classifier's run folder, or a face model's folder")
+    data = FaceData(packs, origin.architecture.design.size, run.seed, run.progress, teacher, exclude)
+    with building(run):
+        tower = remove_top(_face_classifier(origin.architecture, data))
+        origin.restore(tower, data.sample)
+        siamese = twin_towers(tower)
+        optimizer = Muon(tower, 0.001)
+
+    def loss(batch: Batch) -> Tensor:
+        # Alternate faces go to each tower, so both see every person; pairs are then mined across the batch.
+        left, right = siamese([batch["faces"][0::2], batch["faces"][1::2]], training=True)
+        unit_embeddings = unit_rows(ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1])))
+        pairing = SIAMESE_LOSSES[loss_name](unit_embeddings, batch["people"])
+        return pairing + _SIAMESE_TEACHER_WEIGHT * _toward_teacher(unit_embeddings, batch)
+
+    size = 2 * ((run.batch or _BATCH) // 2)
+    settings = {
+        "stage": "siamese",
+        "loss": loss_name,
+        "architecture": asdict(origin.architecture),
+        "batch": size,
+    }
+    validate = partial(data.validate, partial(predict, tower))
+    batches = partial(data.grouped, size=size)
+    return train(
+        run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, origin.stages)
+    )
+
+
+def _face_classifier(architecture: Architecture, data: FaceData) -> keras.Model:
+    dense = architecture.design.dense
+    if not dense:
+        raise FaceVerifyError(f"{architecture.name} only classifies pictures; choose a VGG for faces")
+    if data.has_teacher and data.targets.shape[1] != dense[-1]:
+        raise FaceVerifyError(
+            f"expected a teacher with {dense[-1]} outputs, got one with {data.targets.shape[1]}"
+        )
+    return build(architecture, data.class_count, cosine_top=True)
+
+
+def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:
+    return teacher_loss(unit_embeddings, batch["targets"]) if "targets" in batch else 0.0

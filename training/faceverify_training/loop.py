@@ -1,0 +1,172 @@
+"""The one training loop: a budget, a schedule, progress, checkpoints and resumption."""
+
+import itertools
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.parallel import Progress, no_progress, ordered_map
+from faceverify_training import checkpoint
+from faceverify_training.checkpoint import State, named_weights
+from faceverify_training.curves import write_curves
+from faceverify_training.devices import Batch, devices, fast_dtype_policy
+from faceverify_training.layers import Tensor
+
+_CHECKPOINT_SECONDS = 180
+_WARM_UP_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every training command takes. It ends at `minutes` or `steps` in all, whichever comes first."""
+
+    out: Path
+    minutes: float = 60.0
+    steps: int | None = None
+    seed: int = 0
+    batch: int | None = None
+    rate: float | None = None
+    decay: float = 0.7
+    start_from: Path | None = None
+    freeze: tuple[str, ...] = ()
+    progress: Progress = no_progress
+    report: Callable[[dict[str, float]], None] = lambda entry: None
+
+
+Schedule = Callable[[Run, State, float], float]
+"""The share of the peak rate to use, given the share of the budget that is spent."""
+
+
+def flat_then_falling(run: Run, state: State, spent: float) -> float:
+    warm = max((state.step + 1) / _WARM_UP_STEPS, 10 * spent)
+    return min(1.0, warm, (1 - spent) / run.decay if run.decay else 1.0)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What differs between the stages."""
+
+    network: keras.Model
+    loss: Callable[[Batch], Tensor]
+    batches: Callable[[int], Batch]  # the same number always gives the same batch, so a run resumes exactly
+    optimizer: keras.Optimizer
+    validate: Callable[[], dict[str, float]]
+    settings: dict[str, Any]
+    earlier_stages: list[dict[str, Any]] = field(default_factory=list)
+    schedule: Schedule = flat_then_falling
+    checks: int = 10  # validations in a run, at the least
+
+
+class _Objective(keras.Model):
+    def __init__(self, task: Task) -> None:
+        super().__init__(dtype="float32", name="objective")
+        self.network = task.network
+        self._loss_of = task.loss
+        self.built = True
+
+    def call(self, batch: Batch, training: bool = True) -> Tensor:
+        return keras.ops.reshape(self._loss_of(batch), (1,))
+
+
+@contextmanager
+def building(run: Run) -> Iterator[None]:
+    """Networks and optimisers made inside are seeded, in mixed precision, and spread over the devices."""
+    scope, before = devices().scope(), keras.config.dtype_policy()
+    keras.utils.set_random_seed(run.seed)
+    keras.config.set_dtype_policy(fast_dtype_policy())
+    try:
+        with scope:
+            yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def train(run: Run, task: Task) -> State:
+    """Train until the budget is spent, continuing from the checkpoint in `run.out` if there is one."""
+    where = devices()
+    _freeze(task.network, run.freeze)
+    with where.scope():
+        objective = _Objective(task)
+        task.optimizer.build(objective.trainable_weights)
+        step = where.compile(objective, task.optimizer)
+    peak_rate = run.rate or float(task.optimizer.learning_rate.numpy())
+    variables = named_weights(task.network) | {
+        f"optimizer/{n}": v for n, v in enumerate(task.optimizer.variables)
+    }
+    state = _resumed(run, task, variables)
+
+    def spent() -> float:
+        return max(state.seconds / (60 * run.minutes), state.step / (run.steps or math.inf))
+
+    def local_batches(number: int) -> list[Batch]:
+        first = number * where.replicas + where.first_replica
+        return [task.batches(first + replica) for replica in range(where.local_replicas)]
+
+    losses, checked_seconds, checked_share = [], state.seconds, spent()
+    began = time.monotonic() - state.seconds
+    for batches in ordered_map(local_batches, itertools.count(state.step)):
+        if spent() >= 1:
+            break
+        rate = peak_rate * task.schedule(run, state, spent())
+        task.optimizer.learning_rate = rate
+        loss, state.seconds = step(batches, time.monotonic() - began)
+        if not math.isfinite(loss):
+            raise FaceVerifyError(f"{run.out}: the loss is no longer finite; continue with a lower --rate")
+        state.step += 1
+        losses.append(loss)
+        run.progress(min(spent(), 1), 1)
+        due = (
+            state.seconds - checked_seconds > _CHECKPOINT_SECONDS
+            or spent() - checked_share >= 1 / task.checks
+        )
+        if due or spent() >= 1:
+            entry = {
+                "step": state.step,
+                "seconds": round(state.seconds),
+                "rate": rate,
+                "loss": float(np.mean(losses)),
+            }
+            state.history.append(entry | task.validate())
+            # Every machine reads the weights, since that takes them all; only the first writes.
+            arrays = {name: variable.numpy() for name, variable in variables.items()}
+            if where.first_replica == 0:
+                checkpoint.save_checkpoint(run.out, state, arrays)
+                write_curves(run.out, state.history)
+            run.report(state.history[-1])
+            losses, checked_seconds, checked_share = [], state.seconds, spent()
+    return state
+
+
+def _freeze(network: keras.Model, prefixes: tuple[str, ...]) -> None:
+    for prefix in prefixes:
+        frozen = [layer for layer in network.layers if layer.weights and layer.name.startswith(prefix)]
+        if not frozen:
+            raise FaceVerifyError(f"expected a block or layer to freeze, such as block1 or fc6, got {prefix}")
+        for layer in frozen:
+            layer.trainable = False
+
+
+def _resumed(run: Run, task: Task, variables: dict[str, keras.Variable]) -> State:
+    settings = json.loads(json.dumps(task.settings | {"seed": run.seed, "frozen": run.freeze}))
+    run.out.mkdir(parents=True, exist_ok=True)
+    if not (run.out / checkpoint.FILE).exists():
+        return State(settings, task.earlier_stages)
+    state, arrays = checkpoint.load_checkpoint(run.out)
+    if changed := [name for name, value in settings.items() if state.settings.get(name) != value]:
+        raise FaceVerifyError(f"{run.out}: holds a run with another {changed[0]}; choose another --out")
+    for name, variable in variables.items():
+        variable.assign(arrays[name])
+    return state
+
+
+def predict(network: keras.Model, batch: np.ndarray) -> np.ndarray:
+    return keras.ops.convert_to_numpy(keras.ops.cast(network(batch, training=False), "float32"))

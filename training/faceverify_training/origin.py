@@ -1,0 +1,90 @@
+"""What a run starts from: nothing, another run's checkpoint, or an exported int8 model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import onnx
+
+from faceverify.errors import ModelError
+from faceverify.models.card import read_card
+from faceverify_training import checkpoint
+from faceverify_training.architectures import Architecture
+
+_SAMPLE = 128
+
+
+class Origin:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._exported = folder is not None and not (folder / checkpoint.FILE).exists()
+        self._arrays: dict[str, np.ndarray] = {}
+        self.stages: list[dict[str, Any]] = []
+        if folder and self._exported:
+            card, onnx_path = read_card(folder)
+            self.stages = card["training"]
+            if not self.stages:
+                raise ModelError(f"{folder}: only a model that faceverify trained can be trained further")
+            self._arrays = {
+                item.name: onnx.numpy_helper.to_array(item) for item in onnx.load(onnx_path).graph.initializer
+            }
+        elif folder:
+            state, self._arrays = checkpoint.load_checkpoint(folder)
+            self.stages = state.stages
+
+    @property
+    def architecture(self) -> Architecture | None:
+        options = self.stages[-1].get("architecture") if self.stages else None
+        return Architecture(**options) if options else None
+
+    def restore(self, network: keras.Model, sample: Callable[[int], np.ndarray] | None = None) -> None:
+        """Give the network the origin's weights. An exported model also needs a sample of inputs."""
+        try:
+            if self._exported and sample:
+                self._unfold(network, sample(_SAMPLE))
+            elif self._folder:
+                for name, weight in checkpoint.named_weights(network).items():
+                    weight.assign(self._arrays[name])
+        except (KeyError, ValueError) as error:
+            raise ModelError(
+                f"{self._folder}: holds another kind of network; start from one of this kind"
+            ) from error
+
+    def restore_some(self, network: keras.Model, wanted: Callable[[str], bool]) -> None:
+        """Copy the wanted layers' weights from another run, wherever name and shape agree."""
+        weights = checkpoint.named_weights(network)
+        shared = [
+            name
+            for name in weights
+            if wanted(name) and np.shape(self._arrays.get(name)) == weights[name].shape
+        ]
+        if self._exported or not shared:
+            raise ModelError(
+                f"{self._folder}: shares no layer with this network; use a run of the same width and size"
+            )
+        for name in shared:
+            weights[name].assign(self._arrays[name])
+
+    def _unfold(self, network: keras.Model, inputs: np.ndarray) -> None:
+        """Dequantise, and put back batch normalisation that leaves the function as it is."""
+        by_name = {layer.name: layer for layer in network.layers}
+        normalised = []
+        for layer in (layer for layer in network.layers if hasattr(layer, "kernel")):
+            steps, scale = self._arrays[f"{layer.name}/kernel"], self._arrays[f"{layer.name}/kernel_scale"]
+            kernel = (steps.transpose(2, 3, 1, 0) * scale).reshape(layer.kernel.shape)
+            bias = self._arrays[f"{layer.name}/bias"] * scale * self._arrays[f"{layer.name}/input_scale"]
+            if norm := by_name.get(f"{layer.name}_norm"):
+                # Filters of equal length, so that the optimiser turns them all at the same rate.
+                gain = np.linalg.norm(kernel.reshape(-1, len(bias)), axis=0) + 1e-8
+                layer.kernel.assign(kernel / gain)
+                norm.set_weights([gain, bias, np.zeros_like(bias), np.full_like(bias, 1 - norm.epsilon)])
+                normalised.append((norm, gain, bias))
+            else:
+                layer.set_weights([kernel, bias])
+        probe = keras.Model(network.input, [norm.input for norm, _, _ in normalised])
+        for (norm, gain, bias), seen in zip(normalised, probe(inputs, training=False), strict=True):
+            values = keras.ops.convert_to_numpy(keras.ops.cast(seen, "float32")).reshape(-1, len(bias))
+            mean, variance = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
+            norm.set_weights([gain * np.sqrt(variance + norm.epsilon), bias + gain * mean, mean, variance])

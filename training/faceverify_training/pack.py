@@ -1,0 +1,69 @@
+"""A pack: aligned faces on disk in memory-mapped shards, so that a set larger than memory trains."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.align import similarity_to_template
+from faceverify.faces.detect import LANDMARKS
+from faceverify.files import StrPath
+
+MANIFEST = "pack.json"
+NO_PERSON = -1
+
+
+def is_aside(label: str, share: float, seed: int) -> bool:
+    """By a hash, so that adding photos never moves a person between training and calibration."""
+    digest = hashlib.sha256(f"{seed}:{label}".encode(errors="surrogateescape")).digest()
+    return int.from_bytes(digest[:4]) < share * 2**32
+
+
+def is_pack(folder: Path) -> bool:
+    """Finished or not."""
+    return (folder / MANIFEST).exists() or any(folder.glob("*.npz"))
+
+
+def turn_of_head(detections: np.ndarray) -> np.ndarray:
+    """How far the nose lies to one side in the aligned frame: about 0 when frontal, 12 or -12 in profile."""
+    fits = (similarity_to_template(row[LANDMARKS]) for row in detections)
+    noses = detections[:, 8] + 1j * detections[:, 9]
+    return np.array(
+        [(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)]
+    )
+
+
+class Pack:
+    """The faces of one or more pack folders; indexing gives a 112x112 RGB crop.
+
+    Face by face, `people` numbers the person or is NO_PERSON, `aside` marks those kept out of training,
+    `photos` names the source and `detections` says where in it the face was.
+    """
+
+    def __init__(self, folders: Sequence[StrPath]) -> None:
+        self.folders = [Path(folder) for folder in folders]
+        self.shard_paths: list[Path] = []
+        for folder in self.folders:
+            if not (folder / MANIFEST).is_file():
+                raise FaceVerifyError(f"{folder}: not a finished pack; run `faceverify train prepare` on it")
+            shards = json.loads((folder / MANIFEST).read_text())["shards"]
+            self.shard_paths += [folder / f"{name}.npy" for name in shards]
+        self.shards = [np.load(path, mmap_mode="r") for path in self.shard_paths]
+        self._starts = np.cumsum([0] + [len(shard) for shard in self.shards])
+        columns = [dict(np.load(path.with_suffix(".npz"))) for path in self.shard_paths]
+        labels, self.aside, self.photos, self.detections = (
+            np.concatenate([shard[name] for shard in columns])
+            for name in ("labels", "aside", "photos", "detections")
+        )
+        self.people = np.full(len(labels), NO_PERSON)
+        self.people[labels != ""] = np.unique(labels[labels != ""], return_inverse=True)[1]
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        shard = int(np.searchsorted(self._starts, index, side="right")) - 1
+        return np.asarray(self.shards[shard][index - self._starts[shard]])

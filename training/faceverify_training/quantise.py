@@ -1,0 +1,178 @@
+"""A trained Keras network as an int8 ONNX graph, with batch normalisation folded into the kernels.
+
+Keras's own ONNX export gives a float graph with generated names. Writing the graph here keeps each layer's
+name, which is how a shipped model is trained further, and lets the detector take bytes directly.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+from onnx import TensorProto, helper, numpy_helper
+
+from faceverify_training.layers import LocalResponseNormalization
+
+_WEIGHT_STEPS = 63  # seven bits: eight overflow the 16-bit sums of processors without VNNI
+_PROBE_PIXELS = 500_000
+_KEPT_RANGE = 99.999  # percent; the rarest activations are clipped so that the rest get finer steps
+
+
+@dataclass(frozen=True)
+class _Bytes:
+    """A uint8 tensor in the graph, channels first, that stands for (value - zero) * scale."""
+
+    name: str
+    scale: float
+    zero: int
+
+
+class Int8Graph:
+    def __init__(self, network: keras.Model, sample: np.ndarray) -> None:
+        self._nodes: list[Any] = []
+        self._constants: list[TensorProto] = []
+        self._layers = {layer.name: layer for layer in network.layers}
+        self._input_shape = [
+            "batch",
+            *(side or name for side, name in zip(network.input_shape[1:], "hwc", strict=True)),
+        ]
+        self._takes_bytes = any(isinstance(layer, layers.Rescaling) for layer in network.layers)
+        self._ranges = _activation_ranges(network, sample)
+        self._tensors: dict[int, _Bytes] = {}
+        for layer in network.layers:
+            inputs = [self._tensors[id(tensor)] for tensor in keras.tree.flatten(layer.input)]
+            self._tensors[id(layer.output)] = self._converted(layer, inputs)
+
+    def node(self, operator: str, inputs: list[str], **attributes: Any) -> str:
+        output = f"{operator}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def reshaped(self, layer: keras.Layer, shape: tuple[int, ...]) -> str:
+        """The layer's output as floats, channels last, in the given shape."""
+        tensor = self._tensors[id(layer.output)]
+        last = self.node("Transpose", [tensor.name], perm=(0, 2, 3, 1))
+        flat = self.node("Reshape", [last, self._constant(np.array(shape, np.int64))])
+        return self.node("DequantizeLinear", [flat, *self._steps(tensor)])
+
+    def serialised(self, outputs: dict[str, str], rank: int) -> bytes:
+        element = TensorProto.UINT8 if self._takes_bytes else TensorProto.FLOAT
+        graph = helper.make_graph(
+            self._nodes
+            + [helper.make_node("Identity", [source], [name]) for name, source in outputs.items()],
+            "faceverify",
+            [helper.make_tensor_value_info("pictures", element, self._input_shape)],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank) for name in outputs],
+            self._constants,
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+
+    def _converted(self, layer: keras.Layer, inputs: list[_Bytes]) -> _Bytes:
+        if isinstance(layer, layers.InputLayer):
+            measured = self._measured(layer, "pictures")
+            name = (
+                "pictures"
+                if self._takes_bytes
+                else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
+            )
+            return _Bytes(self.node("Transpose", [name], perm=(0, 3, 1, 2)), measured.scale, measured.zero)
+        first = inputs[0]
+        if isinstance(layer, layers.Conv2D | layers.Dense):
+            return self._convolution(layer, first)
+        if isinstance(layer, layers.Rescaling):
+            return _Bytes(first.name, layer.scale, round(-layer.offset / layer.scale))
+        if isinstance(layer, layers.MaxPooling2D):
+            pooled = self.node("MaxPool", [first.name], kernel_shape=layer.pool_size, strides=layer.strides)
+            return _Bytes(pooled, first.scale, first.zero)
+        if isinstance(layer, layers.UpSampling2D):
+            factors = self._constant(np.array([1, 1, *layer.size], np.float32))
+            options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            return _Bytes(self.node("Resize", [first.name, "", factors], **options), first.scale, first.zero)
+        if isinstance(layer, layers.Add):
+            terms = [name for tensor in inputs for name in (tensor.name, *self._steps(tensor))]
+            steps = self._steps(self._measured(layer))
+            return self._measured(layer, self.node("QLinearAdd", terms + steps, domain="com.microsoft"))
+        if isinstance(layer, LocalResponseNormalization):
+            floats = self.node("DequantizeLinear", [first.name, *self._steps(first)])
+            options = {
+                "size": layer.SPAN,
+                "alpha": layer.ALPHA * layer.SPAN,
+                "beta": layer.BETA,
+                "bias": layer.BIAS,
+            }
+            damped = self.node("LRN", [floats], **options)
+            return self._measured(
+                layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))])
+            )
+        if isinstance(layer, layers.BatchNormalization | layers.ReLU | layers.Flatten | layers.Dropout):
+            return first  # Already part of the convolution before or after it.
+        raise TypeError(f"no int8 form for the layer {layer.name}")
+
+    def _convolution(self, layer: keras.Layer, source: _Bytes) -> _Bytes:
+        name, kernel = layer.name, layer.kernel.numpy()
+        bias = layer.bias.numpy() if layer.use_bias else np.zeros(kernel.shape[-1], np.float32)
+        if norm := self._layers.get(f"{name}_norm"):
+            gamma, beta, mean, variance = norm.get_weights()
+            gain = gamma / np.sqrt(variance + norm.epsilon)
+            kernel, bias = kernel * gain, (bias - mean) * gain + beta
+        options: dict[str, Any] = {}
+        if isinstance(layer, layers.Conv2D):
+            options = {
+                "strides": layer.strides,
+                "auto_pad": "SAME_UPPER" if layer.padding == "same" else "VALID",
+            }
+        else:
+            flatten = self._layers["flatten"]
+            window = flatten.input.shape[1:3] if layer.input is flatten.output else (1, 1)
+            kernel = kernel.reshape(*window, -1, len(bias))
+        # The second bound keeps a dead filter's bias within 32 bits.
+        scale = np.maximum(
+            abs(kernel).max(axis=(0, 1, 2)) / _WEIGHT_STEPS, (abs(bias) + 1e-6) / source.scale / 2**30
+        )
+        # With its zero at 0, saturation is the ReLU.
+        last = self._layers.get(f"{name}_relu") or norm or layer
+        inputs = [
+            source.name,
+            self._constant(np.array(source.scale, np.float32), f"{name}/input_scale"),
+            self._constant(np.array(source.zero, np.uint8)),
+            self._constant(np.round(kernel / scale).astype(np.int8).transpose(3, 2, 0, 1), f"{name}/kernel"),
+            self._constant(scale.astype(np.float32), f"{name}/kernel_scale"),
+            self._constant(np.zeros(len(bias), np.int8)),
+            *self._steps(self._measured(last)),
+            self._constant(np.round(bias / scale / source.scale).astype(np.int32), f"{name}/bias"),
+        ]
+        return self._measured(last, self.node("QLinearConv", inputs, **options))
+
+    def _measured(self, layer: keras.Layer, name: str = "") -> _Bytes:
+        low, high = self._ranges[layer.name]
+        scale = max(high - low, 1e-6) / 255
+        return _Bytes(name, scale, round(-low / scale))
+
+    def _steps(self, tensor: _Bytes) -> list[str]:
+        return [
+            self._constant(np.array(tensor.scale, np.float32)),
+            self._constant(np.array(tensor.zero, np.uint8)),
+        ]
+
+    def _constant(self, array: np.ndarray, name: str = "") -> str:
+        name = name or f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+
+def _activation_ranges(network: keras.Model, sample: np.ndarray) -> dict[str, tuple[float, float]]:
+    names = {layer.name for layer in network.layers}
+    folded = {name for name in names if {f"{name}_norm", f"{name.removesuffix('_norm')}_relu"} & names}
+    probe = keras.Model(network.input, {name: network.get_layer(name).output for name in names - folded})
+    seen: dict[str, list[np.ndarray]] = {name: [] for name in names - folded}
+    for part in np.array_split(sample, min(len(sample), 1 + sample[..., 0].size // _PROBE_PIXELS)):
+        for name, values in probe(part, training=False).items():
+            seen[name].append(
+                np.percentile(keras.ops.convert_to_numpy(values), (100 - _KEPT_RANGE, _KEPT_RANGE))
+            )
+    extremes = {name: np.array(parts) for name, parts in seen.items()}
+    return {
+        name: (min(0.0, float(ends.min())), max(0.0, float(ends.max()))) for name, ends in extremes.items()
+    }
