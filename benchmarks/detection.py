@@ -5,12 +5,14 @@ Usage: python benchmarks/detection.py --yunet FILE --lfw DIR --wider DIR --boxes
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from faceverify.faces.detect import SHIPPED_DETECTOR, Detector, overlaps
+from faceverify.faces.finder import find_faces
 from faceverify.files import walk_photos
 from faceverify.photos import read_photo
 from faceverify_training.detector.wider import read_boxes
@@ -19,6 +21,10 @@ from peer import YuNet
 
 SMALLEST_FACE = 40
 PROFILE = 11.5
+
+
+def ours(detector, rgb):
+    return np.array([(*face.box, face.score) for face in find_faces(detector, rgb).faces]).reshape(-1, 5)
 
 
 def found_at_centre(find, pictures):
@@ -58,7 +64,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="take every nth photo, for a quick look")
     options = parser.parse_args()
     cv2.setNumThreads(1)
-    finders = {"ours": Detector(options.detector).find, "YuNet": YuNet(options.yunet).find}
+    finders = {"ours": partial(ours, Detector(options.detector)), "YuNet": YuNet(options.yunet).find}
 
     def pictures(folder):
         return (read_photo(path).rgb for path in list(walk_photos(folder))[:: options.every])
@@ -68,17 +74,13 @@ def main():
         print(f"{name}: LFW {found_at_centre(find, pictures(options.lfw)):.2%}", end="")
         print(f", tight frontal {found_at_centre(find, pictures(options.tight)):.2%}", end="")
         print(f", {len(profiles)} tight profiles {found_at_centre(find, profiles):.2%}", end="")
-        print(
-            f", photos of nobody {np.mean([len(find(rgb)) > 0 for rgb in pictures(options.negatives)]):.2%}"
-        )
+        print(f", photos of nobody {np.mean([len(find(rgb)) > 0 for rgb in pictures(options.negatives)]):.2%}")
 
     truth = read_boxes(options.boxes, options.wider)
     their_hits, their_false = wider_scores(finders["YuNet"], truth)
-    hits, false = wider_scores(Detector(options.detector, min_score=0.3).find, truth)
+    hits, false = wider_scores(partial(ours, Detector(options.detector, min_score=0.4)), truth)
     level = false[min(len(their_false), len(false) - 1)]
-    print(
-        f"WIDER FACE, {len(hits)} faces: YuNet {np.mean(their_hits > 0):.2%} with {len(their_false)} false faces"
-    )
+    print(f"WIDER FACE, {len(hits)} faces: YuNet {np.mean(their_hits > 0):.2%} with {len(their_false)} false faces")
     print(f"  ours at that count (score {level:.2f}): {np.mean(hits > level):.2%}")
     hits, false = wider_scores(finders["ours"], truth)
     print(f"  ours by default: {np.mean(hits > 0):.2%} with {len(false)} false faces")

@@ -56,9 +56,7 @@ class Peer:
         self.detector, self.network = YuNet(yunet), onnxruntime.InferenceSession(str(mobilefacenet), options)
 
     def embed(self, bgr, face):
-        matrix = cv2.estimateAffinePartial2D(face[4:14].reshape(5, 2), TEMPLATE, ransacReprojThreshold=1000)[
-            0
-        ]
+        matrix = cv2.estimateAffinePartial2D(face[4:14].reshape(5, 2), TEMPLATE, ransacReprojThreshold=1000)[0]
         crop = cv2.dnn.blobFromImage(cv2.warpAffine(bgr, matrix, (112, 112)), swapRB=True)
         embedding = self.network.run(None, {"input0": (crop - MEAN) / DEVIATION})[0][0]
         return embedding / np.linalg.norm(embedding)
@@ -71,9 +69,7 @@ class Peer:
         bgr = cv2.imread(str(path))
         faces = self.detector.find_in_bgr(bgr)
         if len(faces):
-            return self.embed(
-                bgr, faces[np.hypot(*(faces[:, :2] + faces[:, 2:4] - bgr.shape[1::-1]).T).argmin()]
-            )
+            return self.embed(bgr, faces[np.hypot(*(faces[:, :2] + faces[:, 2:4] - bgr.shape[1::-1]).T).argmin()])
 
     def verify(self, a, b):
         return similarity(self.central_face(a), self.central_face(b))

@@ -51,6 +51,9 @@ class Calibration:
             )
         return self.at(far or DEFAULT_FAR)
 
+    def true_accepts_at(self, similarity: float) -> float:
+        return float(np.interp(similarity, self.thresholds, self.true_accepts))
+
     def among(self, people: float) -> Threshold:
         """For a search: every person is one more chance to name a stranger."""
         return self.at(min(DEFAULT_FAR, STRANGERS_NAMED / max(people, 1)))
@@ -74,9 +77,7 @@ def people_needed(far: float, photos_each: float) -> int:
     return math.ceil(0.5 + math.sqrt(0.25 + 2 * pairs_of_people))
 
 
-def fit_calibration(
-    same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float
-) -> Calibration:
+def fit_calibration(same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float) -> Calibration:
     """Thresholds for every rate that these scores can support; an error unless `far` is among them."""
     if not 0 < far <= RATES[0]:
         raise FaceVerifyError(f"expected a false-accept rate above 0 and up to {RATES[0]}, got {far:g}")
@@ -88,12 +89,8 @@ def fit_calibration(
             f"{len(different):,} impostor pairs from {people} people cannot support a false-accept rate of {far:g}; "
             f"that takes about {needed:,} people, or choose a higher --far"
         )
-    rates = sorted(
-        {far, *(rate for rate in RATES if people >= people_needed(rate, photos / people))}, reverse=True
-    )
-    thresholds = (
-        np.ceil(np.quantile(different, 1 - np.array(rates), method="higher").astype(float) * 1e4 + 0.5) / 1e4
-    )
+    rates = sorted({far, *(rate for rate in RATES if people >= people_needed(rate, photos / people))}, reverse=True)
+    thresholds = np.ceil(np.quantile(different, 1 - np.array(rates), method="higher").astype(float) * 1e4 + 0.5) / 1e4
     return Calibration(
         rates,
         thresholds.tolist(),

@@ -47,9 +47,7 @@ def _may_be_photo(entry: os.DirEntry[str]) -> bool:
             head = file.read(12)
     except OSError:
         return True
-    return (
-        head.startswith(_SIGNATURES) or head[8:] in _BRANDS or (head[:2] == b"BM" and head[6:10] == bytes(4))
-    )
+    return head.startswith(_SIGNATURES) or head[8:] in _BRANDS or (head[:2] == b"BM" and head[6:10] == bytes(4))
 
 
 def walk_photos(root: StrPath, on_error: Callable[[str, OSError], None] | None = None) -> Iterator[str]:
@@ -65,9 +63,7 @@ def walk_photos(root: StrPath, on_error: Callable[[str, OSError], None] | None =
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
             if on_error is None:
-                raise FaceVerifyError(
-                    f"{folder}: cannot be listed ({error.strerror}); check the path"
-                ) from error
+                raise FaceVerifyError(f"{folder}: cannot be listed ({error.strerror}); check the path") from error
             on_error(folder, error)
             continue
         inner = []
@@ -89,9 +85,7 @@ def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
     parts = [(Path(path).relative_to(root).parts, path) for path in walk_photos(root)]
     labelled = [(inner[0], path) for inner, path in parts if len(inner) > 1]
     if not labelled:
-        raise FaceVerifyError(
-            f"{root}: no photos in subfolders; put each person's photos in a folder of their own"
-        )
+        raise FaceVerifyError(f"{root}: no photos in subfolders; put each person's photos in a folder of their own")
     return labelled
 
 
@@ -102,9 +96,7 @@ def replacing(path: StrPath, mode: int = 0o600) -> Iterator[Path]:
     try:
         handle, name = tempfile.mkstemp(prefix=f".{target.name}.", suffix=target.suffix, dir=target.parent)
     except OSError as error:
-        raise FaceVerifyError(
-            f"{path}: cannot be written ({error.strerror}); choose another place"
-        ) from error
+        raise FaceVerifyError(f"{path}: cannot be written ({error.strerror}); choose another place") from error
     os.close(handle)
     scratch = Path(name)
     try:

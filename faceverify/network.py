@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import json
 import os
+import socket
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,6 +37,15 @@ def secret_for(host: str) -> str | None:
     return secret
 
 
+def check_address(host: str, port: int) -> str:
+    """The server's URL, once it is known to be free. The servers themselves would exit with a verdict's code."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise FaceVerifyError(f"cannot listen on {host}, port {port} ({error.strerror}); choose another") from error
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def is_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
@@ -59,9 +69,7 @@ class SameSiteOnly:
         self._app, self._has_secret = app, has_secret
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        headers = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())
-        }
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())}
 
         async def send_unframed(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -76,9 +84,7 @@ class SameSiteOnly:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
-            body = json.dumps(
-                {"error": "requests from other sites are refused; use this server's own address"}
-            )
+            body = json.dumps({"error": "requests from other sites are refused; use this server's own address"})
             await send(
                 {
                     "type": "http.response.start",

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,19 +53,21 @@ def read_text(path: StrPath) -> str:
 
 
 def read_pairs(path: StrPath) -> list[Pair]:
-    lines, number = io.StringIO(read_text(path)).readlines(), 0
+    lines, pairs, line = io.StringIO(read_text(path)).readlines(), [], 1
     try:
         layout = _find_layout(path, lines)
-        pairs = []
-        for number, line in enumerate(lines[layout.start :], layout.start + 1):
-            if not any(cells := _cells(line, layout.delimiter)):
-                continue
+        rows, line = _rows(lines[layout.start :], layout.delimiter), layout.start + 1
+        for cells, last in rows:
             cells += [""] * (1 + max(layout.a, layout.b, layout.same or 0))
-            a, b = cells[layout.a], cells[layout.b]
-            if (a.lower(), b.lower()) != ("a", "b"):  # Lists that were joined repeat their header.
-                pairs.append(Pair(a, b, None if layout.same is None else cells[layout.same], number))
+            a, b, last = cells[layout.a], cells[layout.b], layout.start + last
+            if last > line and ("\n" in a + b or "".join(lines[line - 1 : last]).count('"') % 2):
+                raise csv.Error("a quotation mark is not closed")
+            # Lists that were joined repeat their header.
+            if any(cells) and (a.lower().lstrip("\ufeff"), b.lower()) != ("a", "b"):
+                pairs.append(Pair(a, b, None if layout.same is None else cells[layout.same], line))
+            line = last + 1
     except csv.Error as error:
-        raise FaceVerifyError(f"{path}, line {number or 1}: not a row of a table ({error})") from error
+        raise FaceVerifyError(f"{path}, line {line}: {error}; mend that row") from error
     return pairs
 
 
@@ -74,15 +77,17 @@ def resolve(cell: str, list_path: StrPath) -> str:
     return path.replace("\\", "/") if "\\" in cell and not Path(path).exists() else path
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells, and the number of the line that it ends on."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return (([cell.strip() for cell in cells], reader.line_num) for cells in reader)
 
 
 def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
     """From the header if there is one, or else from the first row that holds photos."""
     filled = [(number, line) for number, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \n")]
     for number, line in filled[:_LINES_BEFORE_TABLE]:
-        rows = {delimiter: _cells(line, delimiter) for delimiter in _DELIMITERS}
+        rows = {delimiter: next(_rows([line], delimiter))[0] for delimiter in _DELIMITERS}
         for delimiter, cells in rows.items():
             names = [cell.lower() for cell in cells]
             if "a" in names and "b" in names:
@@ -99,11 +104,9 @@ def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
             return _Layout(delimiter, number, a, b, 2 if (a, b, len(rows[delimiter])) == (0, 1, 3) else None)
         if columns[delimiter]:
             raise FaceVerifyError(
-                f"{path}, line {number + 1}: cannot tell which two cells are the photos; add a header with columns a and b"
+                f"{path}, line {number + 1}: cannot tell which two cells are the photos; add a header with a and b"
             )
-    raise FaceVerifyError(
-        f"{path}: no pairs found; expected a header with columns a and b, then two photos a row"
-    )
+    raise FaceVerifyError(f"{path}: no pairs found; expected a header with columns a and b, then two photos a row")
 
 
 def _photo_columns(cells: list[str], list_path: StrPath) -> list[int]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import cv2
 import numpy as np
@@ -47,8 +47,21 @@ class Photo:
     orientation: int
 
 
+class NamedBytes(bytes):
+    """An uploaded file. Its name appears in results, and is never opened."""
+
+    name: str
+
+    def __new__(cls, content: bytes, name: str) -> Self:
+        named = super().__new__(cls, content)
+        named.name = name
+        return named
+
+
 def photo_label(source: PhotoSource) -> str:
     """What messages and results call a photo."""
+    if isinstance(source, NamedBytes):
+        return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "<photo in memory>"
 
 
@@ -117,15 +130,8 @@ def _open_image(file: BinaryIO, label: str) -> Image.Image:
 
 
 def _from_array(pixels: np.ndarray, label: str) -> Image.Image:
-    if (
-        pixels.dtype != np.uint8
-        or pixels.size == 0
-        or pixels.shape[2:] not in ((), (3,), (4,))
-        or pixels.ndim < 2
-    ):
-        raise PhotoError(
-            label, f"expected uint8 of shape (height, width, 3), got {pixels.dtype} {pixels.shape}"
-        )
+    if pixels.dtype != np.uint8 or pixels.size == 0 or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+        raise PhotoError(label, f"expected uint8 of shape (height, width, 3), got {pixels.dtype} {pixels.shape}")
     return Image.fromarray(pixels)
 
 
@@ -178,9 +184,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         try:
             return file.read()
         except OSError as error:
-            raise PhotoError(
-                os.fspath(path), f"cannot be read ({error.strerror}); check the drive"
-            ) from error
+            raise PhotoError(os.fspath(path), f"cannot be read ({error.strerror}); check the drive") from error
 
 
 def content_hash(source: PhotoSource) -> bytes:
@@ -191,6 +195,6 @@ def content_hash(source: PhotoSource) -> bytes:
 
 
 def as_jpeg(rgb: np.ndarray) -> bytes:
-    return cv2.imencode(
-        ".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
-    )[1].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[
+        1
+    ].tobytes()

@@ -55,9 +55,7 @@ def judge(a: Subject, b: Subject, threshold: Threshold) -> Verdict:
     similarity = None
     if a.embedding is not None and b.embedding is not None:
         similarity = round(float(a.embedding @ b.embedding), 4)
-    reason = (
-        " / ".join(dict.fromkeys(f"{side.label}: {side.problem}" for side in (a, b) if side.problem)) or None
-    )
+    reason = " / ".join(dict.fromkeys(f"{side.label}: {side.problem}" for side in (a, b) if side.problem)) or None
     decision: Literal["same", "different", "undecided"] = "undecided"
     if reason is None and similarity is not None:
         decision = "same" if similarity >= threshold.similarity else "different"

@@ -54,9 +54,8 @@ def run(arguments: Sequence[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.UsageError as error:
-        tell(
-            f"error: {' '.join(error.format_message().split())} See `{error.ctx.command_path if error.ctx else 'faceverify'} --help`."
-        )
+        command_path = error.ctx.command_path if error.ctx else "faceverify"
+        tell(f"error: {' '.join(error.format_message().split())} See `{command_path} --help`.")
     except (KeyboardInterrupt, click.Abort):
         tell("stopped; what was reported as done is saved")
     except BrokenPipeError:
@@ -68,9 +67,8 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("FACEVERIFY_TRACEBACK"):
             raise
-        tell(
-            f"error: unexpected {type(error).__name__}: {' '.join(str(error).split())[:300]} (FACEVERIFY_TRACEBACK=1 shows where)"
-        )
+        detail = " ".join(str(error).split())[:300]
+        tell(f"error: unexpected {type(error).__name__}: {detail} (FACEVERIFY_TRACEBACK=1 shows where)")
     return FAILED
 
 

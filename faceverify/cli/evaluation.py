@@ -28,9 +28,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Report true accepts here.",
 )
-@click.option(
-    "--report", metavar="FILE.html", help="Also write curves and the worst mistakes to one HTML file."
-)
+@click.option("--report", metavar="FILE.html", help="Also write curves and the worst mistakes to one HTML file.")
 @options.face
 @options.common
 def evaluate(
@@ -69,9 +67,7 @@ def evaluate(
 @click.argument("folder", metavar="DIR")
 @click.option("--out", required=True, metavar="MODEL", help="The model folder to write; use it with --model.")
 @click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")
-@click.option(
-    "--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need."
-)
+@click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
 @options.common
 def calibrate(
     folder: str,

@@ -49,9 +49,7 @@ def detect(photos: tuple[str, ...], as_json: bool, detector: str | None, workers
 
 @click.command()
 @click.argument("photos", nargs=-1, required=True, metavar="PHOTO...")
-@click.option(
-    "--out", required=True, metavar="FILE.npz", help="Gets the arrays embeddings, photos, boxes and usable."
-)
+@click.option("--out", required=True, metavar="FILE.npz", help="Gets the arrays embeddings, photos, boxes and usable.")
 @options.face
 @options.common
 def embed(
@@ -74,9 +72,7 @@ def embed(
         raise FaceVerifyError(f"{out}: --out would overwrite a photo; give a name that ends in .npz")
     pipeline, rows, skipped = Pipeline(model, detector), [], []
     with progress_bar("Embedding") as progress:
-        for photo, seen in zip(
-            photos, pipeline.see_each(photos, face or "all", workers, progress), strict=True
-        ):
+        for photo, seen in zip(photos, pipeline.see_each(photos, face or "all", workers, progress), strict=True):
             if isinstance(seen, PhotoError) or not seen.faces:
                 skipped.append({"photo": photo, "reason": seen.reason or NO_FACE})
             else:

@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 @click.argument("photos", nargs=-1, metavar="[PHOTO]...")
 @click.option("--folders", metavar="DIR", help="Enrol everyone in a folder with one subfolder a person.")
-@click.option(
-    "--force", is_flag=True, help="Accept a face unlike the person's others, or like someone else's."
-)
+@click.option("--force", is_flag=True, help="Accept a face unlike the person's others, or like someone else's.")
 @options.face
 @options.common
 def enroll(
@@ -57,9 +55,7 @@ def identify(opened: Gallery, photos: tuple[str, ...], as_json: bool) -> int:
     """Name every enrolled person in photos."""
     read = 0
     with progress_bar("Identifying") as progress:
-        for result in (
-            opened.identify_each(photos, progress) if len(photos) > 1 else [opened.identify(photos[0])]
-        ):
+        for result in opened.identify_each(photos, progress) if len(photos) > 1 else [opened.identify(photos[0])]:
             names = ", ".join(f"{face.person or 'unknown'} {box_text(face.box)}" for face in result.faces)
             emit(result, as_json, f"{result.photo}: {result.reason or names or 'no face'}")
             read += result.reason is None
@@ -82,9 +78,7 @@ def index(opened: Gallery, folders: tuple[str, ...], prune: bool, cluster: str |
 
 @click.command()
 @click.argument("photo", required=False)
-@click.option(
-    "--person", metavar="NAME", help="Look for this enrolled person instead of the face in a photo."
-)
+@click.option("--person", metavar="NAME", help="Look for this enrolled person instead of the face in a photo.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List only the best N photos.")
 @options.face
 @options.common
@@ -94,9 +88,7 @@ def search(
     """List the indexed photos of a person, best first."""
     matches = opened.search(photo, person=person, face=face, limit=limit)
     for match in matches:
-        emit(
-            match, as_json, f"{match.similarity:.3f}  {match.photo}  face {match.face} {box_text(match.box)}"
-        )
+        emit(match, as_json, f"{match.similarity:.3f}  {match.photo}  face {match.face} {box_text(match.box)}")
     if not as_json:
         tell(f"{counted(len(matches), 'photo')} found")
 

@@ -18,9 +18,7 @@ _NUMBER = click.IntRange(1, 2**62)
 
 @click.group(invoke_without_command=True)
 @options.common
-def groups(
-    as_json: bool, gallery: str | None, model: str | None, detector: str | None, workers: int | None
-) -> None:
+def groups(as_json: bool, gallery: str | None, model: str | None, detector: str | None, workers: int | None) -> None:
     """List groups of unnamed faces that seem to be one person."""
     if click.get_current_context().invoked_subcommand:
         if gallery:
@@ -54,9 +52,7 @@ def name(opened: Gallery, group: int, name: str, as_json: bool) -> None:
 def split(opened: Gallery, group: int, faces: tuple[int, ...], as_json: bool) -> None:
     """Move faces out of a group, for good."""
     opened.split_group(group, faces)
-    emit(
-        {"group": group, "faces": faces}, as_json, f"moved {counted(len(faces), 'face')} out of group {group}"
-    )
+    emit({"group": group, "faces": faces}, as_json, f"moved {counted(len(faces), 'face')} out of group {group}")
 
 
 @groups.command()

@@ -28,9 +28,7 @@ def model() -> None:
 @click.argument("name")
 @shape
 @click.option("--classes", type=click.IntRange(1), default=1000, show_default=True)
-@click.option(
-    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file."
-)
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file.")
 @options.as_json
 def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: Any) -> None:
     """List the layers of vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin or vgg16-face."""

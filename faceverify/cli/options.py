@@ -25,9 +25,7 @@ gallery = click.option(
     "--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"
 )
 model = click.option("--model", metavar="DIR", help="A model folder to use instead of the shipped one.")
-detector = click.option(
-    "--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one."
-)
+detector = click.option("--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one.")
 workers = click.option(
     "--workers", type=click.IntRange(1, 256), metavar="N", help="Photos at once.  [default: every core]"
 )
@@ -50,9 +48,7 @@ def common(command: Command) -> Command:
         values |= {name: value for name, value in shared.items() if name in parameters}
         if "opened" not in parameters:
             return command(**values)
-        with open_gallery(
-            shared["gallery"], shared["model"], shared["detector"], shared["workers"]
-        ) as opened:
+        with open_gallery(shared["gallery"], shared["model"], shared["detector"], shared["workers"]) as opened:
             return command(opened=opened, **values)
 
     return together(as_json, gallery, model, detector, workers)(call)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from faceverify.text import printable
@@ -16,7 +16,8 @@ def say(text: str) -> None:
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    with suppress(OSError):  # With nowhere to say it, the exit code must still be right.
+        print(printable(text), file=sys.stderr)
 
 
 def emit(result: Any, as_json: bool, text: str = "") -> None:
@@ -53,8 +54,6 @@ def progress_bar(title: str, unit: str = "photos") -> Iterator[Callable[[float, 
 
         def update(done: float, total: float) -> None:
             speed = bar.tasks[0].speed
-            bar.update(
-                task, completed=done, total=total, rate=f"{speed:,.0f} {unit}/s" if speed and unit else ""
-            )
+            bar.update(task, completed=done, total=total, rate=f"{speed:,.0f} {unit}/s" if speed and unit else "")
 
         yield update

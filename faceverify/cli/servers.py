@@ -14,17 +14,13 @@ if TYPE_CHECKING:
     from faceverify.gallery.gallery import Gallery
 
 _PORT = click.IntRange(1, 65535)
-_host = click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET."
-)
+_host = click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
 
 
 @click.command()
 @_host
 @click.option("--port", type=_PORT, default=8501, show_default=True)
-@click.option(
-    "--folder", "folders", type=options.FOLDER, multiple=True, help="Visitors may index only these folders."
-)
+@click.option("--folder", "folders", type=options.FOLDER, multiple=True, help="Visitors may index only these folders.")
 @options.common
 def ui(opened: Gallery, host: str, port: int, folders: tuple[Path, ...]) -> None:
     """Enrol, verify and browse in a web browser."""

@@ -20,14 +20,10 @@ if TYPE_CHECKING:
     from faceverify_training.loop import Run
 
 _POSITIVE = click.FloatRange(0, min_open=True)
-_out = click.option(
-    "--out", required=True, type=NEW_FOLDER, help="Where to write. The same command resumes from here."
-)
+_out = click.option("--out", required=True, type=NEW_FOLDER, help="Where to write. The same command resumes from here.")
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 _packs = click.argument("packs", nargs=-1, required=True, type=FOLDER, metavar="PACK...")
-_licence = click.option(
-    "--licence", default="That of the training photos", help="The weights' terms, for the card."
-)
+_licence = click.option("--licence", default="That of the training photos", help="The weights' terms, for the card.")
 _teaching = options.together(
     click.option(
         "--teacher",
@@ -91,9 +87,7 @@ def _trains(command: Command) -> Command:
             show_default=True,
             help="The time budget, over all resumptions.",
         ),
-        click.option(
-            "--steps", type=click.IntRange(1), help="Stop after this many steps, if that comes first."
-        ),
+        click.option("--steps", type=click.IntRange(1), help="Stop after this many steps, if that comes first."),
         _seed,
         click.option(
             "--start-from",
@@ -142,9 +136,7 @@ def train() -> None:
     "--out", type=NEW_FOLDER, default="faceverify-model", show_default=True, help="The model folder to write."
 )
 @click.option("--from-scratch", is_flag=True, help="Start from random weights instead of --model.")
-@click.option(
-    "--minutes", type=_POSITIVE, default=20.0, show_default=True, help="The time budget for training."
-)
+@click.option("--minutes", type=_POSITIVE, default=20.0, show_default=True, help="The time budget for training.")
 @_seed
 @options.common
 def whole_way(
@@ -223,9 +215,7 @@ def prepare(
 
 @train.command()
 @click.argument("sources", nargs=-1, required=True, type=FOLDER, metavar="PACK... | DIR")
-@click.option(
-    "--architecture", "name", metavar="NAME", help="[default: vgg16-face for packs, vgg16 for pictures]"
-)
+@click.option("--architecture", "name", metavar="NAME", help="[default: vgg16-face for packs, vgg16 for pictures]")
 @shape
 @_teaching
 @click.option(
@@ -275,9 +265,7 @@ def classifier(
 
 @train.command()
 @_packs
-@click.option(
-    "--loss", type=click.Choice(["contrastive", "triplet"]), default="contrastive", show_default=True
-)
+@click.option("--loss", type=click.Choice(["contrastive", "triplet"]), default="contrastive", show_default=True)
 @click.option(
     "--mining",
     type=click.Choice(["semi-hard", "hard"]),
@@ -300,9 +288,7 @@ def siamese(
 @click.argument("run_folder", type=FOLDER, metavar="RUN")
 @_packs
 @click.option("--out", required=True, type=NEW_FOLDER, help="The model folder to write.")
-@click.option(
-    "--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need."
-)
+@click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
 @_licence
 @options.common
 def export(
@@ -320,16 +306,12 @@ def export(
     from faceverify_training.export import export
 
     with progress_bar("Calibrating") as progress:
-        result = export(
-            run_folder, packs, out, load_detector(detector), far=far, licence=licence, progress=progress
-        )
+        result = export(run_folder, packs, out, load_detector(detector), far=far, licence=licence, progress=progress)
     emit_calibration(result.calibration, out, as_json, agreement=result.agreement)
 
 
 @train.command("detector")
-@click.option(
-    "--scenes", required=True, type=FOLDER, help="Photos with labelled boxes, such as WIDER FACE's images."
-)
+@click.option("--scenes", required=True, type=FOLDER, help="Photos with labelled boxes, such as WIDER FACE's images.")
 @click.option("--boxes", required=True, type=FILE, help="Their boxes, in WIDER FACE's list format.")
 @click.option(
     "--portraits",

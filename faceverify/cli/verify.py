@@ -52,9 +52,7 @@ def verify(
     else:
         from faceverify import verification
 
-        verdict = verification.verify(
-            photos[0], photos[1], far=far, face=face, model=model, detector=detector
-        )
+        verdict = verification.verify(photos[0], photos[1], far=far, face=face, model=model, detector=detector)
     emit(verdict, as_json, _in_words(verdict))
     return _EXIT_CODES[verdict.decision]
 

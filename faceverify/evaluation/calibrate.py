@@ -43,9 +43,7 @@ def labelled_faces(
         return found.crops_rgb[0] if found.faces and not found.faces[0].problem else None
 
     kept = []
-    for done, (photo, crop) in enumerate(
-        zip(labelled, ordered_map(crop_of, labelled, workers), strict=True), 1
-    ):
+    for done, (photo, crop) in enumerate(zip(labelled, ordered_map(crop_of, labelled, workers), strict=True), 1):
         progress(done, len(labelled))
         if crop is not None:
             kept.append((*photo, crop))
@@ -55,13 +53,9 @@ def labelled_faces(
     return LabelledFaces(list(photos), np.unique(labels, return_inverse=True)[1], list(crops))
 
 
-def calibration_of(
-    embed: Embedder, faces: LabelledFaces, far: float, workers: int | None = None
-) -> Calibration:
+def calibration_of(embed: Embedder, faces: LabelledFaces, far: float, workers: int | None = None) -> Calibration:
     unit_embeddings = np.concatenate(list(ordered_map(embed, chunks(faces.crops_rgb, 64), workers)))
-    scores = score_embeddings(
-        all_pairs(faces.photos, faces.people), unit_embeddings, np.ones(len(faces.photos), bool)
-    )
+    scores = score_embeddings(all_pairs(faces.photos, faces.people), unit_embeddings, np.ones(len(faces.photos), bool))
     same, people = scores.protocol.same, int(faces.people.max()) + 1
     return fit_calibration(scores.similarity[same], scores.similarity[~same], people, len(faces.photos), far)
 

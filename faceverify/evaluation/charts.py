@@ -22,9 +22,7 @@ class Axis:
 
     def place(self, values: Sequence[float] | np.ndarray, start: float, end: float) -> np.ndarray:
         low, high = self.scale(np.array([self.ticks[0], self.ticks[-1]]))
-        return start + (end - start) * (self.scale(np.clip(values, self.ticks[0], self.ticks[-1])) - low) / (
-            high - low
-        )
+        return start + (end - start) * (self.scale(np.clip(values, self.ticks[0], self.ticks[-1])) - low) / (high - low)
 
 
 def roc_chart(far: np.ndarray, tar: np.ndarray) -> str:
@@ -62,16 +60,12 @@ def _chart(
     for number, (name, (xs, ys)) in enumerate(lines.items()):
         points = zip(x.place(xs, _LEFT, _RIGHT), y.place(ys, _BOTTOM, _TOP), strict=True)
         path = " ".join(dict.fromkeys(f"{across:.1f},{up:.1f}" for across, up in points))
-        parts.append(
-            f'<polyline points="{path}" fill="none" stroke="{_COLOURS[number]}" stroke-width="2.5"/>'
-        )
+        parts.append(f'<polyline points="{path}" fill="none" stroke="{_COLOURS[number]}" stroke-width="2.5"/>')
         parts.append(_text((_RIGHT, _LEFT)[number], 18, name, ("end", "start")[number], _COLOURS[number]))
     for number, (name, value) in enumerate((marks or {}).items()):
         (place,), top = x.place([value], _LEFT, _RIGHT), _TOP + 16 * (number + 1)
         dashes = "" if number else 'stroke-dasharray="4"'
-        parts.append(
-            f'<path d="M{place:.0f} {top + 4}V{_BOTTOM}" stroke="currentColor" stroke-width="2" {dashes}/>'
-        )
+        parts.append(f'<path d="M{place:.0f} {top + 4}V{_BOTTOM}" stroke="currentColor" stroke-width="2" {dashes}/>')
         parts.append(_text(place, top, name))
     about = f'role="img" aria-label="{y.title} by {x.title.lower()}" style="max-width:{1.3 * _WIDTH:.0f}px;width:100%"'
     return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" font-size="13" {about}>{"".join(parts)}</svg>'

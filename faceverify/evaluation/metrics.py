@@ -40,9 +40,9 @@ class Evaluation:
 
 def level_counts(scores: Scores, groups: np.ndarray | None = None) -> np.ndarray:
     """Pairs counted by group, by kind (different, same) and by level. Millions of pairs then cost little."""
-    levels = np.where(
-        scores.decided, np.floor(scores.similarity.clip(-1, 1) * _STEPS + 1e-3) + _STEPS + 1, 0
-    ).astype(np.int32)
+    levels = np.where(scores.decided, np.floor(scores.similarity.clip(-1, 1) * _STEPS + 1e-3) + _STEPS + 1, 0).astype(
+        np.int32
+    )
     groups = np.zeros_like(levels) if groups is None else groups.astype(np.int32)
     cells = (2 * groups + scores.protocol.same) * len(LEVELS) + levels
     return np.bincount(cells, minlength=2 * len(LEVELS) * (groups.max() + 1)).reshape(-1, 2, len(LEVELS))
@@ -57,9 +57,7 @@ def roc(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def measure(scores: Scores, threshold: Threshold, rates: Sequence[float]) -> Evaluation:
     protocol = scores.protocol
     if protocol.same.all() or not protocol.same.any():
-        raise FaceVerifyError(
-            "measuring takes pairs of one person and pairs of two; add photos, or a column `same`"
-        )
+        raise FaceVerifyError("measuring takes pairs of one person and pairs of two; add photos, or a column `same`")
     if not all(0 < rate < 1 for rate in rates):
         raise FaceVerifyError(f"expected false-accept rates between 0 and 1, got {list(rates)}")
     different = int(np.sum(~protocol.same))
@@ -68,9 +66,7 @@ def measure(scores: Scores, threshold: Threshold, rates: Sequence[float]) -> Eva
     block_of = protocol.people % _BLOCKS
     blocks = level_counts(scores, block_of[protocol.first] * _BLOCKS + block_of[protocol.second])
     figures = _figures(blocks.sum(axis=0), threshold, supported)
-    resampled = [
-        _figures(counts, threshold, supported) for counts in _resamples(blocks) if counts.sum(axis=1).all()
-    ]
+    resampled = [_figures(counts, threshold, supported) for counts in _resamples(blocks) if counts.sum(axis=1).all()]
     intervals = {name: np.percentile([again[name] for again in resampled], (2.5, 97.5)) for name in figures}
     accuracy = _ten_fold_accuracy(level_counts(scores, protocol.folds))
     intervals["accuracy"] = (intervals["accuracy"] + accuracy - figures["accuracy"]).clip(0, 1)
@@ -83,9 +79,7 @@ def measure(scores: Scores, threshold: Threshold, rates: Sequence[float]) -> Eva
         threshold=threshold.similarity,
         tar=round(float(np.mean(scores.similarity[protocol.same] >= np.float32(threshold.similarity))), 5),
         far=round(float(np.mean(scores.similarity[~protocol.same] >= np.float32(threshold.similarity))), 7),
-        intervals={
-            name: (round(float(low), 7), round(float(high), 7)) for name, (low, high) in intervals.items()
-        },
+        intervals={name: (round(float(low), 7), round(float(high), 7)) for name, (low, high) in intervals.items()},
         photos=len(scores.usable),
         unusable_photos=int(np.sum(~scores.usable)),
         same_pairs=len(protocol.same) - different,
@@ -98,11 +92,7 @@ def _resamples(blocks: np.ndarray) -> np.ndarray:
     weights = draws[:, :, None] * draws[:, None, :]
     weights[:, range(_BLOCKS), range(_BLOCKS)] = draws
     weights = weights.reshape(_RESAMPLES, -1)[:, : len(blocks)].astype(np.float32)
-    return (
-        (weights @ blocks.reshape(len(blocks), -1).astype(np.float32))
-        .reshape(_RESAMPLES, 2, -1)
-        .astype(float)
-    )
+    return (weights @ blocks.reshape(len(blocks), -1).astype(np.float32)).reshape(_RESAMPLES, 2, -1).astype(float)
 
 
 def _figures(counts: np.ndarray, threshold: Threshold, rates: Sequence[float]) -> dict[str, float]:

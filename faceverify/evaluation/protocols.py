@@ -41,9 +41,7 @@ def all_pairs(photos: list[str], labels: list[str] | np.ndarray) -> Protocol:
     return Protocol(photos, people, first, second, people[first] == people[second], folds.astype(np.int8))
 
 
-def _between(
-    starts: np.ndarray, ends: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _between(starts: np.ndarray, ends: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (row, column) with starts[row] <= column < ends[row]."""
     offsets = np.concatenate([[0], np.cumsum(ends - starts)])
     total = offsets[-1]
@@ -68,11 +66,8 @@ def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
     rows = _lfw_rows(path, Path(folder or Path(path).parent))
     if rows is None:
         rows = [_labelled(pair, path, folder) for pair in read_pairs(path)]
-    position = {
-        photo: number
-        for number, photo in enumerate(dict.fromkeys(photo for row in rows for photo in row[:2]))
-    }
-    first, second = (np.array([position[row[side]] for row in rows], np.int32) for side in (0, 1))
+    position = {photo: number for number, photo in enumerate(dict.fromkeys(photo for row in rows for photo in row[:2]))}
+    first, second = np.array([(position[a], position[b]) for a, b, _ in rows], np.int32).reshape(-1, 2).T
     people = np.unique([str(Path(photo).parent) for photo in position], return_inverse=True)[1]
     same = np.array([row[2] for row in rows], bool)
     if (people[first] == people[second])[~same].any():
@@ -84,9 +79,7 @@ def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
 
 
 def _lfw_rows(path: StrPath, folder: Path) -> list[tuple[str, str, bool]] | None:
-    lines = [
-        (number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()
-    ]
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
     if lines and re.fullmatch(r"\d+(\s+\d+)?", lines[0][1]):
         lines = lines[1:]
     elif not lines or not _LFW_ROW.fullmatch(lines[0][1]):
@@ -110,7 +103,5 @@ def _labelled(pair: Pair, path: StrPath, folder: StrPath | None) -> tuple[str, s
     if pair.same is None:
         return a, b, Path(a).parent == Path(b).parent
     if pair.same.lower() not in _YES | _NO:
-        raise FaceVerifyError(
-            f"{path}, line {pair.line}: expected 1 or 0 in the column same, got {pair.same!r}"
-        )
+        raise FaceVerifyError(f"{path}, line {pair.line}: expected 1 or 0 in the column same, got {pair.same!r}")
     return a, b, pair.same.lower() in _YES

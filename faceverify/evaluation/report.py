@@ -32,7 +32,9 @@ def figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
         low, high = evaluation.intervals[key]
         return f"{value:.{digits}%} ({low:.{digits}%} to {high:.{digits}%})"
 
-    pairs = f"{evaluation.same_pairs:,} same, {evaluation.different_pairs:,} different, {evaluation.undecided:,} undecided"
+    pairs = (
+        f"{evaluation.same_pairs:,} same, {evaluation.different_pairs:,} different, {evaluation.undecided:,} undecided"
+    )
     return [
         ("Accuracy, ten-fold", shown("accuracy", evaluation.accuracy)),
         ("Area under the ROC curve", shown("auc", evaluation.auc)),
@@ -58,9 +60,7 @@ def write_report(
 ) -> None:
     far, tar, _ = roc(level_counts(scores)[0])
     same, similarity = scores.protocol.same, scores.similarity
-    same_counts, different_counts = (
-        np.histogram(similarity[kind], SCORE_BINS)[0].tolist() for kind in (same, ~same)
-    )
+    same_counts, different_counts = (np.histogram(similarity[kind], SCORE_BINS)[0].tolist() for kind in (same, ~same))
     plots = {
         "ROC curve": charts.roc_chart(far[:-1], tar[:-1]),
         "DET curve": charts.det_chart(far[:-1], tar[:-1]),

@@ -26,9 +26,7 @@ class Scores:
 
 def score_sights(protocol: Protocol, sights: Iterable[Seen | PhotoError]) -> Scores:
     found = {
-        row: seen.unit_embeddings[0]
-        for row, seen in enumerate(sights)
-        if isinstance(seen, Seen) and not seen.problem
+        row: seen.unit_embeddings[0] for row, seen in enumerate(sights) if isinstance(seen, Seen) and not seen.problem
     }
     if not found:
         raise FaceVerifyError("none of the photos has a usable face; check their paths")
@@ -49,9 +47,7 @@ def score_embeddings(protocol: Protocol, unit_embeddings: np.ndarray, usable: np
             similarity[pairs] = block[first[pairs] - start, second[pairs]]
     else:
         for part in (slice(start, start + 2**14) for start in range(0, len(first), 2**14)):
-            similarity[part] = np.einsum(
-                "ij,ij->i", unit_embeddings[first[part]], unit_embeddings[second[part]]
-            )
+            similarity[part] = np.einsum("ij,ij->i", unit_embeddings[first[part]], unit_embeddings[second[part]])
     similarity = similarity.round(4)  # As in a verdict.
     similarity[~(usable[first] & usable[second])] = UNDECIDED
     return Scores(protocol, similarity, usable)

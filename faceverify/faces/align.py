@@ -24,11 +24,6 @@ def similarity_to_template(landmarks_xy: ArrayLike) -> tuple[complex, complex]:
     return turn, _TEMPLATE_CENTRE - turn * centre
 
 
-def align(rgb: np.ndarray, landmarks_xy: ArrayLike) -> np.ndarray:
-    """The face in the standard frame, black where the frame leaves the photo."""
-    return warp(rgb, *similarity_to_template(landmarks_xy), CROP_SIDE)
-
-
 def warp(rgb: np.ndarray, turn: complex, shift: complex, side: int) -> np.ndarray:
     """A square picture in which the pixel at x + iy has moved to turn * (x + iy) + shift."""
     factor = int(0.25 + 1 / abs(turn))
@@ -40,9 +35,7 @@ def warp(rgb: np.ndarray, turn: complex, shift: complex, side: int) -> np.ndarra
         near = rgb[top : max(0, int(centre.imag + reach)), left : max(0, int(centre.real + reach))]
         rows, columns = near.shape[0] // factor, near.shape[1] // factor
         if rows and columns:
-            rgb = cv2.resize(
-                near[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA
-            )
+            rgb = cv2.resize(near[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
             shift += turn * complex(left + (factor - 1) / 2, top + (factor - 1) / 2)
             turn *= factor
     matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])

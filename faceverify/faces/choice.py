@@ -22,17 +22,11 @@ def choose_face(boxes_xyxy: np.ndarray, width: int, height: int, choice: FaceCho
     if not len(boxes_xyxy):
         return NO_FACE
     if isinstance(choice, int):
-        return (
-            choice if 0 <= choice < len(boxes_xyxy) else f"no face number {choice}; found {len(boxes_xyxy)}"
-        )
+        return choice if 0 <= choice < len(boxes_xyxy) else f"no face number {choice}; found {len(boxes_xyxy)}"
     if len(boxes_xyxy) == 1:
         return 0
     if choice == "center":
         return int(np.hypot(*(boxes_xyxy[:, :2] + boxes_xyxy[:, 2:] - (width, height)).T).argmin())
     areas = (boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(axis=1)
     next_largest, largest = np.argsort(areas)[-2:]
-    return (
-        int(largest)
-        if choice == "largest" or areas[largest] >= _DOMINANCE * areas[next_largest]
-        else SEVERAL_FACES
-    )
+    return int(largest) if choice == "largest" or areas[largest] >= _DOMINANCE * areas[next_largest] else SEVERAL_FACES

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from faceverify.errors import ModelError
+from faceverify.faces.align import similarity_to_template, warp
 from faceverify.faces.session import Session
 from faceverify.files import StrPath
 
@@ -23,6 +24,7 @@ _SURE_SCORE = 0.8
 _SMALLEST_VIEW = 128
 _TURNED_VIEW = 320
 _LARGEST_FACE = 176  # in a view's pixels; the shipped detector is trained up to a little above this
+_CLOSE_UP, _CLOSE_UP_FACE = 96, 68
 _SAME_FACE_OVERLAP = 0.3
 
 
@@ -32,19 +34,35 @@ class Detector:
         if not set(OUTPUTS) <= set(self._session.output_names):
             raise ModelError(f"{path}: not a face detector with YuNet's outputs; give one that is")
         self._min_score = min_score
+        self._fixed_side = None if self._session.takes_bytes else self._session.input_shape[2]
         # The shipped detector finds faces far smaller than can be recognised, so it looks at fewer pixels.
         self._shrink = 0.64 if self._session.takes_bytes else 1.0
 
-    def find(self, rgb: np.ndarray, scale: float = 1.0) -> np.ndarray:
-        """Detections in `rgb`'s pixels, best first. `scale` says how far `rgb` is already reduced."""
-        side = round(min(max(self._shrink * max(rgb.shape[:2]) / scale, _SMALLEST_VIEW), LONG_SIDE))
-        view = _resized(rgb, side)
+    def view_side(self, photo_side: int, limit: int = LONG_SIDE) -> int:
+        """The longer side of the copy that is searched, for a photo whose longer side is `photo_side`."""
+        return round(min(max(self._shrink * photo_side, _SMALLEST_VIEW), limit, self._fixed_side or limit))
+
+    def find(self, rgb: np.ndarray, view_side: int | None = None) -> np.ndarray:
+        """Detections in `rgb`'s pixels, best first."""
+        view = _resized(rgb, view_side or self.view_side(max(rgb.shape[:2])))
         faces = self._search(view)
         if _best_score(faces) < _SURE_SCORE:
             faces = self._search_harder(view, faces)
         faces[:, 0:14:2] *= rgb.shape[1] / view.shape[1]
         faces[:, 1:14:2] *= rgb.shape[0] / view.shape[0]
         return faces
+
+    def look_closer(self, rgb: np.ndarray, face: np.ndarray) -> np.ndarray:
+        """The same detection with landmarks from an upright close-up: a face seen small has rough ones."""
+        turn, _ = similarity_to_template(face[LANDMARKS])
+        turn *= _CLOSE_UP_FACE / (abs(turn) * max(face[2] - face[0], face[3] - face[1], 1))
+        shift = _CLOSE_UP * (0.5 + 0.5j) - turn * complex(face[0] + face[2], face[1] + face[3]) / 2
+        found = _merged(self._candidates(warp(rgb, turn, shift, _CLOSE_UP)), self._min_score)
+        central = found[abs(found[:, 0:2] + found[:, 2:4] - _CLOSE_UP).max(axis=1) < _CLOSE_UP_FACE / 2]
+        if not len(central):
+            return face
+        points = (central[0, 4:14:2] + 1j * central[0, 5:14:2] - shift) / turn
+        return np.concatenate([face[BOX], np.stack([points.real, points.imag], axis=1).ravel(), face[SCORE:]])
 
     def _search(self, view: np.ndarray) -> np.ndarray:
         candidates = self._candidates(view)
@@ -57,6 +75,10 @@ class Detector:
             large = large[_longer_sides(large) > 0.8 * _LARGEST_FACE]
             if _best_score(large) >= self._min_score:
                 candidates = candidates[_longer_sides(candidates) <= _LARGEST_FACE]
+                for x1, y1, x2, y2 in _merged(large, _SURE_SCORE)[:, BOX]:
+                    # Seen that close, an eye or a nostril can pass for a small face.
+                    inside = (candidates[:, 0:2] > (x1, y1)).all(axis=1) & (candidates[:, 2:4] < (x2, y2)).all(axis=1)
+                    candidates = candidates[~inside | (_longer_sides(candidates) > (y2 - y1) / 2)]
             candidates = np.concatenate([candidates, large])
         return _merged(candidates, self._min_score)
 
@@ -102,14 +124,10 @@ class Detector:
 
     def _as_input(self, view: np.ndarray) -> tuple[np.ndarray, int]:
         height, width = (math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in view.shape[:2])
-        if not self._session.takes_bytes:
-            height, width = self._session.input_shape[2] or height, self._session.input_shape[3] or width
-            if view.shape[0] > height or view.shape[1] > width:
-                raise ModelError(f"the detector takes only {width}x{height}; use a dynamic or 640x640 file")
+        if self._fixed_side:
+            height = width = self._fixed_side
         if view.shape[:2] != (height, width):
-            view = cv2.copyMakeBorder(
-                view, 0, height - view.shape[0], 0, width - view.shape[1], cv2.BORDER_CONSTANT
-            )
+            view = cv2.copyMakeBorder(view, 0, height - view.shape[0], 0, width - view.shape[1], cv2.BORDER_CONSTANT)
         if self._session.takes_bytes:
             return view[None], width
         return cv2.dnn.blobFromImage(view, swapRB=True), width
@@ -117,9 +135,7 @@ class Detector:
 
 def overlaps(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
     """Intersection over union of one box with each of several."""
-    common = np.maximum(
-        np.minimum(box_xyxy[2:4], boxes_xyxy[:, 2:4]) - np.maximum(box_xyxy[:2], boxes_xyxy[:, :2]), 0
-    )
+    common = np.maximum(np.minimum(box_xyxy[2:4], boxes_xyxy[:, 2:4]) - np.maximum(box_xyxy[:2], boxes_xyxy[:, :2]), 0)
     shared = common[:, 0] * common[:, 1]
     sides = boxes_xyxy[:, 2:4] - boxes_xyxy[:, :2]
     area = (box_xyxy[2] - box_xyxy[0]) * (box_xyxy[3] - box_xyxy[1])
@@ -156,9 +172,7 @@ def _resized(rgb: np.ndarray, long_side: int) -> np.ndarray:
 def _turned_back(faces: np.ndarray, quarters: int, width: int, height: int) -> np.ndarray:
     """Detections made in np.rot90(picture, quarters), in the pixels of the picture itself."""
     x, y = faces[:, 0:14:2].copy(), faces[:, 1:14:2].copy()
-    faces[:, 0:14:2], faces[:, 1:14:2] = {1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[
-        quarters
-    ]
+    faces[:, 0:14:2], faces[:, 1:14:2] = {1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[quarters]
     faces[:, BOX] = np.sort(faces[:, BOX].reshape(-1, 2, 2), axis=1).reshape(-1, 4)
     return faces
 

@@ -16,7 +16,11 @@ from faceverify.photos import Photo, PhotoSource, photo_label, read_photo
 Box = tuple[float, float, float, float]
 Wanted = FaceChoice | Literal["all"]
 
-_ENOUGH_FRAME_PIXELS = 56
+# Faces' heights in pixels.
+_ENOUGH_FACE = 56  # as decoded; more adds next to nothing to an embedding
+_WELL_SEEN_FACE = 48  # as searched; below it, landmarks are taken again from a close-up
+_LEAST_FACE_TO_REFINE = 20
+_CROWD, _CROWD_FACE = 4, 22  # as searched
 
 
 @dataclass(frozen=True)
@@ -43,36 +47,56 @@ class Found:
 
 def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") -> Found:
     photo = read_photo(source, LONG_SIDE)
-    rows = detector.find(photo.rgb, photo.scale).astype(float)
+    side = max(photo.width, photo.height)
+    view_side = detector.view_side(side)
+    rows = _detections(detector, photo, view_side)
+    crowd_side = detector.view_side(side, 2 * LONG_SIDE)
+    if crowd_side > view_side and np.sum(_heights(rows) * view_side / side < _CROWD_FACE) >= _CROWD:
+        # Where several faces are barely large enough to be found, others are not.
+        photo, view_side = _with_scale(source, photo, max(crowd_side / side, _needed_scale(rows))), crowd_side
+        rows = _detections(detector, photo, view_side)
     if len(rows) > limits.FACES_IN_PHOTO:
-        raise PhotoError(
-            photo_label(source), f"more faces than the limit of {limits.FACES_IN_PHOTO}; crop it"
-        )
-    rows[:, :SCORE] /= photo.scale
-    rows[:, BOX] = np.minimum(np.maximum(rows[:, BOX], 0), (photo.width, photo.height) * 2)
+        raise PhotoError(photo_label(source), f"more faces than the limit of {limits.FACES_IN_PHOTO}; crop it")
+
     reason = None
     if wanted != "all":
-        chosen = choose_face(rows[:, BOX], photo.width, photo.height, wanted)
+        chosen = choose_face(_inside(rows, photo), photo.width, photo.height, wanted)
         rows, reason = (rows[:0], chosen) if isinstance(chosen, str) else (rows[chosen : chosen + 1], None)
-
-    fits = [similarity_to_template(row[LANDMARKS]) for row in rows]
-    needed_scale = min(1, max((_ENOUGH_FRAME_PIXELS * abs(turn) / CROP_SIDE for turn, _ in fits), default=0))
-    if needed_scale > photo.scale:
-        photo = read_photo(source, needed_scale * max(photo.width, photo.height))
-    crops = [_crop(photo, turn, shift) for turn, shift in fits]
-    faces = [
-        _face(row, quality.problem(crop, CROP_SIDE / abs(turn)))
-        for row, crop, (turn, _) in zip(rows, crops, fits, strict=True)
-    ]
+    photo = _with_scale(source, photo, _needed_scale(rows))
+    faces, crops = [], []
+    for row, box, height in zip(rows, _inside(rows, photo), _heights(rows).tolist(), strict=True):
+        if height * view_side / side < _WELL_SEEN_FACE and height > _LEAST_FACE_TO_REFINE:
+            row = detector.look_closer(photo.rgb, row * photo.scale) / photo.scale
+        turn, shift = similarity_to_template(row[LANDMARKS])
+        crops.append(warp(photo.rgb, turn / photo.scale, shift, CROP_SIDE))
+        faces.append(_face(box, row, quality.problem(crops[-1], CROP_SIDE / abs(turn))))
     return Found(photo.width, photo.height, photo.orientation, faces, crops, reason)
 
 
-def _crop(photo: Photo, turn: complex, shift: complex) -> np.ndarray:
-    return warp(photo.rgb, turn / photo.scale, shift, CROP_SIDE)
+def _detections(detector: Detector, photo: Photo, view_side: int) -> np.ndarray:
+    rows = detector.find(photo.rgb, view_side).astype(float)
+    rows[:, :SCORE] /= photo.scale
+    return rows
 
 
-def _face(row: np.ndarray, problem: str | None) -> Face:
-    x1, y1, x2, y2, *points = row[:SCORE].round(1).tolist()
+def _heights(rows: np.ndarray) -> np.ndarray:
+    return rows[:, 3] - rows[:, 1]
+
+
+def _inside(rows: np.ndarray, photo: Photo) -> np.ndarray:
+    return np.minimum(np.maximum(rows[:, BOX], 0), (photo.width, photo.height) * 2)
+
+
+def _needed_scale(rows: np.ndarray) -> float:
+    return min(1.0, _ENOUGH_FACE / max(1.0, float(_heights(rows).min(initial=np.inf))))
+
+
+def _with_scale(source: PhotoSource, photo: Photo, scale: float) -> Photo:
+    return photo if scale <= photo.scale else read_photo(source, scale * max(photo.width, photo.height))
+
+
+def _face(box: np.ndarray, row: np.ndarray, problem: str | None) -> Face:
+    (x1, y1, x2, y2), points = box.round(1).tolist(), row[LANDMARKS].round(1).tolist()
     return Face(
         (x1, y1, x2, y2),
         tuple(zip(points[::2], points[1::2], strict=True)),

@@ -65,9 +65,7 @@ class Pipeline:
             try:
                 results.append(find_faces(detector, photo, wanted))
             except PhotoError as error:
-                results.append(
-                    PhotoError(error.photo, error.reason)
-                )  # The traceback would keep its pixels alive.
+                results.append(PhotoError(error.photo, error.reason))  # The traceback would keep its pixels alive.
         crops = [crop for found in results if isinstance(found, Found) for crop in found.crops_rgb]
         remaining = model.embed(crops) if crops else np.empty((0, model.dimension), np.float32)
         seen: list[Seen | PhotoError] = []

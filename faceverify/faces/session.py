@@ -16,9 +16,7 @@ class Session:
         options.log_severity_level = 4
         onnxruntime.disable_telemetry_events()
         try:
-            self._session = onnxruntime.InferenceSession(
-                str(path), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
             (network_input,) = self._session.get_inputs()
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ModelError(f"{path}: missing, damaged or not an ONNX network; use another copy") from error

@@ -1,12 +1,14 @@
 """A gallery as a ZIP of JSON Lines and JPEG crops, with no embeddings, so that any model or program can read it."""
 
 import base64
+import contextlib
 import json
-import os
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from faceverify.errors import FaceVerifyError
@@ -26,8 +28,8 @@ Record = dict[str, Any]
 
 
 def export_gallery(core: Core, path: StrPath) -> None:
-    if os.path.realpath(path) == os.path.realpath(core.database.path):
-        raise FaceVerifyError(f"{path}: is the gallery itself; export to another file")
+    if Path(path).exists() and Path(path).stat().st_size and not _is_export(path):
+        raise FaceVerifyError(f"{path}: exists and is not an earlier export; choose another name")
     with core.database.reading() as db, replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         names = people.names_by_id(db)
         _write(archive, "format", [{"faceverify_gallery": _FORMAT}])
@@ -39,6 +41,12 @@ def export_gallery(core: Core, path: StrPath) -> None:
             "forgotten",
             ({"hash": digest.hex(), "box": box} for digest, box in photos.every_forgotten(db)),
         )
+
+
+def _is_export(path: StrPath) -> bool:
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "format.jsonl" in archive.namelist()
+    return False
 
 
 def _write(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) -> None:
@@ -58,7 +66,7 @@ def _face_record(db: Db, stored: faces.StoredFace, names: dict[int, str]) -> Rec
         "hash": stored.hash.hex(),
         "enrolled_from": stored.enrolled_from,
         "person": stored.person and names[stored.person],
-        "not": sorted(names[person] for person in people.rejected_people(db, [stored.id])),
+        "not": sorted(names[person] for person in people.rejected_people(db, stored.id)),
         "splits": groups.sides_of(db, stored.id),
         "jpeg": base64.b64encode(faces.crop(db, stored.id) or b"").decode(),
     }
@@ -71,6 +79,8 @@ def import_gallery(core: Core, path: StrPath) -> None:
         with zipfile.ZipFile(path) as archive:
             if next(_read(archive, "format"))["faceverify_gallery"] > _FORMAT:
                 raise FaceVerifyError(f"{path}: made by a newer faceverify; upgrade to import it")
+            for name in ("people", "photos", "faces", "forgotten"):
+                deque(_read(archive, name), 0)  # Damage shows now, before a gallery is created or locked.
             with core.writing(model, create=True) as db:
                 _Import(db, model, core.workers).run(archive)
     except FileNotFoundError as error:
@@ -135,9 +145,7 @@ class _Import:
 
     def _add_face(self, record: Record, new: faces.NewFace) -> None:
         db, digest, source = self._db, bytes.fromhex(record["hash"]), record["enrolled_from"]
-        if source is None and any(
-            same_place(new.face.box, box) for box in photos.forgotten_boxes(db, digest)
-        ):
+        if source is None and any(same_place(new.face.box, box) for box in photos.forgotten_boxes(db, digest)):
             return
         person = people.require(db, record["person"]) if record["person"] else None
         twins = [
@@ -145,10 +153,8 @@ class _Import:
             for face in faces.in_content(db, digest, enrolled=source is not None)
             if face.id <= self._last_own_face and same_place(face.box, new.face.box)
         ]
-        face_id, own_name = (
-            (twins[0].id, twins[0].person) if twins else (faces.add(db, digest, new, source), None)
-        )
-        if person and not own_name and person not in people.rejected_people(db, [face_id]):
+        face_id, own_name = (twins[0].id, twins[0].person) if twins else (faces.add(db, digest, new, source), None)
+        if person and not own_name and person not in people.rejected_people(db, face_id):
             people.assign(db, [face_id], person)
             self._renamed.add(person)
         for rejected in {people.require(db, name) for name in record["not"]} - {own_name}:

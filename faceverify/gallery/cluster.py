@@ -17,27 +17,19 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
     """An executor on the scheduler's workers, and how many threads they have in all."""
     parts = urlsplit(address if "://" in address else f"tcp://{address}")
     if parts.scheme != "tls" and not is_loopback(parts.hostname or ""):
-        raise FaceVerifyError(
-            f"{address}: Dask trusts whoever connects, so off this machine use a tls:// address"
-        )
+        raise FaceVerifyError(f"{address}: Dask trusts whoever connects, so off this machine use a tls:// address")
     require_extra("cluster")
     from distributed import Client
 
     try:
-        client = Client(
-            address, timeout=_CONNECT_SECONDS, set_as_default=False, security=_security(parts.scheme)
-        )
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=_security(parts.scheme))
     except (OSError, ValueError, TypeError) as error:
-        raise FaceVerifyError(
-            f"{address}: no Dask scheduler answers there ({error}); check the address"
-        ) from error
+        raise FaceVerifyError(f"{address}: no Dask scheduler answers there ({error}); check the address") from error
     with client:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise FaceVerifyError(
-                f"{address}: the scheduler has no workers; start some with `dask worker`"
-            ) from None
+            raise FaceVerifyError(f"{address}: the scheduler has no workers; start some with `dask worker`") from None
         yield client.get_executor(pure=False), sum(client.nthreads().values())
 
 

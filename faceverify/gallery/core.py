@@ -108,9 +108,7 @@ class Core:
 
 
 def embed_stored(model: Model, jpegs: list[bytes], workers: int | None) -> np.ndarray:
-    parts = ordered_map(
-        lambda part: model.embed([decoded_crop(jpeg) for jpeg in part]), chunks(jpegs, 64), workers
-    )
+    parts = ordered_map(lambda part: model.embed([decoded_crop(jpeg) for jpeg in part]), chunks(jpegs, 64), workers)
     return np.concatenate(list(parts))
 
 

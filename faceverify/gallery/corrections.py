@@ -3,20 +3,18 @@
 from faceverify.calibration import DEFAULT_FAR
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.core import Core
-from faceverify.gallery.matching import confirmed_faces, search_threshold
+from faceverify.gallery.matching import confirmed_faces, same_place, search_threshold
 from faceverify.gallery.names import clean_name
 from faceverify.gallery.roster import as_query
 from faceverify.gallery.store import faces, groups, people, photos
-from faceverify.gallery.store.database import Db, set_meta, start_generation
+from faceverify.gallery.store.database import Db, meta, set_meta, start_generation
 from faceverify.models.model import Model
 
 
 def rename(db: Db, name: str, new_name: str) -> None:
     person = people.require(db, name)
     if people.find(db, new_name) not in (None, person):
-        raise FaceVerifyError(
-            f'"{new_name}" is already in the gallery; merge the two, or choose another name'
-        )
+        raise FaceVerifyError(f'"{new_name}" is already in the gallery; merge the two, or choose another name')
     people.rename(db, person, clean_name(new_name))
 
 
@@ -24,6 +22,12 @@ def merge(db: Db, name: str, into: str) -> None:
     person, other = people.require(db, name), people.require(db, into)
     if person == other:
         raise FaceVerifyError(f'"{name}" and "{into}" are already one person')
+    theirs = [face for face in faces.of_person(db, other) if face.enrolled_from is not None]
+    for face in faces.of_person(db, person):
+        if face.enrolled_from is not None and any(
+            face.hash == twin.hash and same_place(face.box, twin.box) for twin in theirs
+        ):
+            faces.delete(db, [face.id])
     people.merge(db, person, other)
 
 
@@ -55,12 +59,18 @@ def forget(core: Core, name: str) -> int:
         for face in erased:
             if face.enrolled_from is None:
                 photos.mark_forgotten(db, face.hash, face.box)
+        paths = {path for face in erased for path in photos.paths_of(db, face.hash)}
+        has_sidecars = meta(db, "wrote_sidecars")
         faces.delete(db, [face.id for face in erased])
         people.delete(db, person)
         photos.release(db, {face.hash for face in erased})
         start_generation(db)
         set_meta(db, "needs_scrub", 1)
     core.database.scrub()
+    if has_sidecars:
+        from faceverify.gallery.xmp import write_sidecars
+
+        write_sidecars(core, only=paths)
     return len(erased)
 
 
@@ -77,7 +87,7 @@ def _lookalikes(core: Core, db: Db, model: Model, person: int, theirs: list[int]
     found = set(core.index.above(db, query, min(loose, strict))[0].tolist())
     for unit_embedding in faces.embeddings(db, theirs[:: 1 + len(theirs) // 50])[1]:
         found.update(core.index.above(db, unit_embedding, strict)[0].tolist())
-    ids, unit_embeddings = faces.embeddings(db, found - people.rejected_faces(db, person))
+    ids, unit_embeddings = faces.embeddings(db, found - people.ruled_out_faces(db, person))
     if not len(ids):
         return []
     # A face that is more like another enrolled person stays theirs.

@@ -24,6 +24,7 @@ from faceverify.parallel import Progress
 from faceverify.photos import PhotoSource, content_hash, photo_label
 
 ALREADY_ENROLLED = "already enrolled"
+FORCE_HINT = "; if it is right, force it"
 _ALIKE_FAR = 1e-2  # lenient: this guards against a slip, and should seldom refuse a true photo
 _PHOTOS_A_TRANSACTION = 256
 
@@ -60,9 +61,7 @@ def enroll(
             with core.writing(pipeline.model, create=True) as db:
                 calibration = pipeline.model.calibration
                 results = [
-                    result
-                    for group in waiting
-                    for result in _enroll_person(core, db, calibration, group, force)
+                    result for group in waiting for result in _enroll_person(core, db, calibration, group, force)
                 ]
         else:
             results = [_refused(candidate, candidate.reason) for group in waiting for candidate in group]
@@ -78,9 +77,7 @@ def _candidate(portrait: Portrait, seen: Seen | PhotoError) -> _Candidate:
             raise seen
         if seen.problem:
             return _Candidate(name, label, reason=seen.problem)
-        source = (
-            str(Path(portrait.photo).absolute()) if isinstance(portrait.photo, str | os.PathLike) else label
-        )
+        source = str(Path(portrait.photo).absolute()) if isinstance(portrait.photo, str | os.PathLike) else label
         return _Candidate(name, label, source, content_hash(portrait.photo), new_faces(seen)[0])
     except FaceVerifyError as error:
         return _Candidate(name, label, reason=error.reason if isinstance(error, PhotoError) else str(error))
@@ -99,9 +96,7 @@ def _enroll_person(
         return results
     # The most typical photo goes first, so that it is the stray one that is refused, wherever it stands.
     centre = np.mean([new.unit_embedding for new in usable.values()], axis=0)
-    for position in sorted(
-        usable, key=lambda position: -round(float(usable[position].unit_embedding @ centre), 4)
-    ):
+    for position in sorted(usable, key=lambda position: -round(float(usable[position].unit_embedding @ centre), 4)):
         results[position] = _enroll_face(core, db, calibration, candidates[position], usable[position], force)
     return results
 
@@ -114,16 +109,14 @@ def _enroll_face(
         if person and stored.person == person and same_place(stored.box, new.face.box):
             return Enrolment(candidate.label, people.name_of(db, person), True, ALREADY_ENROLLED, stored.id)
     if not force and (doubt := _doubt(core, db, calibration, person, new.unit_embedding)):
-        return _refused(candidate, f"{doubt}; if it is right, enrol it with force")
+        return _refused(candidate, doubt + FORCE_HINT)
     person = person or people.find_or_add(db, candidate.name)
     face_id = faces.add(db, candidate.hash, new, candidate.source)
     people.name_faces(db, [face_id], person)
     return Enrolment(candidate.label, people.name_of(db, person), True, None, face_id)
 
 
-def _doubt(
-    core: Core, db: Db, calibration: Calibration, person: int | None, unit_embedding: np.ndarray
-) -> str | None:
+def _doubt(core: Core, db: Db, calibration: Calibration, person: int | None, unit_embedding: np.ndarray) -> str | None:
     ids, (scores,) = core.roster.scores(db, unit_embedding[None])
     nearest = int(ids[scores.argmax()]) if len(ids) else None
     if nearest and nearest != person and scores.max() >= calibration.among(len(ids)).similarity:

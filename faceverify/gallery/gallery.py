@@ -36,9 +36,7 @@ from faceverify.verification import Subject, Verdict, judge
 def default_gallery() -> Path:
     import platformdirs
 
-    return Path(
-        os.environ.get("FACEVERIFY_GALLERY") or platformdirs.user_data_path("faceverify") / "gallery.db"
-    )
+    return Path(os.environ.get("FACEVERIFY_GALLERY") or platformdirs.user_data_path("faceverify") / "gallery.db")
 
 
 class Gallery:
@@ -89,9 +87,7 @@ class Gallery:
     ) -> list[Enrolment]:
         """Add photos of one person. `force` accepts a face unlike their others, or like someone else's."""
         name = clean_name(name)
-        sources = (
-            [photos] if isinstance(photos, str | os.PathLike | bytes | Image.Image | np.ndarray) else photos
-        )
+        sources = [photos] if isinstance(photos, str | os.PathLike | bytes | Image.Image | np.ndarray) else photos
         portraits = [enrolment.Portrait(name, source) for source in sources]
         return list(enrolment.enroll(self._core, portraits, face, force, progress))
 
@@ -124,9 +120,7 @@ class Gallery:
 
     # Asking
 
-    def verify(
-        self, photo: PhotoSource, name: str, *, far: float | None = None, face: FaceChoice = None
-    ) -> Verdict:
+    def verify(self, photo: PhotoSource, name: str, *, far: float | None = None, face: FaceChoice = None) -> Verdict:
         """Does the photo show this enrolled person?"""
         pipeline = self.pipeline
         threshold = pipeline.model.calibration.one_to_one(far)
@@ -142,9 +136,7 @@ class Gallery:
             raise PhotoError(identified.photo, identified.reason)
         return identified
 
-    def identify_each(
-        self, photos: Sequence[PhotoSource], progress: Progress = no_progress
-    ) -> Iterator[Identified]:
+    def identify_each(self, photos: Sequence[PhotoSource], progress: Progress = no_progress) -> Iterator[Identified]:
         """The same for many photos in parallel. An unreadable one has a `reason` and no faces."""
         return matching.identify(self._core, photos, progress)
 
@@ -221,6 +213,11 @@ class Gallery:
         with self._database.writing() as db:
             return grouping.name_group(db, group, name)
 
+    def name_faces(self, face_ids: Iterable[int], name: str) -> int:
+        """Give these faces to a new or an enrolled person, whatever was said of them before."""
+        with self._database.writing() as db:
+            return grouping.name_faces(db, face_ids, name)
+
     def split_group(self, group: int, face_ids: Iterable[int]) -> None:
         """These faces are someone else than the rest of their group."""
         with self._database.writing() as db:
@@ -253,7 +250,7 @@ class Gallery:
         """Write named faces to sidecar files beside the indexed photos."""
         from faceverify.gallery.xmp import write_sidecars
 
-        return list(write_sidecars(self._core))
+        return write_sidecars(self._core)
 
 
 def _located(db: database.Db, face: faces.StoredFace) -> GalleryFace:

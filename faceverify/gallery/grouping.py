@@ -1,5 +1,6 @@
 """Clustering the unnamed faces into likely people."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,9 +25,7 @@ class _Cluster:
     sides: Sides
 
 
-def cluster(
-    unit_embeddings: np.ndarray, photos: list[bytes], sides: list[Sides], similarity: float
-) -> list[list[int]]:
+def cluster(unit_embeddings: np.ndarray, photos: list[bytes], sides: list[Sides], similarity: float) -> list[list[int]]:
     """Average linkage along each face's nearest neighbours, closest pairs first. Gives groups of two or more rows.
 
     Two faces of one photo never share a group, nor do faces that the user split.
@@ -36,9 +35,7 @@ def cluster(
     scores, nearest = neighbours(unit_embeddings, _NEIGHBOURS)
     rows, ranks = np.nonzero((scores >= similarity) & (nearest >= 0))
     order = np.argsort(-scores[rows, ranks], kind="stable")
-    cluster_of = [
-        _Cluster([row], unit_embeddings[row], {photos[row]}, dict(sides[row])) for row in range(len(photos))
-    ]
+    cluster_of = [_Cluster([row], unit_embeddings[row], {photos[row]}, dict(sides[row])) for row in range(len(photos))]
     for row, other in zip(rows[order].tolist(), nearest[rows, ranks][order].tolist(), strict=True):
         large, small = cluster_of[row], cluster_of[other]
         if large is small or large.total @ small.total < similarity * len(large.rows) * len(small.rows):
@@ -53,9 +50,7 @@ def cluster(
             large.sides |= small.sides
             for moved in small.rows:
                 cluster_of[moved] = large
-    return [
-        group.rows for row, group in enumerate(cluster_of) if len(group.rows) > 1 and group.rows[0] == row
-    ]
+    return [group.rows for row, group in enumerate(cluster_of) if len(group.rows) > 1 and group.rows[0] == row]
 
 
 def current_groups(core: Core, refresh: bool) -> list[Group]:
@@ -70,11 +65,7 @@ def current_groups(core: Core, refresh: bool) -> list[Group]:
     if stale:
         similarity = model.calibration.at(min(1e-4, _WRONG_JOINS_A_FACE / max(len(ids), 1))).similarity
         sides = [every_side.get(face_id, {}) for face_id in ids]
-        found = (
-            cluster(np.concatenate(parts), [photo for _, photo in candidates], sides, similarity)
-            if ids
-            else []
-        )
+        found = cluster(np.concatenate(parts), [photo for _, photo in candidates], sides, similarity) if ids else []
         with core.writing(model) as db:
             groups.replace(db, ([ids[row] for row in rows] for rows in found), stamp)
     with core.database.reading() as db:
@@ -83,9 +74,16 @@ def current_groups(core: Core, refresh: bool) -> list[Group]:
 
 def name_group(db: Db, group: int, name: str) -> int:
     person = people.find_or_add(db, name)
-    face_ids = set(_members(db, group)) - people.rejected_faces(db, person)
-    people.name_faces(db, face_ids, person)
-    return len(face_ids)
+    return name_faces(db, set(_members(db, group)) - people.rejected_faces(db, person), name)
+
+
+def name_faces(db: Db, face_ids: Iterable[int], name: str) -> int:
+    if not (stored := faces.by_id(db, face_ids)):
+        raise FaceVerifyError("none of those faces can be given this name; list the faces again")
+    people.name_faces(db, stored, people.find_or_add(db, name))
+    for previous in {face.person for face in stored.values() if face.person}:
+        people.refresh(db, previous)
+    return len(stored)
 
 
 def split_group(db: Db, group: int, leaving: list[int]) -> None:

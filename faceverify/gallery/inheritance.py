@@ -10,11 +10,7 @@ _SAME_SHOT = 0.85  # one face saved twice scores above this; two photos of one p
 def inherit(db: Db, old_hash: bytes, new: photos.Content) -> None:
     heirs = faces.in_content(db, new.hash)
     old = photos.content(db, old_hash)
-    if (
-        old
-        and old.width
-        and abs(new.width * old.height - new.height * old.width) < 0.01 * new.width * old.height
-    ):
+    if old and old.width and abs(new.width * old.height - new.height * old.width) < 0.01 * new.width * old.height:
         heirs = _without_forgotten(db, old, new, heirs)
     heir_ids, heir_embeddings = faces.embeddings(db, [heir.id for heir in heirs])
     if not len(heir_ids):
@@ -26,7 +22,7 @@ def inherit(db: Db, old_hash: bytes, new: photos.Content) -> None:
             continue
         heir = int(heir_ids[scores.argmax()])
         groups.put_sides(db, heir, groups.sides_of(db, face.id))
-        for person in people.rejected_people(db, [face.id]):
+        for person in people.rejected_people(db, face.id):
             people.reject(db, heir, person)
         if superseded:
             faces.delete(db, [face.id])
@@ -40,8 +36,7 @@ def _without_forgotten(
     """A forgotten face left no embedding to recognise it by, so it is known by its place alone."""
     ratio = new.width / old.width
     boxes = [
-        (x1 * ratio, y1 * ratio, x2 * ratio, y2 * ratio)
-        for x1, y1, x2, y2 in photos.forgotten_boxes(db, old.hash)
+        (x1 * ratio, y1 * ratio, x2 * ratio, y2 * ratio) for x1, y1, x2, y2 in photos.forgotten_boxes(db, old.hash)
     ]
     forgotten = [heir for heir in heirs if any(same_place(heir.box, box) for box in boxes)]
     for heir in forgotten:

@@ -57,7 +57,7 @@ def _identities(core: Core, db: Db, seen: Seen, content: bytes, threshold: Thres
         row = int(overlaps(np.array(known.box), boxes).argmax())
         if same_place(known.box, seen.faces[row].box):
             claims[row, ids == known.person] += 2
-            claims[row, np.isin(ids, list(people.rejected_people(db, [known.id])))] = -np.inf
+            claims[row, np.isin(ids, list(people.ruled_out_people(db, known.id)))] = -np.inf
     column_of: dict[int, int] = {}
     rows, columns = np.nonzero(claims >= threshold.similarity)
     for best in np.argsort(-claims[rows, columns], kind="stable"):
@@ -69,9 +69,7 @@ def _identities(core: Core, db: Db, seen: Seen, content: bytes, threshold: Thres
         name = None if column is None else people.name_of(db, int(ids[column]))
         similarity = (scores[row].max() if column is None else scores[row, column]) if len(ids) else None
         identities.append(
-            Identity(
-                face.box, name, None if similarity is None else round(float(similarity), 4), face.problem
-            )
+            Identity(face.box, name, None if similarity is None else round(float(similarity), 4), face.problem)
         )
     return tuple(identities)
 
@@ -84,14 +82,12 @@ def search(
     core: Core, db: Db, query: np.ndarray, threshold: Threshold, person: int | None, limit: int | None
 ) -> list[Match]:
     """Each indexed path that shows the face, best first, with at most one face from each."""
-    rejected = people.rejected_faces(db, person) if person else set()
+    rejected = people.ruled_out_faces(db, person) if person else set()
     if limit is None:
         ids, scores = core.index.above(db, query, threshold.similarity)
     else:
         ids, scores = core.index.nearest(db, query, 2 * limit + len(rejected))
-    score_of = {
-        int(i): float(score) for i, score in zip(ids, scores, strict=True) if score >= threshold.similarity
-    }
+    score_of = {int(i): float(score) for i, score in zip(ids, scores, strict=True) if score >= threshold.similarity}
     confirmed = confirmed_faces(db, person) if person else []
     for face_id, unit_embedding in zip(*faces.embeddings(db, confirmed), strict=True):
         score_of[int(face_id)] = float(unit_embedding @ query)
@@ -124,7 +120,5 @@ def confirmed_faces(db: Db, person: int) -> list[int]:
         if named.enrolled_from is None:
             confirmed.append(named.id)
         else:
-            confirmed += [
-                twin.id for twin in faces.in_content(db, named.hash) if same_place(twin.box, named.box)
-            ]
+            confirmed += [twin.id for twin in faces.in_content(db, named.hash) if same_place(twin.box, named.box)]
     return confirmed

@@ -65,8 +65,10 @@ class Indexing:
     skipped: tuple[Skipped, ...]
 
     def summary(self) -> str:
-        paths = f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed, {self.unchanged:,} unchanged"
-        return f"{paths}, {len(self.skipped):,} skipped; {counted(self.faces, 'face')} found"
+        paths = (
+            f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed, {self.unchanged:,} unchanged"
+        )
+        return f"{paths}, {len(self.skipped):,} skipped; {counted(self.faces, 'new face')}"
 
 
 @dataclass(frozen=True)

@@ -78,9 +78,7 @@ class Scan:
             core.index.save()
         counts, skipped = self._counts, tuple(sorted(self._skipped, key=lambda entry: entry.photo))
         unchanged = plan.unchanged + counts["unchanged"]
-        return Indexing(
-            counts["added"], counts["changed"], len(plan.gone), unchanged, counts["faces"], skipped
-        )
+        return Indexing(counts["added"], counts["changed"], len(plan.gone), unchanged, counts["faces"], skipped)
 
     def _tasks(self, leads: list[Lead], photos_a_task: int) -> Iterator[_Task]:
         """Files are read here rather than by the workers, so a cluster needs no shared drive."""
@@ -111,9 +109,7 @@ class Scan:
         fresh = {content.hash for content, found in task.analyses if _store_content(db, content, found)}
         for lead, digest in task.hashes.items():
             if (content := photos.content(db, digest)) is None:
-                self._skipped.append(
-                    Skipped(lead.path, "another program changed the gallery meanwhile; index again")
-                )
+                self._skipped.append(Skipped(lead.path, "another program changed the gallery meanwhile; index again"))
                 continue
             before = photos.at(db, lead.path)
             photos.put(db, lead.path, photos.Indexed(digest, lead.stamp, lead.own_drive))
@@ -140,9 +136,7 @@ def _analysed(pipeline: Pipeline, fingerprint: str, task: _Task) -> _Task:
         if isinstance(seen, PhotoError):
             analyses.append((photos.Content(digest, 0, 0, 1, seen.reason), []))
         else:
-            analyses.append(
-                (photos.Content(digest, seen.width, seen.height, seen.orientation, None), new_faces(seen))
-            )
+            analyses.append((photos.Content(digest, seen.width, seen.height, seen.orientation, None), new_faces(seen)))
     return _Task(task.hashes, {}, analyses)
 
 

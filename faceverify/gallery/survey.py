@@ -34,9 +34,7 @@ class Survey:
 
 def survey(database: Database, folders: Sequence[StrPath], prune: bool) -> Survey:
     roots = sorted({Path(os.path.realpath(folder)) for folder in folders})
-    roots = [
-        root for root in roots if not any(root != other and root.is_relative_to(other) for other in roots)
-    ]
+    roots = [root for root in roots if not any(root != other and root.is_relative_to(other) for other in roots)]
     if not any(root.is_dir() for root in roots) and not (prune and database.path.exists()):
         raise FaceVerifyError(
             f"{folders[0] if folders else 'no folder'}: not a folder; check the path, or plug in the drive"
@@ -81,9 +79,7 @@ def _survey_root(result: Survey, root: Path, known: dict[str, photos.Indexed], p
 
     if known and not found and not prune:
         if not out_of_reach:
-            result.skipped.append(
-                Skipped(str(root), f"holds no photos now, as if its drive were unplugged; {_KEPT}")
-            )
+            result.skipped.append(Skipped(str(root), f"holds no photos now, as if its drive were unplugged; {_KEPT}"))
         return
     unplugged = set()
     for path, before in known.items():

@@ -38,9 +38,11 @@ class FaceIndex:
         if not self._catch_up(db):
             return self._ids, np.empty(0, np.float32)
         assert self._index is not None
-        slack = 1e-4 if isinstance(self._index, faiss.IndexFlat) else _CODE_ERROR
-        _, _, positions = self._index.range_search(query[None], similarity - slack)
-        ids, scores = self._ranked(db, query, positions)
+        least, count = similarity - (1e-4 if isinstance(self._index, faiss.IndexFlat) else _CODE_ERROR), _CANDIDATES
+        # The compressed index has no search by range, so ask for more until the last answer is too far.
+        while (found := self._index.search(query[None], count))[0][0, -1] >= least and count < len(self._ids):
+            count *= 8
+        ids, scores = self._ranked(db, query, found[1][(found[0] >= least) & (found[1] >= 0)])
         return ids[scores >= similarity], scores[scores >= similarity]
 
     def nearest(self, db: Db, query: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,23 +58,15 @@ class FaceIndex:
         total = self._catch_up(db)
         if total and not self._census[0] <= total <= 1.1 * self._census[0]:
             assert self._index is not None
-            _, sample = faces.embeddings(
-                db, self._ids[np.linspace(0, total - 1, min(total, _CENSUS_FACES), dtype=int)]
-            )
-            alike = (
-                (self._index.search(sample, _CENSUS_NEIGHBOURS)[0] >= same_person).sum(axis=1)
-                if len(sample)
-                else 1
-            )
+            _, sample = faces.embeddings(db, self._ids[np.linspace(0, total - 1, min(total, _CENSUS_FACES), dtype=int)])
+            alike = (self._index.search(sample, _CENSUS_NEIGHBOURS)[0] >= same_person).sum(axis=1) if len(sample) else 1
             self._census = (total, float(np.mean(1 / np.maximum(alike, 1))))
         return total * self._census[1]
 
     def save(self) -> None:
         """Keep a large index in the gallery, so that the next process need not build it."""
         with self._database.reading() as db:
-            if faces.last_id(db) <= EXACT_UP_TO or self._catch_up(db) <= max(
-                EXACT_UP_TO, self._saved + _UNSAVED_FACES
-            ):
+            if faces.last_id(db) <= EXACT_UP_TO or self._catch_up(db) <= max(EXACT_UP_TO, self._saved + _UNSAVED_FACES):
                 return
         # A gallery that is read-only or busy is only slower without its cache.
         with contextlib.suppress(GalleryError), self._database.writing() as db:
@@ -125,7 +119,7 @@ def _compressed(unit_embeddings: np.ndarray) -> faiss.Index:
 def neighbours(unit_embeddings: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest rows, as scores and positions; -1 where there are too few."""
     total, dimension = unit_embeddings.shape
-    index = faiss.IndexFlatIP(dimension)
+    index: faiss.Index = faiss.IndexFlatIP(dimension)
     if total > EXACT_UP_TO // 2:
         cells = round(math.sqrt(total))
         index = faiss.IndexIVFFlat(index, dimension, cells, faiss.METRIC_INNER_PRODUCT)

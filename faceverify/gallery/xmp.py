@@ -2,7 +2,6 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from xml.dom import minidom
 from xml.dom.minidom import Document, Element
@@ -15,6 +14,7 @@ from faceverify.gallery.core import Core
 from faceverify.gallery.matching import confirmed_faces, same_place
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import faces, people, photos
+from faceverify.gallery.store.database import set_meta
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -29,30 +29,33 @@ _LARGEST_SIDECAR = 16 * 2**20
 Regions = list[tuple[str, Box]]
 
 
-def write_sidecars(core: Core) -> Iterator[Sidecar]:
-    """Write each indexed photo's named faces beside it, and clear our regions where a name has gone."""
+def write_sidecars(core: Core, only: set[str] | None = None) -> list[Sidecar]:
+    """Write each indexed photo's named faces beside it, and clear our regions where a name has gone.
+
+    With `only`, just those photos' sidecars are brought up to date, and none is created.
+    """
+    with core.database.writing() as db:
+        set_meta(db, "wrote_sidecars", 1)
     with core.database.reading() as db:
         named: dict[bytes, Regions] = defaultdict(list)
         for person, name in people.names_by_id(db).items():
             rejected = people.rejected_faces(db, person)
             for face in faces.by_id(db, set(confirmed_faces(db, person)) - rejected).values():
                 named[face.hash].append((name, face.box))
-        work = [
-            (path, content)
-            for content in photos.every_content(db)
-            for path in photos.paths_of(db, content.hash)
-        ]
-    for path, content in sorted(work, key=lambda item: item[0]):
+        work = [(path, content) for content in photos.every_content(db) for path in photos.paths_of(db, content.hash)]
+    results = []
+    for path, content in sorted((item for item in work if only is None or item[0] in only), key=lambda item: item[0]):
         sidecar = _sidecar_of(Path(path))
-        if content.unreadable or not (content.hash in named or sidecar.exists()):
+        if content.unreadable or not (sidecar.exists() or (only is None and content.hash in named)):
             continue
         try:
             if not Path(path).exists():
                 raise FaceVerifyError("the photo is missing; index again")
             if _update(sidecar, content, named[content.hash]) or named[content.hash]:
-                yield Sidecar(path, str(sidecar), True, None)
+                results.append(Sidecar(path, str(sidecar), True, None))
         except (OSError, FaceVerifyError, ExpatError, ValueError, LookupError) as error:
-            yield Sidecar(path, str(sidecar), False, f"left as it is: {error}")
+            results.append(Sidecar(path, str(sidecar), False, f"left as it is: {error}"))
+    return results
 
 
 def _sidecar_of(photo: Path) -> Path:
@@ -60,9 +63,7 @@ def _sidecar_of(photo: Path) -> Path:
     appended, replaced = photo.with_name(f"{photo.name}.xmp"), photo.with_suffix(".xmp")
     if appended.exists() or not replaced.exists():
         return appended
-    namesakes = [
-        other for other in photo.parent.glob(f"{glob.escape(photo.stem)}.*") if other.stem == photo.stem
-    ]
+    namesakes = [other for other in photo.parent.glob(f"{glob.escape(photo.stem)}.*") if other.stem == photo.stem]
     return replaced if len(namesakes) == 2 else appended
 
 
@@ -85,9 +86,7 @@ def _update(sidecar: Path, content: photos.Content, regions: Regions) -> bool:
     for name, box in regions:
         x1, y1, x2, y2 = area = _as_stored(box, content)
         if not any(same_place(area, other) for other in theirs):
-            item = _struct(
-                bag, "rdf:li", {"mwg-rs:Name": name, "mwg-rs:Type": "Face", "mwg-rs:Description": _OURS}
-            )
+            item = _struct(bag, "rdf:li", {"mwg-rs:Name": name, "mwg-rs:Type": "Face", "mwg-rs:Description": _OURS})
             sides = zip("xywh", ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1), strict=True)
             _struct(
                 item,
@@ -128,9 +127,7 @@ def _region_bag(document: Document, content: photos.Content) -> Element:
         description.setAttribute("rdf:about", _value(roots[0], "rdf", "about") or "")
         _declare_prefixes(description)
         regions = _struct(description, "mwg-rs:Regions", {})
-        width, height = (
-            (content.height, content.width) if content.orientation >= 5 else (content.width, content.height)
-        )
+        width, height = (content.height, content.width) if content.orientation >= 5 else (content.width, content.height)
         _struct(
             regions,
             "mwg-rs:AppliedToDimensions",

@@ -79,9 +79,7 @@ class Architecture:
         )
         smallest = 32 if row.dense else 195
         if design.size < smallest:
-            raise FaceVerifyError(
-                f"{self.name}: expected an input of {smallest} px or more, got {design.size}"
-            )
+            raise FaceVerifyError(f"{self.name}: expected an input of {smallest} px or more, got {design.size}")
         return design
 
     def _scaled(self, channels: int, keep: bool) -> int:
@@ -108,9 +106,9 @@ def build(architecture: Architecture, classes: int = 1000, cosine_top: bool | No
                 features = LocalResponseNormalization(name="lrn")(features)
         if design.last_pool or not last:
             features = layers.MaxPooling2D(design.pool, 2, name=f"block{block}_pool")(features)
-    features = (
-        layers.Flatten(name="flatten") if design.dense else layers.GlobalAveragePooling2D(name="average")
-    )(features)
+    features = (layers.Flatten(name="flatten") if design.dense else layers.GlobalAveragePooling2D(name="average"))(
+        features
+    )
     for number, units in enumerate(design.dense, 6):
         name = f"fc{number}"
         features = layers.Dense(units, use_bias=not design.batch_norm, name=name)(features)

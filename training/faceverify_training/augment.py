@@ -33,9 +33,7 @@ def degraded(rgb: np.ndarray, random: np.random.Generator, smallest: float = 0.2
     relight, grey, shrink, blur, dim, compress = random.random(6)
     height, width = rgb.shape[:2]
     if relight < 0.6:
-        curves = _LEVELS ** np.exp(random.normal(0, 0.2)) * np.exp(
-            random.normal(0, 0.06, 3) + random.normal(0, 0.12)
-        )
+        curves = _LEVELS ** np.exp(random.normal(0, 0.2)) * np.exp(random.normal(0, 0.06, 3) + random.normal(0, 0.12))
         rgb = cv2.LUT(rgb, (255 * curves.clip(0, 1)).astype(np.uint8)[None])
     if grey < 0.1:
         rgb = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -57,12 +55,10 @@ def blended_face(first_rgb: np.ndarray, second_rgb: np.ndarray, random: np.rando
     """Nobody's face: features mixed from two people, then reshaped. Only a teacher can label it."""
     frame = (CROP_SIDE, CROP_SIDE)
     # Both fields are mirror-symmetric, as faces are.
-    share = random.normal(0.5, random.uniform(0.1, 0.7), (6, 1)) + random.normal(0, 0.15, (6, 2))
-    share = cv2.resize(np.hstack([share, share[:, ::-1]]).clip(0, 1).astype(np.float32), frame)
+    coarse = random.normal(0.5, random.uniform(0.1, 0.7), (6, 1)) + random.normal(0, 0.15, (6, 2))
+    share = cv2.resize(np.hstack([coarse, coarse[:, ::-1]]).clip(0, 1).astype(np.float32), frame)
     mixed = cv2.blendLinear(first_rgb, second_rgb, share, 1 - share)
     push = random.normal(0, random.uniform(0.5, 2.2), (6, 3, 2))
     push = np.hstack([push, push[:, ::-1] * (-1, 1)]).astype(np.float32)
     source_xy = _GRID_XY + cv2.resize(push, frame, interpolation=cv2.INTER_CUBIC)
-    return cv2.remap(
-        mixed, source_xy[..., 0], source_xy[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    return cv2.remap(mixed, source_xy[..., 0], source_xy[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -44,6 +44,4 @@ def load_checkpoint(folder: Path) -> tuple[State, dict[str, np.ndarray]]:
             arrays = dict(file)
         return State(**json.loads(str(arrays.pop("state")))), arrays
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise FaceVerifyError(
-            f"{folder}: no readable {FILE}; give the --out folder of a training run"
-        ) from error
+        raise FaceVerifyError(f"{folder}: no readable {FILE}; give the --out folder of a training run") from error

@@ -95,9 +95,7 @@ def fast_dtype_policy() -> str:
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
-        gpus = [
-            tf.config.experimental.get_device_details(gpu) for gpu in tf.config.list_physical_devices("GPU")
-        ]
+        gpus = [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.list_physical_devices("GPU")]
         capable = [gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in gpus]
     else:
         capable = [True for _ in keras.distribution.list_devices() if _.startswith(("gpu", "tpu"))]

@@ -38,15 +38,11 @@ def people_aside(pack: Pack, detector: Detector, progress: Progress = no_progres
     """Found again in their photos as a user's would be, since thresholds depend on the detector's alignment."""
     aside = pack.aside & (pack.people != NO_PERSON)
     if not aside.any():
-        raise FaceVerifyError(
-            f"{pack.folders[0]}: nobody was set aside to calibrate on; prepare with a larger --aside"
-        )
+        raise FaceVerifyError(f"{pack.folders[0]}: nobody was set aside to calibrate on; prepare with a larger --aside")
     # Thumbnails among full-size photos would set the thresholds for a quality that users do not bring.
     large = aside & (pack.detections[:, 3] - pack.detections[:, 1] > _THUMBNAIL_SIDE + 6)
     rows = np.flatnonzero(large if large.sum() > aside.sum() / 2 else aside)[:_MOST_CALIBRATION_PHOTOS]
-    return labelled_faces(
-        [(str(pack.people[row]), str(pack.photos[row])) for row in rows], detector, progress=progress
-    )
+    return labelled_faces([(str(pack.people[row]), str(pack.photos[row])) for row in rows], detector, progress=progress)
 
 
 def export(
@@ -64,9 +60,7 @@ def export(
         "classifier",
         "siamese",
     ):
-        raise FaceVerifyError(
-            f"{run_folder}: not a run of a face network; give one of `train classifier` or `siamese`"
-        )
+        raise FaceVerifyError(f"{run_folder}: not a run of a face network; give one of `train classifier` or `siamese`")
     aside = people_aside(pack, detector, progress)
     preprocessing, random = face_preprocessing(architecture.design.size), np.random.default_rng(0)
     count = max(16, _SAMPLE_PIXELS // preprocessing.size**2)
@@ -82,9 +76,7 @@ def export(
         Path(scratch, "model.onnx").write_bytes(network)
         embed = Embedder(Path(scratch, "model.onnx"), preprocessing)
     crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // count]
-    agreement = float(
-        np.mean(np.sum(embed(crops) * unit_length(predict(tower, preprocessing(crops))), axis=1))
-    )
+    agreement = float(np.mean(np.sum(embed(crops) * unit_length(predict(tower, preprocessing(crops))), axis=1)))
     if not agreement >= _LEAST_AGREEMENT:
         raise FaceVerifyError(
             f"{run_folder}: its int8 embeddings agree only to a cosine of {agreement:.3f}, "

@@ -58,9 +58,7 @@ class FaceData:
         labelled = self.faces[pack.people[self.faces] != NO_PERSON]
         _, inverse, counts = np.unique(pack.people[labelled], return_inverse=True, return_counts=True)
         if np.sum(counts > 1) < 2:
-            raise FaceVerifyError(
-                f"{packs[0]}: training takes two people with two photos each, besides those aside"
-            )
+            raise FaceVerifyError(f"{packs[0]}: training takes two people with two photos each, besides those aside")
         self.classes = np.full(len(pack), NO_PERSON, np.int32)
         self.classes[labelled] = np.argsort(np.argsort(-counts, kind="stable"))[inverse]
         self._by_class = labelled[np.argsort(self.classes[labelled], kind="stable")]
@@ -82,8 +80,7 @@ class FaceData:
             "data": [folder.resolve().name for folder in self._pack.folders],
             "faces": len(self.faces),
             "people": self.class_count,
-            "teacher": self._teacher
-            and {"file": self._teacher.name, "fingerprint": self._teacher.fingerprint},
+            "teacher": self._teacher and {"file": self._teacher.name, "fingerprint": self._teacher.fingerprint},
         }
 
     def sample(self, count: int) -> np.ndarray:
@@ -109,9 +106,7 @@ class FaceData:
         count = size - self._blend_count(size)
         faces: list[int] = []
         while len(faces) < count:
-            for person in random.choice(
-                self._pairable_classes, min(count, self._pairable_classes), replace=False
-            ):
+            for person in random.choice(self._pairable_classes, min(count, self._pairable_classes), replace=False):
                 theirs = self._by_class[self._class_starts[person] : self._class_starts[person + 1]]
                 faces.extend(random.permutation(theirs)[:_PHOTOS_A_PERSON])
         return self._batch(np.array(faces[:count]), number, size, random)
@@ -151,9 +146,7 @@ class FaceData:
                 targets.append(target)
             if len(self._blend_targets) > 2 * _BLENDS_AT_HAND:
                 recent = self._blend_targets.copy().items()
-                self._blend_targets = {
-                    blend: target for blend, target in recent if blend >= newest - _BLENDS_AT_HAND
-                }
+                self._blend_targets = {blend: target for blend, target in recent if blend >= newest - _BLENDS_AT_HAND}
             batch["targets"] = np.array(targets)
         return batch | {"faces": self.preprocessing([varied_face(crop, random) for crop in crops])}
 

@@ -1,6 +1,6 @@
 """`train classifier` and `train siamese`: classify people, remove the top, train the rest as twin towers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from faceverify_training.teacher import person_means
 _BATCH = 256
 _TEACHER_WEIGHT = 60.0
 _SIAMESE_TEACHER_WEIGHT = 4.0
-SIAMESE_LOSSES = {
+SIAMESE_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "contrastive": contrastive_loss,
     "triplet-semi-hard": triplet_loss,
     "triplet-hard": partial(triplet_loss, hard=True),
@@ -59,9 +59,7 @@ def train_classifier(
     validate = partial(data.validate, partial(predict, tower))
     return train(
         run,
-        Task(
-            classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages
-        ),
+        Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages),
     )
 
 
@@ -99,9 +97,7 @@ def train_siamese(
     }
     validate = partial(data.validate, partial(predict, tower))
     batches = partial(data.grouped, size=size)
-    return train(
-        run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, origin.stages)
-    )
+    return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, origin.stages))
 
 
 def _face_classifier(architecture: Architecture, data: FaceData) -> keras.Model:
@@ -109,9 +105,7 @@ def _face_classifier(architecture: Architecture, data: FaceData) -> keras.Model:
     if not dense:
         raise FaceVerifyError(f"{architecture.name} only classifies pictures; choose a VGG for faces")
     if data.has_teacher and data.targets.shape[1] != dense[-1]:
-        raise FaceVerifyError(
-            f"expected a teacher with {dense[-1]} outputs, got one with {data.targets.shape[1]}"
-        )
+        raise FaceVerifyError(f"expected a teacher with {dense[-1]} outputs, got one with {data.targets.shape[1]}")
     return build(architecture, data.class_count, cosine_top=True)
 
 

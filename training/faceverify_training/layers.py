@@ -15,15 +15,11 @@ class BatchNormalization(keras.layers.BatchNormalization):
         super().__init__(momentum=momentum, **options)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        if not (
-            training and self.trainable and len(inputs.shape) == 4 and keras.backend.backend() == "tensorflow"
-        ):
+        if not (training and self.trainable and len(inputs.shape) == 4 and keras.backend.backend() == "tensorflow"):
             return super().call(inputs, training=training)
         import tensorflow as tf
 
-        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-            inputs, self.gamma, self.beta, epsilon=self.epsilon
-        )
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(inputs, self.gamma, self.beta, epsilon=self.epsilon)
         for moving, seen in ((self.moving_mean, mean), (self.moving_variance, variance)):
             moving.assign(moving * self.momentum + seen * (1 - self.momentum))
         return outputs
@@ -45,9 +41,7 @@ class CosineDense(keras.layers.Dense):
     """A top layer that scores people by angle, as verification will once the layer is gone."""
 
     def __init__(self, units: int, **options: Any) -> None:
-        super().__init__(
-            units, use_bias=False, kernel_initializer=keras.initializers.RandomNormal(0, 0.3), **options
-        )
+        super().__init__(units, use_bias=False, kernel_initializer=keras.initializers.RandomNormal(0, 0.3), **options)
 
     def call(self, inputs: Tensor) -> Tensor:
         return ops.matmul(unit_rows(inputs), ops.normalize(self.kernel, axis=0))

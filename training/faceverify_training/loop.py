@@ -99,9 +99,7 @@ def train(run: Run, task: Task) -> State:
         task.optimizer.build(objective.trainable_weights)
         step = where.compile(objective, task.optimizer)
     peak_rate = run.rate or float(task.optimizer.learning_rate.numpy())
-    variables = named_weights(task.network) | {
-        f"optimizer/{n}": v for n, v in enumerate(task.optimizer.variables)
-    }
+    variables = named_weights(task.network) | {f"optimizer/{n}": v for n, v in enumerate(task.optimizer.variables)}
     state = _resumed(run, task, variables)
 
     def spent() -> float:
@@ -124,10 +122,7 @@ def train(run: Run, task: Task) -> State:
         state.step += 1
         losses.append(loss)
         run.progress(min(spent(), 1), 1)
-        due = (
-            state.seconds - checked_seconds > _CHECKPOINT_SECONDS
-            or spent() - checked_share >= 1 / task.checks
-        )
+        due = state.seconds - checked_seconds > _CHECKPOINT_SECONDS or spent() - checked_share >= 1 / task.checks
         if due or spent() >= 1:
             entry = {
                 "step": state.step,

@@ -38,9 +38,7 @@ class Muon(keras.optimizers.Optimizer):
         super().__init__(learning_rate=learning_rate, name="muon")
         names = {layer.name for layer in network.layers}
         kernels = [layer.kernel for layer in network.layers if f"{layer.name}_norm" in names]
-        self._turned = {
-            k.path for k in kernels if min(k.shape[-1], math.prod(k.shape[:-1])) <= _WIDEST_MATRIX
-        }
+        self._turned = {k.path for k in kernels if min(k.shape[-1], math.prod(k.shape[:-1])) <= _WIDEST_MATRIX}
         self._fast_dtype = keras.config.dtype_policy().compute_dtype
 
     def build(self, variables: list[keras.Variable]) -> None:
@@ -48,9 +46,7 @@ class Muon(keras.optimizers.Optimizer):
             super().build(variables)
             self._momenta = [self.add_variable_from_reference(variable, "momentum") for variable in variables]
             self._velocities = [
-                None
-                if variable.path in self._turned
-                else self.add_variable_from_reference(variable, "velocity")
+                None if variable.path in self._turned else self.add_variable_from_reference(variable, "velocity")
                 for variable in variables
             ]
 

@@ -48,22 +48,16 @@ class Origin:
                 for name, weight in checkpoint.named_weights(network).items():
                     weight.assign(self._arrays[name])
         except (KeyError, ValueError) as error:
-            raise ModelError(
-                f"{self._folder}: holds another kind of network; start from one of this kind"
-            ) from error
+            raise ModelError(f"{self._folder}: holds another kind of network; start from one of this kind") from error
 
     def restore_some(self, network: keras.Model, wanted: Callable[[str], bool]) -> None:
         """Copy the wanted layers' weights from another run, wherever name and shape agree."""
         weights = checkpoint.named_weights(network)
         shared = [
-            name
-            for name in weights
-            if wanted(name) and np.shape(self._arrays.get(name)) == weights[name].shape
+            name for name in weights if wanted(name) and np.shape(self._arrays.get(name, ())) == weights[name].shape
         ]
         if self._exported or not shared:
-            raise ModelError(
-                f"{self._folder}: shares no layer with this network; use a run of the same width and size"
-            )
+            raise ModelError(f"{self._folder}: shares no layer with this network; use a run of the same width and size")
         for name in shared:
             weights[name].assign(self._arrays[name])
 

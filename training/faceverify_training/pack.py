@@ -16,10 +16,10 @@ MANIFEST = "pack.json"
 NO_PERSON = -1
 
 
-def is_aside(label: str, share: float, seed: int) -> bool:
-    """By a hash, so that adding photos never moves a person between training and calibration."""
+def place_in_split(label: str, seed: int) -> float:
+    """From 0 to 1; the lowest are set aside. By a hash, so that adding photos never moves a person between training and calibration."""
     digest = hashlib.sha256(f"{seed}:{label}".encode(errors="surrogateescape")).digest()
-    return int.from_bytes(digest[:4]) < share * 2**32
+    return int.from_bytes(digest[:4]) / 2**32
 
 
 def is_pack(folder: Path) -> bool:
@@ -31,9 +31,7 @@ def turn_of_head(detections: np.ndarray) -> np.ndarray:
     """How far the nose lies to one side in the aligned frame: about 0 when frontal, 12 or -12 in profile."""
     fits = (similarity_to_template(row[LANDMARKS]) for row in detections)
     noses = detections[:, 8] + 1j * detections[:, 9]
-    return np.array(
-        [(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)]
-    )
+    return np.array([(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)])
 
 
 class Pack:
@@ -55,8 +53,7 @@ class Pack:
         self._starts = np.cumsum([0] + [len(shard) for shard in self.shards])
         columns = [dict(np.load(path.with_suffix(".npz"))) for path in self.shard_paths]
         labels, self.aside, self.photos, self.detections = (
-            np.concatenate([shard[name] for shard in columns])
-            for name in ("labels", "aside", "photos", "detections")
+            np.concatenate([shard[name] for shard in columns]) for name in ("labels", "aside", "photos", "detections")
         )
         self.people = np.full(len(labels), NO_PERSON)
         self.people[labels != ""] = np.unique(labels[labels != ""], return_inverse=True)[1]

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.faces.align import CROP_SIDE, align
-from faceverify.faces.detect import LANDMARKS, Detector
+from faceverify.faces.align import CROP_SIDE
+from faceverify.faces.detect import Detector
+from faceverify.faces.finder import find_faces
 from faceverify.files import labelled_photos, replacing, walk_photos
 from faceverify.parallel import Progress, chunks, no_progress, ordered_map
-from faceverify.photos import read_photo
-from faceverify_training.pack import MANIFEST, Pack, is_aside
+from faceverify_training.pack import MANIFEST, Pack, place_in_split
 
 _SHARD_PHOTOS = 2048
 _SMALLEST_FACE = 32
@@ -67,20 +67,17 @@ def prepare(
 def _aligned_faces(detector: Detector, photo: tuple[str, str]) -> list[tuple[np.ndarray, np.ndarray]]:
     label, path = photo
     try:
-        decoded = read_photo(path)
+        found = find_faces(detector, path, "center" if label else "all")
     except PhotoError:
         return []
-    faces = detector.find(decoded.rgb)
-    faces = faces[(faces[:, 2:4] - faces[:, 0:2]).max(axis=1) >= _SMALLEST_FACE]
-    if label and len(faces):
-        off_centre = (faces[:, 0:2] + faces[:, 2:4]) / 2 - np.array(decoded.rgb.shape[1::-1]) / 2
-        faces = faces[[np.hypot(*off_centre.T).argmin()]]
-    return [(face, align(decoded.rgb, face[LANDMARKS])) for face in faces]
+    return [
+        (np.array([*face.box, *np.ravel(face.landmarks), face.score]), crop)
+        for face, crop in zip(found.faces, found.crops_rgb, strict=True)
+        if face.box[3] - face.box[1] >= _SMALLEST_FACE
+    ]
 
 
-def _write_shard(
-    table: Path, rows: list[tuple[str, str, np.ndarray, np.ndarray]], aside: float, seed: int
-) -> None:
+def _write_shard(table: Path, rows: list[tuple[str, str, np.ndarray, np.ndarray]], aside: float, seed: int) -> None:
     labels, photos, detections, crops = zip(*rows, strict=True) if rows else ((),) * 4
     with replacing(table.with_suffix(".npy")) as scratch:
         np.save(scratch, np.array(crops, np.uint8).reshape(-1, CROP_SIDE, CROP_SIDE, 3))
@@ -88,9 +85,7 @@ def _write_shard(
         np.savez(
             scratch,
             labels=np.array(labels, str),
-            aside=np.array(
-                [is_aside(label or Path(path).name, aside, seed) for label, path, *_ in rows], bool
-            ),
+            aside=np.array([place_in_split(label or Path(path).name, seed) < aside for label, path, *_ in rows], bool),
             photos=np.array([str(Path(path).absolute()) for path in photos], str),
             detections=np.array(detections, np.float32).reshape(-1, 15),
         )

@@ -59,8 +59,7 @@ class Int8Graph:
     def serialised(self, outputs: dict[str, str], rank: int) -> bytes:
         element = TensorProto.UINT8 if self._takes_bytes else TensorProto.FLOAT
         graph = helper.make_graph(
-            self._nodes
-            + [helper.make_node("Identity", [source], [name]) for name, source in outputs.items()],
+            self._nodes + [helper.make_node("Identity", [source], [name]) for name, source in outputs.items()],
             "faceverify",
             [helper.make_tensor_value_info("pictures", element, self._input_shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank) for name in outputs],
@@ -73,9 +72,7 @@ class Int8Graph:
         if isinstance(layer, layers.InputLayer):
             measured = self._measured(layer, "pictures")
             name = (
-                "pictures"
-                if self._takes_bytes
-                else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
+                "pictures" if self._takes_bytes else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
             )
             return _Bytes(self.node("Transpose", [name], perm=(0, 3, 1, 2)), measured.scale, measured.zero)
         first = inputs[0]
@@ -88,8 +85,8 @@ class Int8Graph:
             return _Bytes(pooled, first.scale, first.zero)
         if isinstance(layer, layers.UpSampling2D):
             factors = self._constant(np.array([1, 1, *layer.size], np.float32))
-            options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-            return _Bytes(self.node("Resize", [first.name, "", factors], **options), first.scale, first.zero)
+            nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            return _Bytes(self.node("Resize", [first.name, "", factors], **nearest), first.scale, first.zero)
         if isinstance(layer, layers.Add):
             terms = [name for tensor in inputs for name in (tensor.name, *self._steps(tensor))]
             steps = self._steps(self._measured(layer))
@@ -103,9 +100,7 @@ class Int8Graph:
                 "bias": layer.BIAS,
             }
             damped = self.node("LRN", [floats], **options)
-            return self._measured(
-                layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))])
-            )
+            return self._measured(layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))]))
         if isinstance(layer, layers.BatchNormalization | layers.ReLU | layers.Flatten | layers.Dropout):
             return first  # Already part of the convolution before or after it.
         raise TypeError(f"no int8 form for the layer {layer.name}")
@@ -128,9 +123,7 @@ class Int8Graph:
             window = flatten.input.shape[1:3] if layer.input is flatten.output else (1, 1)
             kernel = kernel.reshape(*window, -1, len(bias))
         # The second bound keeps a dead filter's bias within 32 bits.
-        scale = np.maximum(
-            abs(kernel).max(axis=(0, 1, 2)) / _WEIGHT_STEPS, (abs(bias) + 1e-6) / source.scale / 2**30
-        )
+        scale = np.maximum(abs(kernel).max(axis=(0, 1, 2)) / _WEIGHT_STEPS, (abs(bias) + 1e-6) / source.scale / 2**30)
         # With its zero at 0, saturation is the ReLU.
         last = self._layers.get(f"{name}_relu") or norm or layer
         inputs = [
@@ -169,10 +162,6 @@ def _activation_ranges(network: keras.Model, sample: np.ndarray) -> dict[str, tu
     seen: dict[str, list[np.ndarray]] = {name: [] for name in names - folded}
     for part in np.array_split(sample, min(len(sample), 1 + sample[..., 0].size // _PROBE_PIXELS)):
         for name, values in probe(part, training=False).items():
-            seen[name].append(
-                np.percentile(keras.ops.convert_to_numpy(values), (100 - _KEPT_RANGE, _KEPT_RANGE))
-            )
+            seen[name].append(np.percentile(keras.ops.convert_to_numpy(values), (100 - _KEPT_RANGE, _KEPT_RANGE)))
     extremes = {name: np.array(parts) for name, parts in seen.items()}
-    return {
-        name: (min(0.0, float(ends.min())), max(0.0, float(ends.max()))) for name, ends in extremes.items()
-    }
+    return {name: (min(0.0, float(ends.min())), max(0.0, float(ends.max()))) for name, ends in extremes.items()}

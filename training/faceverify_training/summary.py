@@ -31,9 +31,7 @@ class Summary:
 
 
 def summarise(architecture: Architecture, classes: int) -> Summary:
-    with keras.StatelessScope(
-        initialize_variables=False
-    ):  # Shapes are enough; 138 million values are not needed.
+    with keras.StatelessScope(initialize_variables=False):  # Shapes are enough; 138 million values are not needed.
         network = build(architecture, classes)
     rows = [
         LayerRow(layer.name, type(layer).__name__, tuple(layer.output.shape[1:]), layer.count_params())

@@ -33,9 +33,7 @@ class Teacher:
     def targets(self, pack: Pack, progress: Progress = no_progress) -> np.ndarray:
         """Each face's embedding averaged with its mirror image's. Computed once, and kept beside the pack."""
         parts = []
-        filled = [
-            (path, shard) for path, shard in zip(pack.shard_paths, pack.shards, strict=True) if len(shard)
-        ]
+        filled = [(path, shard) for path, shard in zip(pack.shard_paths, pack.shards, strict=True) if len(shard)]
         for part in ordered_map(self._shard_targets, filled):
             parts.append(part)
             progress(len(parts), len(filled))

@@ -11,14 +11,15 @@ from faceverify.evaluation.protocols import all_pairs
 from faceverify.evaluation.report import write_report
 from faceverify.evaluation.scores import Scores, score_sights
 from faceverify.faces.pipeline import Pipeline, load_detector
+from faceverify.files import labelled_photos
 from faceverify.text import one_in
 from faceverify_training.export import export, people_aside
 from faceverify_training.face_stages import train_classifier, train_siamese
 from faceverify_training.loop import Run
-from faceverify_training.pack import Pack
+from faceverify_training.pack import Pack, place_in_split
 from faceverify_training.prepare import prepare
 
-_ASIDE = 0.3
+_ASIDE, _LEAST_ASIDE = 0.3, 10
 _PASSES, _BATCH = 20, 64
 _ENOUGH_FROM_SCRATCH = 50_000  # faces; the shipped model had about 150,000
 
@@ -36,7 +37,9 @@ def train_on_folder(folder: Path, run: Run, before: Pipeline, from_scratch: bool
     if start == run.out.resolve():
         raise FaceVerifyError(f"{run.out}: is the model to start from; choose another --out")
     detector, work = load_detector(before.detector_file), run.out / "work"
-    packed = prepare(folder, work / "pack", detector, aside=_ASIDE, seed=run.seed, progress=run.progress)
+    packed = prepare(
+        folder, work / "pack", detector, aside=_aside_share(folder, run.seed), seed=run.seed, progress=run.progress
+    )
     packs, faces = [work / "pack"], packed.faces - packed.faces_aside
     aside = people_aside(Pack(packs), detector) if packed.faces_aside else None
     people = int(aside.people.max()) + 1 if aside else 0
@@ -45,15 +48,13 @@ def train_on_folder(folder: Path, run: Run, before: Pipeline, from_scratch: bool
     if aside is None or len(supported) < 2 or photos_each <= 1:
         raise FaceVerifyError(
             f"{folder}: too little data: {packed.people} people, of whom {people} were set aside to measure on; "
-            "it takes about 30 people with several photos each"
+            "it takes about 20 people with several photos each"
         )
 
     stage = replace(run, batch=_BATCH, steps=max(40, _PASSES * faces // _BATCH))
     if from_scratch:
         train_classifier(packs, replace(stage, out=work / "classifier", minutes=0.8 * run.minutes))
-        stage = replace(
-            stage, out=work / "siamese", minutes=0.2 * run.minutes, start_from=work / "classifier"
-        )
+        stage = replace(stage, out=work / "siamese", minutes=0.2 * run.minutes, start_from=work / "classifier")
         train_siamese(packs, stage)
     else:
         # The starting model is also the teacher, so that a few people cannot make it forget all the others.
@@ -78,15 +79,19 @@ def train_on_folder(folder: Path, run: Run, before: Pipeline, from_scratch: bool
     return Comparison(old, new, findings)
 
 
+def _aside_share(folder: Path, seed: int) -> float:
+    """People are set aside by a hash, which in a small set can pick too few to measure on."""
+    places = sorted(place_in_split(label, seed) for label in {label for label, _ in labelled_photos(folder)})
+    return max(_ASIDE, places[_LEAST_ASIDE]) if len(places) >= 2 * _LEAST_ASIDE else _ASIDE
+
+
 def _measured(pipeline: Pipeline, aside: LabelledFaces) -> tuple[Evaluation, Scores]:
     scores = score_sights(all_pairs(aside.photos, aside.people), pipeline.see_each(aside.photos, "center"))
     return measure(scores, pipeline.model.calibration.one_to_one(), (1e-2, 1e-3)), scores
 
 
 def _verdict(old: Evaluation, new: Evaluation, people: int) -> str:
-    change = (
-        f"on the {people} people set aside, the equal error rate went from {old.eer:.2%} to {new.eer:.2%}"
-    )
+    change = f"on the {people} people set aside, the equal error rate went from {old.eer:.2%} to {new.eer:.2%}"
     if new.eer > old.eer:
         return f"The new model is worse: {change}. Keep the one you had."
     if new.eer < old.intervals["eer"][0]:

@@ -95,18 +95,14 @@ class Database:
             if not self.path.exists():
                 self._create(create)
             uri = f"{self.path.absolute().as_uri()}?mode=rw"
-            db = sqlite3.connect(
-                uri, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-            )
+            db = sqlite3.connect(uri, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
             try:
                 self._prepare(db)
             except BaseException:
                 db.close()
                 raise
             self._connection = db
-            if meta(
-                db, "needs_scrub"
-            ):  # A `forget` was interrupted. If this fails too, the next opening tries.
+            if meta(db, "needs_scrub"):  # A `forget` was interrupted. If this fails too, the next opening tries.
                 with suppress(GalleryError):
                     self.scrub()
         return self._connection
@@ -118,9 +114,7 @@ class Database:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
         except OSError as error:
-            raise GalleryError(
-                f"{self.path}: cannot be created ({error.strerror}); choose another place"
-            ) from error
+            raise GalleryError(f"{self.path}: cannot be created ({error.strerror}); choose another place") from error
 
     def _prepare(self, db: Db) -> None:
         db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000")
@@ -179,9 +173,8 @@ def start_generation(db: Db) -> None:
 
 
 def read_search_cache(db: Db) -> tuple[int, bytes, bytes] | None:
-    return db.execute(
-        "SELECT checksum, faces, codes FROM search_cache WHERE generation = ?", (generation(db),)
-    ).fetchone()
+    query = "SELECT checksum, CAST(faces AS BLOB), CAST(codes AS BLOB) FROM search_cache WHERE generation = ?"
+    return db.execute(query, (generation(db),)).fetchone()
 
 
 def write_search_cache(db: Db, checksum: int, faces: bytes, codes: bytes) -> None:

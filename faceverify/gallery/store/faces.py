@@ -62,23 +62,15 @@ def add(db: Db, content_hash: bytes, new: NewFace, enrolled_from: str | None = N
 
 
 def delete(db: Db, face_ids: Iterable[int]) -> None:
-    if db.execute(
-        "DELETE FROM faces WHERE id IN (SELECT value FROM json_each(?))", (as_json(face_ids),)
-    ).rowcount:
+    if db.execute("DELETE FROM faces WHERE id IN (SELECT value FROM json_each(?))", (as_json(face_ids),)).rowcount:
         advance(db, "edits")
 
 
 def _where(db: Db, condition: str, *values: Any) -> list[StoredFace]:
-    query = (
-        "SELECT id, hash, enrolled_from, geometry, problem, person FROM faces LEFT JOIN names ON face = id"
-    )
+    query = "SELECT id, hash, enrolled_from, geometry, problem, person FROM faces LEFT JOIN names ON face = id"
     return [
-        StoredFace(
-            face_id, content, source and os.fsdecode(source), face_from(json.loads(geometry), problem), person
-        )
-        for face_id, content, source, geometry, problem, person in db.execute(
-            f"{query} WHERE {condition}", values
-        )
+        StoredFace(face_id, content, source and os.fsdecode(source), face_from(json.loads(geometry), problem), person)
+        for face_id, content, source, geometry, problem, person in db.execute(f"{query} WHERE {condition}", values)
     ]
 
 
@@ -140,14 +132,14 @@ def start_staging(db: Db) -> None:
 
 
 def crops_to_stage(db: Db) -> list[tuple[int, bytes]]:
-    query = "SELECT face, jpeg FROM crops WHERE face > (SELECT ifnull(max(face), 0) FROM staged) ORDER BY face LIMIT 1024"
+    query = (
+        "SELECT face, jpeg FROM crops WHERE face > (SELECT ifnull(max(face), 0) FROM staged) ORDER BY face LIMIT 1024"
+    )
     return db.execute(query).fetchall()
 
 
 def stage(db: Db, face_ids: Iterable[int], unit_embeddings: np.ndarray) -> None:
-    db.executemany(
-        "INSERT INTO staged VALUES (?, ?)", zip(face_ids, map(as_blob, unit_embeddings), strict=True)
-    )
+    db.executemany("INSERT INTO staged VALUES (?, ?)", zip(face_ids, map(as_blob, unit_embeddings), strict=True))
 
 
 def adopt_staged(db: Db) -> None:

@@ -22,23 +22,24 @@ def is_current(db: Db) -> bool:
 def candidates(db: Db) -> list[tuple[int, bytes]]:
     """The id and content hash of each unnamed face that can be judged and whose photo is still there."""
     present = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
+    unnamed = "id NOT IN (SELECT face FROM names)"
     return db.execute(
-        f"SELECT id, hash FROM faces WHERE {SEARCHABLE} AND id NOT IN (SELECT face FROM names) AND {present} ORDER BY id"
+        f"SELECT id, hash FROM faces WHERE {SEARCHABLE} AND {unnamed} AND {present} ORDER BY id"
     ).fetchall()
 
 
 def replace(db: Db, groups: Iterable[list[int]], stamp: str) -> None:
     """A group's number is its lowest face id. Faces named or deleted since `stamp` are left out."""
     db.execute("DELETE FROM grouped")
-    query = "INSERT INTO grouped SELECT id, ? FROM faces WHERE id = ? AND NOT EXISTS (SELECT 1 FROM names WHERE face = id)"
+    query = (
+        "INSERT INTO grouped SELECT id, ? FROM faces WHERE id = ? AND NOT EXISTS (SELECT 1 FROM names WHERE face = id)"
+    )
     db.executemany(query, ((group[0], face_id) for group in map(sorted, groups) for face_id in group))
     set_meta(db, "grouped_at", stamp)
 
 
 def listing(db: Db) -> list[tuple[int, list[int]]]:
-    query = (
-        "SELECT number, json_group_array(face) FROM grouped GROUP BY number ORDER BY count(*) DESC, number"
-    )
+    query = "SELECT number, json_group_array(face) FROM grouped GROUP BY number ORDER BY count(*) DESC, number"
     return [(number, json.loads(face_ids)) for number, face_ids in db.execute(query)]
 
 
@@ -69,9 +70,7 @@ def new_split(db: Db) -> int:
 
 
 def put_sides(db: Db, face_id: int, sides: Sides) -> None:
-    db.executemany(
-        "INSERT OR IGNORE INTO splits VALUES (?, ?, ?)", [(face_id, *side) for side in sides.items()]
-    )
+    db.executemany("INSERT OR IGNORE INTO splits VALUES (?, ?, ?)", [(face_id, *side) for side in sides.items()])
 
 
 def sides_of(db: Db, face_id: int) -> Sides:

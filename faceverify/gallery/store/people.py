@@ -6,8 +6,17 @@ import numpy as np
 
 from faceverify.errors import UnknownPersonError
 from faceverify.gallery.names import clean_name, name_key
-from faceverify.gallery.store.database import Db, advance, as_json, one
+from faceverify.gallery.store.database import Db, advance, one
 from faceverify.gallery.store.faces import as_blob, ids_and_vectors
+
+_RULED_OUT = """
+    SELECT face, person FROM rejections WHERE {column} = ?1 UNION
+    SELECT face, person FROM (
+        SELECT theirs.face AS face, names.person AS person FROM splits AS ours JOIN names ON names.face = ours.face
+        JOIN splits AS theirs ON theirs.split = ours.split AND theirs.side != ours.side
+        WHERE theirs.face NOT IN (SELECT face FROM names)
+    ) WHERE {column} = ?1
+"""
 
 
 def find(db: Db, name: str) -> int | None:
@@ -22,9 +31,7 @@ def require(db: Db, name: str) -> int:
 
 def find_or_add(db: Db, name: str) -> int:
     name = clean_name(name)
-    return find(db, name) or one(
-        db, "INSERT INTO people (name, key) VALUES (?, ?) RETURNING id", name, name_key(name)
-    )
+    return find(db, name) or one(db, "INSERT INTO people (name, key) VALUES (?, ?) RETURNING id", name, name_key(name))
 
 
 def name_of(db: Db, person: int) -> str:
@@ -75,6 +82,7 @@ def assign(db: Db, face_ids: Iterable[int], person: int) -> None:
     """Name faces, leaving it to the caller to `refresh` the person afterwards."""
     rows = [(face_id, person) for face_id in face_ids]
     db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", rows)
+    db.executemany("DELETE FROM rejections WHERE face = ? AND person = ?", rows)
     db.executemany("DELETE FROM grouped WHERE face = ?", [row[:1] for row in rows])
 
 
@@ -89,9 +97,17 @@ def rejected_faces(db: Db, person: int) -> set[int]:
     return {face_id for (face_id,) in db.execute("SELECT face FROM rejections WHERE person = ?", (person,))}
 
 
-def rejected_people(db: Db, face_ids: Iterable[int]) -> set[int]:
-    query = "SELECT person FROM rejections WHERE face IN (SELECT value FROM json_each(?))"
-    return {person for (person,) in db.execute(query, (as_json(face_ids),))}
+def rejected_people(db: Db, face_id: int) -> set[int]:
+    return {person for (person,) in db.execute("SELECT person FROM rejections WHERE face = ?", (face_id,))}
+
+
+def ruled_out_faces(db: Db, person: int) -> set[int]:
+    """Faces rejected for this person, and unnamed ones that were split from one of theirs."""
+    return {face_id for face_id, _ in db.execute(_RULED_OUT.format(column="person"), (person,))}
+
+
+def ruled_out_people(db: Db, face_id: int) -> set[int]:
+    return {person for _, person in db.execute(_RULED_OUT.format(column="face"), (face_id,))}
 
 
 def refresh(db: Db, person: int) -> None:

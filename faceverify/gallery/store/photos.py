@@ -65,9 +65,7 @@ def remove(db: Db, paths: Iterable[str]) -> None:
 
 
 def paths_of(db: Db, content_hash: bytes) -> list[str]:
-    return [
-        os.fsdecode(path) for (path,) in db.execute("SELECT path FROM photos WHERE hash = ?", (content_hash,))
-    ]
+    return [os.fsdecode(path) for (path,) in db.execute("SELECT path FROM photos WHERE hash = ?", (content_hash,))]
 
 
 def count(db: Db) -> int:
@@ -84,9 +82,7 @@ def release(db: Db, hashes: Iterable[bytes]) -> None:
     )
     indexed_faces = "FROM faces WHERE hash = ? AND enrolled_from IS NULL"
     for content_hash in hashes:
-        if not paths_of(db, content_hash) and not one(
-            db, f"SELECT 1 {indexed_faces} AND ({spoken_of})", content_hash
-        ):
+        if not paths_of(db, content_hash) and not one(db, f"SELECT 1 {indexed_faces} AND ({spoken_of})", content_hash):
             db.execute(f"DELETE {indexed_faces}", (content_hash,))
             db.execute("DELETE FROM contents WHERE hash = ?", (content_hash,))
         note_change(db)
@@ -103,8 +99,7 @@ def mark_forgotten(db: Db, content_hash: bytes, box: Box) -> None:
 
 def forgotten_boxes(db: Db, content_hash: bytes) -> list[Box]:
     return [
-        tuple(json.loads(box))
-        for (box,) in db.execute("SELECT box FROM forgotten WHERE hash = ?", (content_hash,))
+        tuple(json.loads(box)) for (box,) in db.execute("SELECT box FROM forgotten WHERE hash = ?", (content_hash,))
     ]
 
 

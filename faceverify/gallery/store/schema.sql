@@ -69,6 +69,7 @@ CREATE TABLE splits (
     side INTEGER NOT NULL,
     PRIMARY KEY (face, split)
 ) WITHOUT ROWID;
+CREATE INDEX splits_by_side ON splits (split, side);
 
 CREATE TABLE forgotten (
     hash BLOB NOT NULL,

@@ -10,23 +10,17 @@ HEADS = {"cls": 1, "bbox": 4, "kps": 10}
 
 
 def _convolved(features: Tensor, name: str, channels: int, kernel: int = 3, stride: int = 1) -> Tensor:
-    return normalised(
-        layers.Conv2D(channels, kernel, stride, "same", use_bias=False, name=name)(features), name
-    )
+    return normalised(layers.Conv2D(channels, kernel, stride, "same", use_bias=False, name=name)(features), name)
 
 
 def build_detector() -> keras.Model:
     """Takes RGB from 0 to 255, with sides that are multiples of 32; gives one map for each head and stride."""
     pictures = keras.Input((None, None, 3), name="pictures")
-    features = _convolved(
-        layers.Rescaling(1 / 64, -2.0, name="centre")(pictures), "stem", 32, kernel=6, stride=4
-    )
+    features = _convolved(layers.Rescaling(1 / 64, -2.0, name="centre")(pictures), "stem", 32, kernel=6, stride=4)
     levels = {}
     for stride, channels, depth in zip(STRIDES, (32, 64, 96), (3, 3, 4), strict=True):
         for position in range(depth):
-            features = _convolved(
-                features, f"down{stride}_conv{position + 1}", channels, stride=1 if position else 2
-            )
+            features = _convolved(features, f"down{stride}_conv{position + 1}", channels, stride=1 if position else 2)
         levels[stride] = features
     for stride in STRIDES[-2::-1]:
         channels = levels[stride].shape[-1]

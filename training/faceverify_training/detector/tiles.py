@@ -48,12 +48,10 @@ class Tiles:
         # Profiles are rare among portraits, and faces from thumbnails have rough landmarks.
         weights = 1 + np.minimum(abs(turn_of_head(self._portrait_faces)), 13) ** 3 / 125
         weights *= np.where(np.ptp(self._portrait_faces[:, [1, 3]], axis=1) < 70, 0.1, 1)
-        self._portrait_odds = np.cumsum(weights) / weights.sum()
+        self._portrait_odds = np.cumsum(weights, dtype=float)
         self._decoded = functools.lru_cache(3 * _PHOTOS_AT_HAND)(lambda path: read_photo(path).rgb)
         self._scene_faces = functools.cache(self._with_landmarks)
-        self._has_face = functools.cache(
-            lambda path: (teacher.find(self._decoded(path))[:, SCORE] > 0.82).any()
-        )
+        self._has_face = functools.cache(lambda path: (teacher.find(self._decoded(path))[:, SCORE] > 0.82).any())
         self.counts = {
             "scenes": len(scenes),
             "portraits": len(self._portraits),
@@ -90,16 +88,12 @@ class Tiles:
             return _placed(rgb, faces, random.uniform(0.3, 1), anywhere, TILE * (0.5 + 0.5j))
         chosen = random.choice(len(faces), p=sizes / sizes.sum())
         size = min(_log_uniform(random, 14, 170), 1.6 * sizes[chosen])
-        return _around(
-            rgb, faces, chosen, size / sizes[chosen], random.normal(0, 0.12), random, framed=size > 60
-        )
+        return _around(rgb, faces, chosen, size / sizes[chosen], random.normal(0, 0.12), random, framed=size > 60)
 
     def _portrait(self, number: int, random: np.random.Generator) -> Tile:
-        chosen = np.searchsorted(self._portrait_odds, random.random())
+        chosen = np.searchsorted(self._portrait_odds, random.uniform(0, self._portrait_odds[-1]))
         faces = self._portrait_faces[[chosen]]
-        size = _log_uniform(
-            random, *((16, 48), (48, 200), (200, 420))[random.choice(3, p=(0.15, 0.82, 0.03))]
-        )
+        size = _log_uniform(random, *((16, 48), (48, 200), (200, 420))[random.choice(3, p=(0.15, 0.82, 0.03))])
         scale = size / (faces[0, 2:4] - faces[0, 0:2]).max()
         tilt = np.clip(random.normal(0, random.choice((0.1, 0.4))), -0.8, 0.8)
         background = self._negative(number, random)[0] if random.random() < 0.5 else None
@@ -111,12 +105,7 @@ class Tiles:
         if self._has_face(path):
             return np.full((TILE, TILE, 3), random.integers(256, size=3), np.uint8), _NO_FACES
         rgb = self._decoded(path)
-        turn = (
-            _log_uniform(random, 0.8, 2.5)
-            * TILE
-            / max(rgb.shape)
-            * 1j ** random.choice(4, p=(0.7, 0.1, 0.1, 0.1))
-        )
+        turn = _log_uniform(random, 0.8, 2.5) * TILE / max(rgb.shape) * 1j ** random.choice(4, p=(0.7, 0.1, 0.1, 0.1))
         focus = complex(*(random.uniform(0.3, 0.7, 2) * rgb.shape[1::-1]))
         return _placed(rgb, _NO_FACES, turn, focus, TILE * (0.5 + 0.5j))
 

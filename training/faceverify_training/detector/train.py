@@ -72,13 +72,11 @@ def _loss(network: keras.Model, batch: Batch) -> Tensor:
     levels = [ops.concatenate([maps[f"{head}_{stride}"] for head in HEADS], axis=-1) for stride in STRIDES]
     cells = ops.concatenate([ops.reshape(level, (ops.shape(level)[0], -1, 15)) for level in levels], axis=1)
     is_face = wanted[..., targets.IS_FACE]
-    scoring = (
-        ops.binary_crossentropy(is_face, cells[..., 0], from_logits=True) * wanted[..., targets.SCORE_WEIGHT]
-    )
+    scoring = ops.binary_crossentropy(is_face, cells[..., 0], from_logits=True) * wanted[..., targets.SCORE_WEIGHT]
     errors = ops.abs(cells[..., targets.OFFSETS] - wanted[..., targets.OFFSETS])
     boxing = (
         _BOX_WEIGHT
-        * ops.sum(errors[..., :4] * np.float32([1, 1, 2, 2]), axis=-1)
+        * ops.sum(errors[..., :4] * np.array([1, 1, 2, 2], np.float32), axis=-1)
         * wanted[..., targets.BOX_WEIGHT]
     )
     marking = _LANDMARK_WEIGHT * ops.sum(errors[..., 4:], axis=-1) * wanted[..., targets.LANDMARK_WEIGHT]
@@ -92,7 +90,5 @@ def _as_onnx(network: keras.Model, tiles: np.ndarray) -> bytes:
             name = f"{head}_{stride}"
             outputs[name] = graph.reshaped(network.get_layer(name), (0, -1, channels))
         # YuNet's score is the root of the product of two outputs; ours has one, given twice.
-        outputs[f"obj_{stride}"] = outputs[f"cls_{stride}"] = graph.node(
-            "Sigmoid", [outputs[f"cls_{stride}"]]
-        )
+        outputs[f"obj_{stride}"] = outputs[f"cls_{stride}"] = graph.node("Sigmoid", [outputs[f"cls_{stride}"]])
     return graph.serialised(outputs, rank=3)

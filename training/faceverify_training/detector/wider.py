@@ -22,11 +22,7 @@ def read_boxes(listing: Path, photos: Path) -> dict[str, np.ndarray]:
                 raise FaceVerifyError(f"{listing}, line {number}: expected x y width height") from None
             if width > 0 and height > 0:
                 current.append([x, y, x + width, y + height])
-    present = {
-        path: np.array(rows, np.float32) for path, rows in boxes.items() if rows and Path(path).is_file()
-    }
+    present = {path: np.array(rows, np.float32) for path, rows in boxes.items() if rows and Path(path).is_file()}
     if not present:
-        raise FaceVerifyError(
-            f"{listing}: names no photo in {photos}; give WIDER FACE's list and its images folder"
-        )
+        raise FaceVerifyError(f"{listing}: names no photo in {photos}; give WIDER FACE's list and its images folder")
     return present

@@ -75,9 +75,7 @@ class PictureClassifier:
         labelled = labelled_photos(folder)
         if unknown := {label for label, _ in labelled} - set(self.classes):
             raise FaceVerifyError(f"{folder}: the network was not trained on the class {min(unknown)}")
-        return self.accuracy(
-            [(self.classes.index(label), path) for label, path in labelled], method, progress
-        )
+        return self.accuracy([(self.classes.index(label), path) for label, path in labelled], method, progress)
 
     def accuracy(
         self, labelled: Sequence[tuple[int, str]], method: str, progress: Progress = no_progress
@@ -93,14 +91,9 @@ class PictureClassifier:
         try:
             chances = self._chances([path for _, path in labelled], method)
         except PhotoError:
-            return (
-                [rank for one in labelled for rank in self._ranks([one], method)]
-                if len(labelled) > 1
-                else [10**9]
-            )
+            return [rank for one in labelled for rank in self._ranks([one], method)] if len(labelled) > 1 else [10**9]
         return [
-            int(np.flatnonzero(np.argsort(-row) == label)[0])
-            for (label, _), row in zip(labelled, chances, strict=True)
+            int(np.flatnonzero(np.argsort(-row) == label)[0]) for (label, _), row in zip(labelled, chances, strict=True)
         ]
 
     def _chances(self, pictures: Sequence[PhotoSource], method: str) -> np.ndarray:
@@ -114,31 +107,22 @@ class PictureClassifier:
             "multi-crop-dense": [self._multi_crop, self._dense],
         }
         if method not in ways:
-            raise FaceVerifyError(
-                f"expected single-scale, multi-scale or one of {', '.join(ways)}, got {method}"
-            )
+            raise FaceVerifyError(f"expected single-scale, multi-scale or one of {', '.join(ways)}, got {method}")
         scaled = ([rescaled(picture, side) - self._mean_rgb for side in self._sides] for picture in pictures)
-        return np.array(
-            [np.mean([way(rgb) for way in ways[method] for rgb in sizes], axis=0) for sizes in scaled]
-        )
+        return np.array([np.mean([way(rgb) for way in ways[method] for rgb in sizes], axis=0) for sizes in scaled])
 
     def _centres(self, picture: PhotoSource, sides: Sequence[int]) -> np.ndarray:
         return (
-            np.array([centre_crop(rescaled(picture, side), self._size, self._size) for side in sides])
-            - self._mean_rgb
+            np.array([centre_crop(rescaled(picture, side), self._size, self._size) for side in sides]) - self._mean_rgb
         )
 
     def _multi_crop(self, rgb: np.ndarray) -> np.ndarray:
         tops, lefts = (np.linspace(0, length - self._size, _GRID, dtype=int) for length in rgb.shape[:2])
-        crops = np.array(
-            [rgb[top : top + self._size, left : left + self._size] for top in tops for left in lefts]
-        )
+        crops = np.array([rgb[top : top + self._size, left : left + self._size] for top in tops for left in lefts])
         return _softmax(predict(self.network, np.concatenate([crops, crops[:, :, ::-1]]))).mean(axis=0)
 
     def _dense(self, rgb: np.ndarray) -> np.ndarray:
-        return _softmax(predict(self._dense_network, np.array([rgb, rgb[:, ::-1]])).mean(axis=(1, 2))).mean(
-            axis=0
-        )
+        return _softmax(predict(self._dense_network, np.array([rgb, rgb[:, ::-1]])).mean(axis=(1, 2))).mean(axis=0)
 
     @cached_property
     def _dense_network(self) -> keras.Model:

@@ -10,7 +10,7 @@ from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.files import labelled_photos
 from faceverify.photos import PhotoSource, read_photo
 from faceverify_training.devices import Batch
-from faceverify_training.pack import is_aside
+from faceverify_training.pack import place_in_split
 
 PAPER_CROP = 224
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 1000
@@ -51,7 +51,7 @@ class Pictures:
         self.training: list[tuple[int, str]] = []
         self.validation: list[tuple[int, str]] = []
         for label, path in labelled:
-            held_out = is_aside(f"{label}/{Path(path).name}", share, seed)
+            held_out = place_in_split(f"{label}/{Path(path).name}", seed) < share
             (self.validation if held_out else self.training).append((number[label], path))
         random = np.random.default_rng(seed)
         pixels = np.array(
@@ -64,7 +64,7 @@ class Pictures:
         random, side = np.random.default_rng([self._seed, number]), self._size
         pictures, labels = np.empty((size, side, side, 3), np.float32), np.empty(size, np.int32)
         for row in range(size):
-            labels[row], rgb = self._draw(side_for(random.uniform(*self._scales), side), random)
+            labels[row], rgb = self._draw(side_for(random.uniform(self._scales[0], self._scales[1]), side), random)
             top, left = (random.integers(length - side + 1) for length in rgb.shape[:2])
             crop = rgb[top : top + side, left : left + side]
             # The colour shift of Krizhevsky et al. (2012), along the principal axes of the set's pixels.

@@ -44,9 +44,7 @@ def load_applications_weights(network: keras.Model, path: Path) -> None:
     if network.name not in _APPLICATIONS:
         raise FaceVerifyError(f"expected vgg16 or vgg19 for Keras Applications' weights, got {network.name}")
     try:
-        theirs = _APPLICATIONS[network.name](
-            include_top=path.stat().st_size > _WITH_TOP_BYTES, weights=str(path)
-        )
+        theirs = _APPLICATIONS[network.name](include_top=path.stat().st_size > _WITH_TOP_BYTES, weights=str(path))
     except (OSError, ValueError) as error:
         raise FaceVerifyError(f"{path}: not Keras Applications' weights for {network.name}") from error
     sources = {layer.name: layer.get_weights() for layer in theirs.layers}

@@ -1,0 +1,103 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from faceverify import Gallery
+from faceverify.faces.pipeline import load_model
+from faceverify.models.model import write_model
+from faceverify.samples import group_photo, sample_people
+from helpers import blank
+
+
+@pytest.fixture(autouse=True)
+def own_gallery_is_out_of_reach(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACEVERIFY_GALLERY", str(tmp_path / "default.db"))
+    monkeypatch.delenv("FACEVERIFY_SECRET", raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (folder := os.environ.get("FACEVERIFY_TEST_DATA")):
+        pytest.skip("needs third-party photos: set FACEVERIFY_TEST_DATA to a folder with photos/ and formats/")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Grey portraits of 26 people whom the models never saw."""
+    return sample_people()
+
+
+@pytest.fixture(scope="session")
+def people_folder(samples, tmp_path_factory):
+    root = tmp_path_factory.mktemp("people")
+    for person, pictures in enumerate(samples):
+        (root / f"p{person:02}").mkdir()
+        for number, picture in enumerate(pictures):
+            picture.save(root / f"p{person:02}" / f"{number}.png")
+    return root
+
+
+@pytest.fixture(scope="session")
+def ada(people_folder):
+    return sorted(map(str, (people_folder / "p05").iterdir()))
+
+
+@pytest.fixture(scope="session")
+def bob(people_folder):
+    return sorted(map(str, (people_folder / "p13").iterdir()))
+
+
+@pytest.fixture(scope="session")
+def stranger(people_folder):
+    return sorted(map(str, (people_folder / "p06").iterdir()))
+
+
+@pytest.fixture(scope="session")
+def group(samples, tmp_path_factory):
+    """Ada, a stranger and Bob, from the left."""
+    path = tmp_path_factory.mktemp("group") / "group.png"
+    group_photo([samples[5][3], samples[6][0], samples[13][3]]).save(path)
+    return str(path)
+
+
+@pytest.fixture(scope="session")
+def no_face(tmp_path_factory):
+    path = tmp_path_factory.mktemp("blank") / "sky.png"
+    blank().save(path)
+    return str(path)
+
+
+@pytest.fixture
+def gallery(tmp_path):
+    (tmp_path / "home").mkdir()
+    with Gallery(tmp_path / "home" / "gallery.db") as opened:
+        yield opened
+
+
+@pytest.fixture
+def library(tmp_path, ada, bob, stranger):
+    """A folder to index, with five photos each of three people."""
+    root = tmp_path / "library"
+    root.mkdir()
+    for letter, paths in zip("abs", (ada, bob, stranger), strict=True):
+        for number, path in enumerate(paths[:5]):
+            shutil.copy(path, root / f"{letter}{number}.png")
+    return root
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory):
+    """The shipped network with its outputs reversed: as accurate, but with embeddings that must never be mixed."""
+    shipped, folder = load_model(), tmp_path_factory.mktemp("model")
+    network = onnx.load(shipped.onnx_path)
+    network.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(shipped.dimension)[::-1].copy(), "order"))
+    network.graph.node.append(onnx.helper.make_node("Gather", ["embeddings", "order"], ["reversed"], axis=1))
+    network.graph.output[0].name = "reversed"
+    about = shipped.card | {"name": "reversed"}
+    write_model(folder, network.SerializeToString(), shipped.embed.preprocessing, shipped.calibration, about)
+    return folder

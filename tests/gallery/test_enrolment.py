@@ -1,0 +1,118 @@
+import stat
+
+import pytest
+from PIL import Image
+
+from faceverify import FaceVerifyError, Gallery, GalleryError, UnknownPersonError
+from faceverify.samples import group_photo
+from helpers import query
+
+
+def roll(gallery):
+    return {person.person: person.photos for person in gallery.people()}
+
+
+def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, stranger):
+    assert all(result.enrolled for result in gallery.enroll("Ada", ada[:3]))
+    with Gallery(gallery.path) as reopened:
+        assert reopened.verify(ada[3], "ada").decision == "same"
+        assert reopened.verify(stranger[0], "Ada").decision == "different"
+        with pytest.raises(UnknownPersonError, match="Eve"):
+            reopened.verify(ada[3], "Eve")
+    assert stat.S_IMODE(gallery.path.stat().st_mode) == 0o600
+
+
+def test_only_adding_something_creates_the_file(gallery, ada, no_face, group):
+    results = gallery.enroll("Ada", [no_face, group, "gone.jpg"], force=True)
+    assert [result.reason.split()[0] for result in results if not result.enrolled] == ["no", "several", "cannot"]
+    for ask in (lambda: gallery.identify(ada[0]), lambda: gallery.search(ada[0]), gallery.info, gallery.groups):
+        with pytest.raises(GalleryError, match="no gallery here yet"):
+            ask()
+    assert gallery.people() == [] and not gallery.path.exists()
+
+
+def test_enrolling_a_photo_twice_changes_nothing(gallery, ada):
+    gallery.enroll("Ada", [ada[0], ada[0]])
+    before = gallery.path.read_bytes()
+    (again,) = gallery.enroll("Ada", ada[0])
+    assert (again.enrolled, again.reason, roll(gallery)) == (True, "already enrolled", {"Ada": 1})
+    assert gallery.path.read_bytes() == before
+
+
+def test_the_stray_photo_is_refused_wherever_it_stands_unless_forced(gallery, ada, bob):
+    results = gallery.enroll("Ada", [bob[0], *ada[:3]])
+    assert [result.enrolled for result in results] == [False, True, True, True]
+    assert "does not look like" in results[0].reason
+    assert gallery.enroll("Ada", bob[0], force=True)[0].enrolled
+
+
+def test_a_face_enrolled_under_another_name_is_refused_unless_forced(gallery, ada):
+    gallery.enroll("Ada", ada[:3])
+    assert 'already enrolled as "Ada"' in gallery.enroll("Eve", ada[3])[0].reason
+    assert roll(gallery) == {"Ada": 3}
+    assert gallery.enroll("Eve", ada[3], force=True)[0].enrolled
+
+
+def test_names_that_differ_by_case_spacing_or_unicode_form_are_one_person(gallery, ada):
+    for name, photo in zip(
+        ["Zoë Straß", " ZOË STRASS ", "zoe\u0308\u00a0straß", "\ufeffZoë  Straß"], ada, strict=False
+    ):
+        gallery.enroll(name, photo)
+    assert roll(gallery) == {"Zoë Straß": 4}
+
+
+@pytest.mark.parametrize("name", ["", "  ", "\u200b", "a\nb", "a\x1b[2J", "x" * 201, "a\udcffb"])
+def test_a_name_that_cannot_be_shown_is_refused(gallery, ada, name):
+    with pytest.raises(FaceVerifyError, match="name"):
+        gallery.enroll(name, ada[0])
+
+
+def test_a_name_is_text_to_the_database(gallery, ada):
+    gallery.enroll("'); DROP TABLE people; --%", ada[0])
+    assert len(gallery.people("%")) == 1 and gallery.people("_") == []
+
+
+def test_folders_enrol_in_bulk(gallery, people_folder, samples):
+    results = gallery.enroll_folders(people_folder)
+    assert len(results) == sum(map(len, samples))
+    assert sum(result.enrolled for result in results) > 0.9 * len(results)
+    assert sum(roll(gallery).values()) == sum(result.enrolled for result in results)
+
+
+def test_identify_names_members_and_not_strangers(gallery, ada, bob, group):
+    gallery.enroll("Ada", ada[:3])
+    gallery.enroll("Bob", bob[:3])
+    assert [face.person for face in sorted(gallery.identify(group).faces, key=lambda face: face.box)] == [
+        "Ada",
+        None,
+        "Bob",
+    ]
+
+
+def test_a_name_goes_to_at_most_one_face_in_a_photo(gallery, ada):
+    gallery.enroll("Ada", ada[0])
+    twins = group_photo([Image.open(ada[3]), Image.open(ada[0])])
+    assert [face.person for face in sorted(gallery.identify(twins).faces, key=lambda face: face.box)] == [None, "Ada"]
+
+
+def test_a_large_gallery_uses_a_stricter_threshold(gallery, ada):
+    gallery.enroll("Ada", ada[:3])
+    few = gallery.identify(ada[3])
+    many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 5000) SELECT i, i FROM n"
+    query(gallery.path, f"INSERT INTO people (name, key) {many}")
+    crowded = gallery.identify(ada[3])
+    assert crowded.threshold > few.threshold + 0.1 and (few.estimated, crowded.estimated) == (False, True)
+
+
+def test_rename_and_merge(gallery, ada, bob):
+    gallery.enroll("Ada", ada[:2])
+    gallery.enroll("A. L.", ada[2:4], force=True)
+    gallery.enroll("Bob", bob[0])
+    with pytest.raises(FaceVerifyError, match="merge"):
+        gallery.rename("Bob", "ADA")
+    with pytest.raises(FaceVerifyError, match="already one person"):
+        gallery.merge("Ada", "ada")
+    gallery.merge("A. L.", "Ada")
+    gallery.rename("ada", "ADA")
+    assert roll(gallery) == {"ADA": 4, "Bob": 1}
+    assert gallery.identify(ada[2]).faces[0].person == "ADA"

@@ -1,0 +1,58 @@
+"""The compressed search index, reached with synthetic embeddings by lowering the size at which it starts."""
+
+import numpy as np
+import pytest
+
+from faceverify import Face, Gallery
+from faceverify.faces.embed import unit_length
+from faceverify.gallery import vectors
+from faceverify.gallery.store import faces
+from helpers import query
+
+
+@pytest.fixture
+def large(gallery, library, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(vectors, "_UNSAVED_FACES", 100)
+    gallery.index(library)
+    face = Face((0, 0, 9, 9), ((0, 0),) * 5, 1, None)
+    with gallery._database.writing() as db:
+        for row, embedding in enumerate(unit_length(np.random.default_rng(0).normal(size=(4000, 128)))):
+            faces.add(db, row.to_bytes(4), faces.NewFace(face, embedding, b""))
+    return gallery
+
+
+def test_the_nearest_faces_agree_with_exact_search(large):
+    with large._database.reading() as db:
+        ids, unit_embeddings = faces.searchable_after(db, 0)
+        for probe in unit_embeddings[::200]:
+            assert list(large._core.index.nearest(db, probe, 10)[0]) == list(
+                ids[np.argsort(-(unit_embeddings @ probe))[:10]]
+            )
+        assert large._core.index.estimate_people(db, 0.6) == pytest.approx(4003, rel=0.05)
+
+
+def test_a_saved_index_takes_new_faces_without_a_rebuild(large, library, ada, samples, monkeypatch):
+    assert len(large.search(ada[0])) >= 4
+    monkeypatch.setattr(vectors, "_compressed", None)
+    samples[9][0].save(library / "new.png")
+    large.index(library)
+    with Gallery(large.path) as cold:
+        assert cold.search(samples[9][0])[0].photo == str(library / "new.png")
+
+
+@pytest.mark.parametrize("damage", ["codes = zeroblob(length(codes))", "faces = x'00'", "generation = 99", "codes = 7"])
+def test_a_damaged_or_stale_index_is_rebuilt(large, ada, damage):
+    expected = large.search(ada[0])
+    (saved,) = query(large.path, "SELECT generation, faces, codes FROM search_cache")
+    query(large.path, f"UPDATE search_cache SET {damage}")
+    with Gallery(large.path) as cold:
+        assert cold.search(ada[0]) == expected
+    assert query(large.path, "SELECT generation, faces, codes FROM search_cache") == [saved]
+
+
+def test_forgetting_drops_the_saved_index(large, ada):
+    large.enroll("Ada", ada[5:])
+    large.search(ada[0])
+    large.forget("Ada")
+    assert query(large.path, "SELECT * FROM search_cache") == []

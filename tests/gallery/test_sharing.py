@@ -1,0 +1,77 @@
+"""Threads, processes and Dask workers on one gallery."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from faceverify import FaceVerifyError, Gallery
+from helpers import cli, finished, free_port, is_listening, is_sound, query, spawn, wait_until
+
+FACES = "SELECT path, geometry, embedding FROM photos JOIN faces USING (hash) ORDER BY 1, 2"
+
+
+def test_threads_enrol_and_ask_at_once(gallery, samples, library, ada):
+    gallery.index(library)
+    expected = gallery.search(ada[0])
+
+    def work(person):
+        gallery.enroll(f"p{person}", samples[person][:3], force=True)
+        return gallery.verify(samples[person][0], f"p{person}").decision, gallery.search(ada[0])
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(16))) == [("same", expected)] * 16
+    assert [person.photos for person in gallery.people()] == [3] * 16
+
+
+def test_processes_create_and_fill_one_gallery_at_once(gallery, people_folder, ada, bob, tmp_path):
+    commands = [
+        ("index", people_folder),
+        ("index", people_folder),
+        ("enroll", "Ada", *ada[:3]),
+        ("enroll", "Bob", *bob[:3]),
+    ]
+    processes = [spawn(*command, "--gallery", gallery.path) for command in commands]
+    assert [finished(process).code for process in processes] == [0] * 4
+    with Gallery(tmp_path / "alone.db", workers=1) as alone:
+        alone.index(people_folder)
+        assert gallery.info().faces == alone.info().faces + 6 and is_sound(gallery.path)
+        assert set(query(gallery.path, FACES)) == set(query(alone.path, FACES))
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_gallery(samples, tmp_path):
+    from distributed import Client
+
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(2000):
+        samples[number % 20][number % 5].rotate(number / 400).save(folder / f"{number}.jpg")
+    port, dask, quiet = free_port(), [sys.executable, "-m", "dask"], {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    address = f"tcp://127.0.0.1:{port}"
+    processes = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], **quiet)]
+    try:
+        wait_until(lambda: is_listening(port))
+        for name in ("doomed", "survivor"):
+            worker = [*dask, "worker", address, "--nthreads", "1", "--no-nanny", "--name", name, *local]
+            processes.append(subprocess.Popen(worker, **quiet))
+        with Client(address) as client:
+            client.wait_for_workers(2, timeout=90)
+            indexing = spawn("index", folder, "--cluster", address, "--gallery", tmp_path / "spread.db", "--json")
+            wait_until(lambda: all(client.run(lambda dask_worker: dask_worker.state.executed_count).values()))
+        processes[1].kill()
+        assert indexing.poll() is None
+        assert json.loads(finished(indexing).out)["added"] == 2000
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    assert cli("index", folder, "--gallery", tmp_path / "local.db").code == 0
+    assert query(tmp_path / "spread.db", FACES) == query(tmp_path / "local.db", FACES) != []
+
+
+def test_a_cluster_elsewhere_needs_tls(gallery, library, monkeypatch):
+    monkeypatch.setattr("distributed.Client", None)  # Nothing may be contacted, even if the guard were broken.
+    with pytest.raises(FaceVerifyError, match="tls://"):
+        gallery.index(library, cluster="tcp://scheduler.invalid:8786")

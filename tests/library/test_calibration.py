@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from faceverify import FaceVerifyError
+from faceverify.calibration import fit_calibration, people_needed
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    random = np.random.default_rng(0)
+    return fit_calibration(random.normal(0.6, 0.1, 5000), np.tanh(random.normal(0, 0.1, 2_000_000)), 200, 2000, 1e-3)
+
+
+def test_thresholds_are_the_impostor_quantiles(fitted):
+    assert fitted.one_to_one().similarity == pytest.approx(np.tanh(0.3090), abs=0.003)
+    assert fitted.one_to_one(3e-3).similarity == pytest.approx(np.tanh(0.2748), abs=0.003)
+    assert not fitted.one_to_one().estimated
+
+
+def test_a_search_gets_stricter_with_more_people_and_says_when_it_estimates(fitted):
+    assert fitted.among(1) == fitted.among(10) == fitted.one_to_one()
+    million = fitted.among(1_000_000)
+    assert (million.far, million.estimated) == (pytest.approx(1e-8), True)
+    assert million.similarity == pytest.approx(np.tanh(0.5612), abs=0.02)
+
+
+def test_tied_scores_never_exceed_the_rate():
+    different = np.repeat([0.1, 0.2, 0.3], 1000)
+    fitted = fit_calibration(np.array([0.9]), different, 50, 500, 1e-2)
+    assert all(np.mean(different >= least) <= rate for rate, least in zip(fitted.rates, fitted.thresholds, strict=True))
+
+
+def test_a_rate_that_the_pairs_cannot_support_is_refused_with_the_people_it_takes():
+    assert people_needed(1e-3, photos_each=5) == 46  # 46 * 45 / 2 = 1,035 pairs of people
+    with pytest.raises(FaceVerifyError, match="takes about 46 people"):
+        fit_calibration(np.ones(9), np.zeros(1000), 45, 225, 1e-3)

@@ -1,0 +1,94 @@
+import cmath
+import csv
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+import faceverify
+from faceverify import ModelError, PhotoError, limits
+from faceverify.faces import quality
+from faceverify.faces.align import TEMPLATE_XY, similarity_to_template, warp
+from faceverify.faces.choice import SEVERAL_FACES, choose_face
+from faceverify.faces.detect import overlaps
+from faceverify.faces.pipeline import load_model
+
+
+def test_alignment_undoes_a_known_turn_and_shift():
+    turn, shift = cmath.rect(0.4, 0.7), complex(-30, 12)
+    points = (TEMPLATE_XY[:, 0] + 1j * TEMPLATE_XY[:, 1] - shift) / turn
+    assert similarity_to_template(np.stack([points.real, points.imag], axis=1)) == pytest.approx((turn, shift))
+
+
+def test_shrinking_a_large_face_neither_aliases_nor_shifts_it():
+    stripes = np.tile(np.array([0, 255], np.uint8), (800, 400))[..., None].repeat(3, axis=2)
+    assert np.abs(warp(stripes, 0.25, 0, 112)[2:, 2:].astype(int) - 127).max() < 3
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (256, 1))[..., None].repeat(3, axis=2)
+    assert warp(ramp, 0.25, -5, 40)[20, 20, 0] == pytest.approx(100, abs=1)
+
+
+def test_a_face_that_fills_the_frame_is_found_at_any_size(samples):
+    for side in (48, 112, 300, 1200):
+        found = [len(faceverify.detect(pictures[0].resize((side * 92 // 112, side)))) for pictures in samples]
+        assert found == [1] * len(samples), side
+
+
+def test_a_face_cut_by_the_frame_is_found_and_its_box_stays_inside(samples):
+    for pictures in samples[:10]:
+        (face,) = faceverify.detect(pictures[0].crop((14, 30, 80, 104)))
+        assert 0 <= face.box[0] < face.box[2] <= 66 and 0 <= face.box[1] < face.box[3] <= 74
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_photo_turned_with_no_tag_gives_the_upright_verdict(samples, degrees):
+    for pictures in samples:
+        assert faceverify.verify(pictures[0].rotate(degrees, expand=True), pictures[0]).similarity > 0.8
+
+
+def test_a_class_photo_has_all_of_its_hundred_faces_found(samples, monkeypatch):
+    photo = Image.new("L", (3000, 2000), "gray")
+    for place in range(100):
+        photo.paste(
+            samples[place % len(samples)][place % 5].resize((138, 168)), (40 + place % 13 * 225, 40 + place // 13 * 240)
+        )
+    assert len(faceverify.detect(photo)) == 100
+    monkeypatch.setattr(limits, "FACES_IN_PHOTO", 99)
+    with pytest.raises(PhotoError, match="limit of 99"):
+        faceverify.detect(photo)
+
+
+def test_most_faces_in_real_group_photos_are_found(shared):
+    with (shared / "photos/scenes/boxes.csv").open() as file:
+        rows = [(row.pop("photo"), np.array(list(row.values()), float)) for row in csv.DictReader(file)]
+    found = {name: faceverify.detect(shared / "photos/scenes" / name) for name in {name for name, _ in rows}}
+    boxes = {name: np.array([face.box for face in faces]).reshape(-1, 4) for name, faces in found.items()}
+    hits = [overlaps(box, boxes[name]).max(initial=0) > 0.5 for name, box in rows if (box[2:] - box[:2]).min() >= 40]
+    assert np.mean(hits) > 0.85
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 5000), (5000, 2), (640, 480)])
+def test_noise_of_any_shape_has_no_face(size):
+    assert faceverify.detect(np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)) == []
+
+
+def test_a_face_is_the_subject_only_if_it_dominates_or_is_picked():
+    boxes = np.array([[0, 0, 50, 50], [80, 80, 120, 120.0]])
+    assert [choose_face(boxes, 200, 200, how) for how in (None, "largest", "center", 1)] == [SEVERAL_FACES, 0, 1, 1]
+    assert choose_face(np.array([[0, 0, 20, 20], [80, 80, 120, 120.0]]), 200, 200, None) == 1
+
+
+def test_poor_faces_are_undecided_with_the_reason(samples):
+    portrait = samples[5][0]
+    poor = {
+        quality.TOO_SMALL: portrait.resize((16, 20)),
+        quality.TOO_BLURRED: portrait.filter(ImageFilter.GaussianBlur(5)),
+    }
+    for reason, picture in poor.items():
+        verdict = faceverify.verify(picture, picture)
+        assert verdict.decision == "undecided" and reason in verdict.reason
+    assert quality.problem(np.asarray(portrait.convert("RGB").resize((112, 112))) // 32, 112) == quality.TOO_DARK
+
+
+def test_a_network_that_is_no_detector_is_refused(ada):
+    with pytest.raises(ModelError, match="not a face detector"):
+        faceverify.detect(ada[0], detector=load_model().onnx_path)

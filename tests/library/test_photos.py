@@ -1,0 +1,155 @@
+import io
+import os
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import faceverify
+from faceverify import PhotoError, limits
+from faceverify.photos import read_photo
+from helpers import encoded, tinted, with_orientation
+
+
+def deep(image, peak, dtype=np.uint16):
+    return Image.fromarray((np.asarray(image.convert("L")) * (peak / 255)).astype(dtype))
+
+
+FORMS = {
+    "progressive JPEG": lambda image: encoded(image, "JPEG", progressive=True, quality=90),
+    "multi-picture JPEG": lambda image: encoded(image, "MPO", save_all=True, append_images=[image.rotate(90)]),
+    "CMYK JPEG": lambda image: encoded(image.convert("CMYK"), "JPEG", quality=90),
+    "JPEG with damaged EXIF": lambda image: encoded(image, "JPEG", exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"),
+    "JPEG with a video after it": lambda image: encoded(image, "JPEG") + b"\0\0\0\x18ftypmp42" + bytes(999),
+    "AVIF": lambda image: encoded(image, "AVIF"),
+    "WebP": lambda image: encoded(image, "WEBP"),
+    "TIFF": lambda image: encoded(image, "TIFF", compression="tiff_lzw"),
+    "CMYK TIFF": lambda image: encoded(image.convert("CMYK"), "TIFF"),
+    "BMP": lambda image: encoded(image, "BMP"),
+    "GIF": lambda image: encoded(image, "GIF"),
+    "JPEG 2000": lambda image: encoded(image, "JPEG2000"),
+    "PGM": lambda image: encoded(image.convert("L"), "PPM"),
+    "grey": lambda image: encoded(image.convert("L")),
+    "grey with alpha": lambda image: encoded(image.convert("LA")),
+    "palette": lambda image: encoded(image.quantize()),
+    "RGBA": lambda image: encoded(image.convert("RGBA")),
+    "16-bit PNG": lambda image: encoded(deep(image, 65535)),
+    "16-bit PGM": lambda image: encoded(deep(image, 65535), "PPM"),
+    "12 bits in a 16-bit TIFF": lambda image: encoded(deep(image, 4095), "TIFF"),
+    "float TIFF": lambda image: encoded(deep(image, 1, np.float32), "TIFF"),
+    "PIL image": lambda image: image,
+    "array": np.asarray,
+    "grey array": lambda image: np.asarray(image.convert("L")),
+}
+
+
+@pytest.fixture(scope="module")
+def portrait(samples):
+    return tinted(samples[5][0]).resize((184, 224))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_photo_is_the_same_person(form, portrait, bob):
+    saved = FORMS[form](portrait)
+    assert faceverify.verify(saved, portrait).similarity > 0.85
+    assert faceverify.verify(saved, bob[0]).decision == "different"
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation_tags_give_the_upright_pixels(kind, orientation, portrait):
+    saved = with_orientation(portrait, orientation, kind)
+    for source in (saved, Image.open(io.BytesIO(saved))):
+        photo = read_photo(source)
+        assert (photo.width, photo.height) == portrait.size
+        assert np.abs(photo.rgb - np.asarray(portrait, int)).mean() < 3
+
+
+def test_a_large_jpeg_is_decoded_small_but_boxes_are_in_its_own_pixels(portrait):
+    large = Image.new("RGB", (3000, 4000), "gray")
+    large.paste(portrait.resize((920, 1120)), (1500, 2000))
+    saved = with_orientation(large, 6)
+    photo = read_photo(saved, 640)
+    assert (photo.width, photo.height, photo.rgb.shape, photo.scale) == (3000, 4000, (1000, 750, 3), 0.25)
+    (face,), (small,) = faceverify.detect(saved), faceverify.detect(portrait)
+    assert np.allclose(face.box, np.array(small.box) * 5 + (1500, 2000) * 2, atol=120)
+    assert faceverify.verify(saved, portrait).similarity > 0.85
+
+
+def test_a_small_face_in_a_large_jpeg_is_decoded_again_at_full_detail(portrait):
+    large = Image.new("RGB", (5200, 3900), "gray")
+    large.paste(portrait, (1500, 2000))
+    assert faceverify.verify(encoded(large, "JPEG", quality=90), portrait).similarity > 0.8
+
+
+def test_colours_hidden_by_transparency_do_not_show():
+    assert (read_photo(encoded(Image.new("RGBA", (4, 4), (255, 0, 0, 0)))).rgb == 255).all()
+
+
+@pytest.mark.parametrize("name", ["with space.JPG", "Zoë 写真 😀.png", "no-extension", "really-a-png.jpg"])
+def test_files_are_read_by_content_whatever_their_name(name, portrait, tmp_path):
+    (tmp_path / name).write_bytes(encoded(portrait))
+    assert np.array_equal(read_photo(tmp_path / name).rgb, portrait)
+
+
+def test_every_valid_picture_in_the_collection_opens(shared):
+    paths = [path for path in (shared / "formats").rglob("*") if path.is_file()]
+    assert len(paths) > 150
+    for path in paths:
+        photo = read_photo(path)
+        assert (photo.rgb.shape, photo.rgb.dtype) == ((photo.height, photo.width, 3), np.uint8), path
+
+
+def test_camera_files_open_upright(shared):
+    upright, *others = (read_photo(shared / f"formats/camera/portrait_{n}.jpg").rgb for n in range(1, 9))
+    assert all(np.abs(rgb - upright.astype(int)).mean() < 20 for rgb in others)
+    assert all(np.abs(rgb[::-1] - upright.astype(int)).mean() > 30 for rgb in others)
+    assert all(np.abs(rgb - others[0].astype(int)).mean() < 6 for rgb in others)
+    turned_heic = read_photo(shared / "formats/heic/arrow.heic")
+    assert turned_heic.height > turned_heic.width
+
+
+def png_declaring(side):
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
+    return encoded(Image.new("RGB", (1, 1))).replace(
+        encoded(Image.new("RGB", (1, 1)))[12:33], header + struct.pack(">I", zlib.crc32(header))
+    )
+
+
+def jpeg_declaring(side):
+    return encoded(Image.new("RGB", (77, 77)), "JPEG").replace(
+        struct.pack(">HH", 77, 77), struct.pack(">HH", side, side)
+    )
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"plain text", "not a picture"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a picture"),
+        (encoded(Image.effect_noise((99, 99), 50), "JPEG")[:2000], "cut short"),
+        (encoded(Image.effect_noise((99, 99), 50))[:2000], "cut short"),
+        (png_declaring(60_000), "limit of 80 megapixels"),
+        (png_declaring(10_000), "limit of 80 megapixels"),
+        (jpeg_declaring(60_000), "limit of 256 megapixels"),
+        (np.zeros((9, 9, 3)), "expected uint8"),
+        (np.zeros((3, 9, 9), np.uint8), "expected uint8"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(content, cause):
+    with pytest.raises(PhotoError, match=cause):
+        read_photo(content)
+
+
+def test_paths_that_would_block_or_fill_memory_are_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe.jpg")
+    (tmp_path / "huge.jpg").touch()
+    os.truncate(tmp_path / "huge.jpg", limits.PHOTO_BYTES + 1)
+    for name, cause in (("pipe.jpg", "not a regular file"), ("huge.jpg", "limit of 256 MiB"), ("gone.jpg", "no such")):
+        with pytest.raises(PhotoError, match=cause):
+            read_photo(tmp_path / name)
