@@ -1,16 +1,14 @@
-"""Faces found and false faces, beside YuNet. docs/model.md has the results and the method.
+"""Faces found and false faces, beside YuNet. docs/model.md has the results.
 
-Usage: python benchmarks/detection.py --yunet FILE --lfw DIR --wider DIR --boxes FILE --negatives DIR
-       --tight DIR --portraits PACK
+--tight holds tightly cropped frontal portraits, --negatives photos of nobody, and --portraits is a pack.
+--every takes only each nth photo, for a quick look.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 
-import cv2
 import numpy as np
 
+from common import options
 from faceverify.faces.detect import SHIPPED_DETECTOR, Detector, overlaps
 from faceverify.faces.finder import find_faces
 from faceverify.files import walk_photos
@@ -57,28 +55,23 @@ def tight_profiles(pack):
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    for name in ("yunet", "lfw", "wider", "boxes", "negatives", "tight", "portraits"):
-        parser.add_argument(f"--{name}", type=Path, required=True)
-    parser.add_argument("--detector", type=Path, default=SHIPPED_DETECTOR)
-    parser.add_argument("--every", type=int, default=1, help="take every nth photo, for a quick look")
-    options = parser.parse_args()
-    cv2.setNumThreads(1)
-    finders = {"ours": partial(ours, Detector(options.detector)), "YuNet": YuNet(options.yunet).find}
+    given = options(__doc__, "yunet lfw wider boxes negatives tight portraits", "detector", every=1)
+    detector = given.detector or SHIPPED_DETECTOR
+    finders = {"ours": partial(ours, Detector(detector)), "YuNet": YuNet(given.yunet).find}
 
     def pictures(folder):
-        return (read_photo(path).rgb for path in list(walk_photos(folder))[:: options.every])
+        return (read_photo(path).rgb for path in list(walk_photos(folder))[:: given.every])
 
-    profiles = list(tight_profiles(Pack([options.portraits])))
+    profiles = list(tight_profiles(Pack([given.portraits])))
     for name, find in finders.items():
-        print(f"{name}: LFW {found_at_centre(find, pictures(options.lfw)):.2%}", end="")
-        print(f", tight frontal {found_at_centre(find, pictures(options.tight)):.2%}", end="")
+        print(f"{name}: LFW {found_at_centre(find, pictures(given.lfw)):.2%}", end="")
+        print(f", tight frontal {found_at_centre(find, pictures(given.tight)):.2%}", end="")
         print(f", {len(profiles)} tight profiles {found_at_centre(find, profiles):.2%}", end="")
-        print(f", photos of nobody {np.mean([len(find(rgb)) > 0 for rgb in pictures(options.negatives)]):.2%}")
+        print(f", photos of nobody {np.mean([len(find(rgb)) > 0 for rgb in pictures(given.negatives)]):.2%}")
 
-    truth = read_boxes(options.boxes, options.wider)
+    truth = read_boxes(given.boxes, given.wider)
     their_hits, their_false = wider_scores(finders["YuNet"], truth)
-    hits, false = wider_scores(partial(ours, Detector(options.detector, min_score=0.4)), truth)
+    hits, false = wider_scores(partial(ours, Detector(detector, min_score=0.4)), truth)
     level = false[min(len(their_false), len(false) - 1)]
     print(f"WIDER FACE, {len(hits)} faces: YuNet {np.mean(their_hits > 0):.2%} with {len(their_false)} false faces")
     print(f"  ours at that count (score {level:.2f}): {np.mean(hits > level):.2%}")

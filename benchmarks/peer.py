@@ -24,6 +24,8 @@ MEAN, DEVIATION = (
     np.float32([58.395, 57.12, 57.375])[:, None, None],
 )
 LONG_SIDE = 640
+# Quarter size is faster on large photos, but leaves a small face too few pixels.
+DECODING = cv2.IMREAD_REDUCED_COLOR_4 if os.environ.get("PEER_QUARTER_SIZE") else cv2.IMREAD_COLOR
 
 
 class YuNet:
@@ -62,11 +64,11 @@ class Peer:
         return embedding / np.linalg.norm(embedding)
 
     def every_face(self, path):
-        bgr = cv2.imread(str(path))
+        bgr = cv2.imread(str(path), DECODING)
         return [(face, self.embed(bgr, face)) for face in self.detector.find_in_bgr(bgr)]
 
     def central_face(self, path):
-        bgr = cv2.imread(str(path))
+        bgr = cv2.imread(str(path), DECODING)
         faces = self.detector.find_in_bgr(bgr)
         if len(faces):
             return self.embed(bgr, faces[np.hypot(*(faces[:, :2] + faces[:, 2:4] - bgr.shape[1::-1]).T).argmin()])

@@ -2,15 +2,11 @@ import os
 import shutil
 from pathlib import Path
 
-import numpy as np
-import onnx
 import pytest
 
 from faceverify import Gallery
-from faceverify.faces.pipeline import load_model
-from faceverify.models.model import write_model
 from faceverify.samples import group_photo, sample_people
-from helpers import blank
+from helpers import blank, write_reversed_model
 
 
 @pytest.fixture(autouse=True)
@@ -92,12 +88,4 @@ def library(tmp_path, ada, bob, stranger):
 
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory):
-    """The shipped network with its outputs reversed: as accurate, but with embeddings that must never be mixed."""
-    shipped, folder = load_model(), tmp_path_factory.mktemp("model")
-    network = onnx.load(shipped.onnx_path)
-    network.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(shipped.dimension)[::-1].copy(), "order"))
-    network.graph.node.append(onnx.helper.make_node("Gather", ["embeddings", "order"], ["reversed"], axis=1))
-    network.graph.output[0].name = "reversed"
-    about = shipped.card | {"name": "reversed"}
-    write_model(folder, network.SerializeToString(), shipped.embed.preprocessing, shipped.calibration, about)
-    return folder
+    return write_reversed_model(tmp_path_factory.mktemp("model"))

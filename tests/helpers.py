@@ -12,9 +12,12 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 from PIL import ExifTags, Image
 
 from faceverify.cli import run
+from faceverify.faces.pipeline import load_model
+from faceverify.models.model import write_model
 
 COMMAND = [sys.executable, "-m", "faceverify"]
 TO_STORED = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # EXIF orientation -> the Image.Transpose that it undoes
@@ -113,3 +116,15 @@ def query(path, sql, *values):
 
 def is_sound(path):
     return query(path, "PRAGMA integrity_check") == [("ok",)] and not query(path, "PRAGMA foreign_key_check")
+
+
+def write_reversed_model(folder):
+    """The shipped network with its outputs reversed: as accurate, but with embeddings that must never be mixed."""
+    shipped = load_model()
+    network = onnx.load(shipped.onnx_path)
+    network.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(shipped.dimension)[::-1].copy(), "order"))
+    network.graph.node.append(onnx.helper.make_node("Gather", ["embeddings", "order"], ["reversed"], axis=1))
+    network.graph.output[0].name = "reversed"
+    about = shipped.card | {"name": "reversed"}
+    write_model(folder, network.SerializeToString(), shipped.embed.preprocessing, shipped.calibration, about)
+    return folder

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,11 +130,11 @@ def test_the_detector_trains_on_from_the_shipped_one_and_exports(pack, group, no
     (tmp_path / "boxes.txt").write_text("\n".join(["group.png", "3", *boxes]))
     data = [
         "--scenes",
-        os.path.dirname(group),
+        Path(group).parent,
         "--boxes",
         tmp_path / "boxes.txt",
         "--negatives",
-        os.path.dirname(no_face),
+        Path(no_face).parent,
     ]
     run = [
         "--start-from",

@@ -13,12 +13,14 @@ from faceverify.parallel import Progress, chunks
 from faceverify_training.augment import blended_face, varied_face
 from faceverify_training.devices import Batch
 from faceverify_training.pack import NO_PERSON, Pack, turn_of_head
+from faceverify_training.spreading import Spreading
 from faceverify_training.teacher import Teacher, person_means, resembling
 
 _BLEND_SHARE = 0.375
 _BLENDS_AT_HAND = 30_000
 _VIEWS_OF_A_BLEND = 3  # the teacher costs as much as a training step, so each of its answers is used again
 _PHOTOS_A_PERSON = 4
+_LOOKALIKES = 100
 _VALIDATION_FACES = 3000
 
 
@@ -44,9 +46,11 @@ class FaceData:
         usable = ~pack.aside
         if self._teacher:
             self.targets = self._teacher.targets(pack, progress)
+            self._spread = Spreading(self.targets[usable])
+            self.targets = self._spread(self.targets)
             reserved = [person_means(self.targets[pack.aside], pack.people[pack.aside])]
             for other in (Pack([folder]) for folder in exclude):
-                reserved.append(person_means(self._teacher.targets(other, progress), other.people))
+                reserved.append(person_means(self._spread(self._teacher.targets(other, progress)), other.people))
             usable &= ~resembling(self.targets, pack.people, np.concatenate(reserved))
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
@@ -106,7 +110,7 @@ class FaceData:
         count = size - self._blend_count(size)
         faces: list[int] = []
         while len(faces) < count:
-            for person in random.choice(self._pairable_classes, min(count, self._pairable_classes), replace=False):
+            for person in self._some_people(random):
                 theirs = self._by_class[self._class_starts[person] : self._class_starts[person + 1]]
                 faces.extend(random.permutation(theirs)[:_PHOTOS_A_PERSON])
         return self._batch(np.array(faces[:count]), number, size, random)
@@ -127,6 +131,19 @@ class FaceData:
             for rate in (0.01, 0.001)
         }
 
+    def _some_people(self, random: np.random.Generator) -> np.ndarray:
+        """With a teacher, people who look alike: random strangers are too easily told apart to learn from."""
+        if not self._teacher or self._pairable_classes < 10 * _LOOKALIKES:
+            return random.permutation(self._pairable_classes)[:256]
+        means = self.class_means[: self._pairable_classes]
+        nearest = np.argsort(-(means @ means[random.integers(len(means))]))[:_LOOKALIKES]
+        return random.choice(nearest, _LOOKALIKES // 10, replace=False)
+
+    @functools.cached_property
+    def class_means(self) -> np.ndarray:
+        """The teacher's mean embedding of each class."""
+        return person_means(self.targets, self.classes)
+
     def _random(self, purpose: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, purpose, number])
 
@@ -142,7 +159,7 @@ class FaceData:
             for blend in random.integers(max(0, newest - _BLENDS_AT_HAND), newest, size - len(faces)):
                 crops.append(self._blend(blend))
                 if (target := self._blend_targets.get(blend)) is None:
-                    target = self._blend_targets[blend] = self._teacher.embed(crops[-1:])[0]
+                    target = self._blend_targets[blend] = self._spread(self._teacher.embed(crops[-1:]))[0]
                 targets.append(target)
             if len(self._blend_targets) > 2 * _BLENDS_AT_HAND:
                 recent = self._blend_targets.copy().items()

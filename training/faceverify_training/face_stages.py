@@ -18,7 +18,6 @@ from faceverify_training.loop import Run, Task, building, predict, train
 from faceverify_training.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
 from faceverify_training.optimizer import Muon
 from faceverify_training.origin import Origin
-from faceverify_training.teacher import person_means
 
 _BATCH = 256
 _TEACHER_WEIGHT = 60.0
@@ -46,7 +45,7 @@ def train_classifier(
         tower, top = remove_top(classifier), classifier.get_layer("top")
         origin.restore(tower, data.sample)
         if data.has_teacher:
-            top.kernel.assign(4 * person_means(data.targets, data.classes).T)
+            top.kernel.assign(4 * data.class_means.T)
         optimizer = Muon(classifier, 0.004 if run.start_from else 0.01)
 
     def loss(batch: Batch) -> Tensor:

@@ -17,7 +17,7 @@ NO_PERSON = -1
 
 
 def place_in_split(label: str, seed: int) -> float:
-    """From 0 to 1; the lowest are set aside. By a hash, so that adding photos never moves a person between training and calibration."""
+    """From 0 to 1; the lowest are set aside. A hash, so that adding photos never moves a person across."""
     digest = hashlib.sha256(f"{seed}:{label}".encode(errors="surrogateescape")).digest()
     return int.from_bytes(digest[:4]) / 2**32
 

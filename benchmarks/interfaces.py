@@ -1,0 +1,118 @@
+"""Every command, endpoint and page, on a small gallery and on one of 10,000 people and 100,000 synthetic faces.
+
+docs/performance.md has the results. It needs Chromium on the PATH.
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+import faceverify
+from common import FACEVERIFY, timed
+from faceverify.photos import as_jpeg
+from faceverify.samples import sample_people
+from synthetic import synthetic_gallery
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from helpers import serving
+
+
+def milliseconds(action, rounds=30):
+    action()
+    seconds = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        action()
+        seconds.append(time.perf_counter() - started)
+    return 1000 * np.median(seconds)
+
+
+def commands(gallery, a, b):
+    export = gallery.path.with_suffix(".zip")
+    for arguments in (
+        ["detect", a],
+        ["enroll", "Ada", b],
+        ["verify", b, "--person", "Ada"],
+        ["identify", b],
+        ["search", "--person", "Ada"],
+        ["people", "list"],
+        ["gallery", "info"],
+        ["gallery", "write-xmp"],
+        ["gallery", "export", export],
+        ["people", "forget", "Ada", "--yes"],
+    ):
+        words = " ".join(word for word in arguments if isinstance(word, str) and word != "Ada")
+        yield f"`{words}`", 1000 * timed(*FACEVERIFY, *arguments, "--gallery", gallery.path).seconds
+
+
+def endpoints(gallery, a, b):
+    a, b = a.read_bytes(), b.read_bytes()
+    with serving("serve", "--gallery", gallery.path) as url, httpx.Client(base_url=url, trust_env=False) as api:
+        for name, direct, request in (
+            ("verify", lambda: faceverify.verify(a, b), lambda: api.post("/verify", files={"a": a, "b": b})),
+            ("identify", lambda: gallery.identify(b), lambda: api.post("/identify", files={"photo": b})),
+            ("search", lambda: gallery.search(b), lambda: api.post("/search", files={"photo": b})),
+            ("people", gallery.people, lambda: api.get("/people")),
+        ):
+            yield f"Library `{name}`", milliseconds(direct)
+            yield f"HTTP `/{name}`", milliseconds(lambda request=request: request().raise_for_status())
+
+
+def pages(gallery, a, b):
+    with serving("ui", "--gallery", gallery.path) as url, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(url)
+
+        def click(target, answer):
+            page.wait_for_timeout(700)
+            started = time.perf_counter()
+            target() if callable(target) else target.dispatch_event("click")
+            page.wait_for_function("text => document.body.innerText.includes(text)", arg=answer)
+            return 1000 * (time.perf_counter() - started)
+
+        def link(name):
+            return page.get_by_role("link", name=name, exact=True)
+
+        def choice(name):
+            return page.get_by_text(name, exact=True)
+
+        def upload(path, which=0):
+            return lambda: page.locator("input[type=file]").nth(which).set_input_files(path)
+
+        for _ in range(2):  # The first round loads the page's scripts.
+            times = {"People": click(link("People"), "photo\n"), "Model": click(link("Model"), "Training")}
+            times["Verify"] = click(link("Verify"), "The answer appears")
+            click(upload(a), "a.png")
+            times["Verify, an upload to its verdict"] = click(upload(b, 1), "Same person")
+            times["Verify, a click"] = click(choice("1 in 100"), "1 in 100 pairs")
+            times["Identify"] = click(link("Identify"), "Add a photo")
+            times["Identify, an upload to its names"] = click(upload(b), "From the left")
+            click(link("Gallery"), "Index this folder")
+            times["Gallery, search"] = click(choice("Search"), "Say whom")
+            times["Gallery, groups"] = click(choice("Groups"), "Name them")
+        yield from ((f"Page {name}", value) for name, value in times.items())
+
+
+if __name__ == "__main__":
+    portraits, columns = sample_people()[5], []
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name, "photos")).mkdir()
+        for letter, portrait in zip("abcd", portraits, strict=False):
+            portrait.save(folder / f"{letter}.png")
+        jpeg = as_jpeg(np.asarray(portraits[0].convert("RGB").resize((112, 112))))
+        for count in (0, 100_000):
+            with synthetic_gallery(Path(name, f"{count}.db"), count, count // 10, jpeg) as gallery:
+                gallery.enroll("Ada", folder / "a.png", force=True)
+                gallery.index(folder)
+                gallery.groups()
+                given = (gallery, folder / "a.png", folder / "b.png")
+                columns.append(dict([*endpoints(*given), *pages(*given), *commands(*given)]))
+    print("| Milliseconds | Small gallery | Large gallery |\n| --- | --- | --- |")
+    for title in columns[0]:
+        print(f"| {title} |", *(f"{column[title]:,.{int(column[title] < 20)}f} |" for column in columns))

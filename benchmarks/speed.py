@@ -1,0 +1,152 @@
+"""Us and the peers in turn, on the same photos and cores. docs/performance.md has the results.
+
+--yunet and --mobilefacenet are the peer's files; --lfw, --pairs, --wider and --boxes give the photos.
+--dlib is a Python that has face_recognition, and adds the slow peers.
+"""
+
+import csv
+import io
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import faceverify
+from common import FACEVERIFY, options, timed
+from faceverify.calibration import Threshold
+from faceverify.evaluation import protocols
+from faceverify.evaluation.metrics import measure
+from faceverify.evaluation.scores import UNDECIDED, Scores
+from faceverify.files import walk_photos
+from faceverify_training.detector.wider import read_boxes
+from peer import Peer
+
+DLIB = """
+import sys, time, face_recognition as f
+started = time.perf_counter()
+faces = sum(len(f.face_encodings(f.load_image_file(path))) for path in sys.argv[1:])
+print(f"face_recognition: {(time.perf_counter() - started) / len(sys.argv[1:]) * 1000:.0f} ms a portrait, {faces} faces")
+"""
+VGG16 = """
+import time, faceverify_training, keras, numpy as np
+network, face = keras.applications.VGG16(weights=None), np.zeros((1, 224, 224, 3), "float32")
+network.predict_on_batch(face)
+started = time.perf_counter()
+for _ in range(10): network.predict_on_batch(face)
+print(f"Keras VGG16, random weights, no detector: {(time.perf_counter() - started) * 100:.0f} ms a face")
+"""
+
+
+def camera_photos(truth, folder, count=60):
+    """Photos with 1 to 12 faces, enlarged to 12 megapixels, with a sensor's grain so that they weigh what a phone's do."""
+    chosen = [path for path, boxes in truth.items() if len(boxes) <= 12 and (boxes[:, 3] - boxes[:, 1]).min() >= 30]
+    grain = np.random.default_rng(0).integers(0, 12, (5000, 5000, 1), np.uint8).repeat(3, axis=2)
+    for number, path in enumerate(chosen[:count]):
+        bgr = cv2.imread(path)
+        ratio = (12e6 / bgr[..., 0].size) ** 0.5
+        large = cv2.resize(bgr, None, fx=ratio, fy=ratio, interpolation=cv2.INTER_CUBIC)[:5000, :5000]
+        cv2.imwrite(
+            str(folder / f"{number}.jpg"),
+            cv2.add(large, grain[: len(large), : large.shape[1]]),
+            [cv2.IMWRITE_JPEG_QUALITY, 92],
+        )
+    megabytes = np.mean([path.stat().st_size for path in folder.iterdir()]) / 1e6
+    print(
+        f"{len(chosen[:count])} large photos of {megabytes:.1f} MB, with {sum(len(truth[path]) for path in chosen[:count])} labelled faces\n"
+    )
+
+
+def compare(title, ours, theirs, rounds, note=lambda result: ""):
+    results = [(ours(), theirs()) for _ in range(rounds)]
+    seconds = np.array([[getattr(result, "seconds", result) for result in both] for both in results])
+    ratios, times = (
+        seconds[:, 1] / seconds[:, 0],
+        (f"{1000 * value:,.{int(value < 0.01)}f} ms" for value in np.median(seconds, axis=0)),
+    )
+    cells = [f"{text}{note(result)}" for text, result in zip(times, results[-1], strict=True)]
+    print(
+        f"| {title} | {' | '.join(cells)} | {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f}) |",
+        flush=True,
+    )
+
+
+def main(given, scratch):
+    protocol, rounds = protocols.from_list(given.pairs, given.lfw), given.rounds
+    pairs = [(protocol.photos[a], protocol.photos[b]) for a, b in zip(protocol.first, protocol.second, strict=True)]
+    (listing := scratch / "pairs.csv").write_text("a,b\n" + "".join(f"{a},{b}\n" for a, b in pairs))
+    small, large = scratch / "small", scratch / "large"
+    small.mkdir(), large.mkdir()
+    for path in list(walk_photos(given.lfw))[::13][:1000]:
+        shutil.copy(path, small)
+    camera_photos(read_boxes(given.boxes, given.wider), large)
+    peer = [sys.executable, Path(__file__).with_name("peer.py"), given.yunet, given.mobilefacenet]
+
+    def fresh():
+        (scratch / "gallery.db").unlink(missing_ok=True)
+        return scratch / "gallery.db"
+
+    def index(folder, *prefix):
+        return lambda: timed(*prefix, *FACEVERIFY, "index", folder, "--json", "--gallery", fresh())
+
+    def faces(result):
+        return f", {result.last_row['faces']:,} faces, {result.megabytes:.0f} MB"
+
+    def accuracy(result):
+        rows = list(csv.DictReader(io.StringIO(result.out)))
+        scores = np.array(
+            [row["similarity"] if row.get("decision") != "undecided" else "nan" for row in rows], np.float32
+        )
+        scored = Scores(protocol, np.nan_to_num(scores, nan=UNDECIDED), np.ones(len(protocol.photos), bool))
+        return f", {measure(scored, Threshold(0, 1, False), []).accuracy:.2%} right"
+
+    def warm(verify):
+        def seconds_a_pair():
+            started = time.perf_counter()
+            for a, b in pairs[::30]:
+                verify(a, b)
+            return (time.perf_counter() - started) / len(pairs[::30])
+
+        verify(*pairs[0])
+        return seconds_a_pair
+
+    print("| Work | faceverify | Peer | Speed-up |\n| --- | --- | --- | --- |")
+    compare("`index`, 1,000 portraits", index(small), lambda: timed(*peer, "index", small, fresh()), rounds, faces)
+    compare("`index`, 12 megapixels", index(large), lambda: timed(*peer, "index", large, fresh()), rounds, faces)
+    quarter = "The same, the peer decoding at quarter size"
+    compare(quarter, index(large), lambda: timed(*peer, "index", large, fresh(), PEER_QUARTER_SIZE="1"), rounds, faces)
+    ours_warm = warm(lambda a, b: faceverify.verify(a, b, face="center"))
+    compare("One pair, warm, library", ours_warm, warm(Peer(given.yunet, given.mobilefacenet).verify), rounds)
+    ours_listed = [*FACEVERIFY, "verify", "--pairs", listing, "--face", "center"]
+    compare(
+        "`verify --pairs`, LFW",
+        lambda: timed(*ours_listed),
+        lambda: timed(*peer, "pairs", listing),
+        min(rounds, 3),
+        accuracy,
+    )
+    compare(
+        "`verify A B` from cold",
+        lambda: timed(*FACEVERIFY, "verify", *pairs[0]),
+        lambda: timed(*peer, "verify", *pairs[0]),
+        2 * rounds,
+    )
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    compare("`index`, LFW: every core, and one", index(given.lfw), index(given.lfw, *one_core), 1, faces)
+    compare("`index`, 12 megapixels: every core, and one", index(large), index(large, *one_core), rounds, faces)
+    print(f"\n--help: {1000 * np.median([timed(*FACEVERIFY, '--help').seconds for _ in range(9)]):.0f} ms")
+    if given.dlib:
+        print(
+            timed(*one_core, given.dlib, "-c", DLIB, *sorted(small.iterdir())[:40]).out,
+            timed(*one_core, sys.executable, "-c", VGG16).out,
+            sep="",
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(options(__doc__, "yunet mobilefacenet lfw pairs wider boxes", "dlib", rounds=5), Path(folder))
