@@ -41,7 +41,8 @@ class YuNet:
             self.local.detector = cv2.FaceDetectorYN.create(self.path, "", (320, 320), 0.6)
         scale = min(1, LONG_SIDE / max(bgr.shape))
         small = cv2.resize(bgr, None, fx=scale, fy=scale) if scale < 1 else bgr
-        self.local.detector.setInputSize(small.shape[1::-1])
+        if self.local.detector.getInputSize() != small.shape[1::-1]:
+            self.local.detector.setInputSize(small.shape[1::-1])
         faces = self.local.detector.detect(small)[1]
         if faces is None:
             return np.empty((0, 15), np.float32)

@@ -1,4 +1,4 @@
--- Gallery format 1. docs/gallery-format.md explains it.
+-- Gallery format 1. docs/formats.md explains it.
 
 CREATE TABLE meta (
     key TEXT PRIMARY KEY,

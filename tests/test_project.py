@@ -1,0 +1,84 @@
+"""The docs' examples run, the references are complete, and the packages depend on each other one way."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from PIL import Image
+
+import faceverify
+from faceverify.cli import cli as root_command
+from helpers import serving
+
+ROOT = Path(__file__).parent.parent
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if re.search("```(sh|python)", page.read_text())]
+
+
+@pytest.fixture
+def readers_folder(tmp_path, people_folder, ada, group, library):
+    """The files that the examples mention."""
+    for name, source in {"ada1": ada[0], "ada2": ada[1], "door": ada[2], "party": group}.items():
+        Image.open(source).save(tmp_path / f"{name}.jpg", quality=95)
+    shutil.copytree(people_folder, tmp_path / "People", ignore=shutil.ignore_patterns("p05"))
+    (tmp_path / "People" / "p04").rename(tmp_path / "People" / "Grace")
+    (tmp_path / "Pictures").symlink_to("People")
+    library.rename(tmp_path / "Photos")
+    (tmp_path / "pairs.csv").write_text("a,b,same\nada1.jpg,ada2.jpg,1\nada1.jpg,Photos/b0.png,0\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, readers_folder):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "no_proxy": "*",
+    }
+
+    def run_examples(text):
+        for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+            command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+            done = subprocess.run(command, cwd=readers_folder, env=environment, capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+
+    if page.name == "api.md":
+        with serving("serve") as url:
+            run_examples(page.read_text().replace("http://127.0.0.1:8000", url))
+    else:
+        run_examples(page.read_text())
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        yield f"{prefix}{name}", command
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{prefix}{name} ")
+
+
+def test_every_command_option_and_public_name_is_documented():
+    reference = (ROOT / "docs/cli.md").read_text()
+    for name, command in commands(root_command):
+        assert f"`{name}" in reference
+        assert all(
+            f"`{option.opts[0]}" in reference for option in command.params if isinstance(option, click.Option)
+        ), name
+    reference = (ROOT / "docs/library.md").read_text()
+    methods = [name for name, member in vars(faceverify.Gallery).items() if callable(member) and name[0] != "_"]
+    assert [name for name in [*faceverify.__all__, *methods] if not re.search(f"`{name}[`(]", reference)] == []
+
+
+def test_links_between_the_docs_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md"]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_packages_depend_on_each_other_one_way():
+    done = subprocess.run(
+        [Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
