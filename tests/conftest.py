@@ -6,7 +6,8 @@ import pytest
 
 from faceverify import Gallery
 from faceverify.samples import group_photo, sample_people
-from helpers import blank, write_reversed_model
+from forms import FORMS, UNREADABLE
+from helpers import blank, tinted, write_reversed_model
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +52,30 @@ def bob(people_folder):
 @pytest.fixture(scope="session")
 def stranger(people_folder):
     return sorted(map(str, (people_folder / "p06").iterdir()))
+
+
+@pytest.fixture(scope="session")
+def portrait(samples):
+    """Ada's first photo, in colour and twice the size."""
+    return tinted(samples[5][0]).resize((184, 224))
+
+
+@pytest.fixture(scope="session")
+def saved_forms(portrait, tmp_path_factory):
+    """That portrait in every form, under awkward names whose extension says nothing."""
+    folder = tmp_path_factory.mktemp("forms")
+    for name, save in FORMS.items():
+        (folder / f"{name} é写😀.JPG").write_bytes(save(portrait))
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="session")
+def unreadable(tmp_path_factory):
+    """Paths, each with what its refusal must say."""
+    folder = tmp_path_factory.mktemp("unreadable")
+    for number, (content, _) in enumerate(UNREADABLE):
+        (folder / f"{number}.jpg").write_bytes(content)
+    return {folder / f"{number}.jpg": cause for number, (_, cause) in enumerate(UNREADABLE)}
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from faceverify.faces.choice import FaceChoice
     from faceverify.gallery.gallery import Gallery
 
+_ESTIMATED = " (for this many people the threshold is an estimate)"
+
 
 @click.command()
 @click.argument("name", required=False)
@@ -57,7 +59,9 @@ def identify(opened: Gallery, photos: tuple[str, ...], as_json: bool) -> int:
     with progress_bar("Identifying") as progress:
         for result in opened.identify_each(photos, progress) if len(photos) > 1 else [opened.identify(photos[0])]:
             names = ", ".join(f"{face.person or 'unknown'} {box_text(face.box)}" for face in result.faces)
-            emit(result, as_json, f"{result.photo}: {result.reason or names or 'no face'}")
+            emit(
+                result, as_json, f"{result.photo}: {result.reason or names or 'no face'}{_ESTIMATED * result.estimated}"
+            )
             read += result.reason is None
     return 0 if read else FAILED
 
@@ -90,7 +94,7 @@ def search(
     for match in matches:
         emit(match, as_json, f"{match.similarity:.3f}  {match.photo}  face {match.face} {box_text(match.box)}")
     if not as_json:
-        tell(f"{counted(len(matches), 'photo')} found")
+        tell(f"{counted(len(matches), 'photo')} found{_ESTIMATED * any(match.estimated for match in matches)}")
 
 
 COMMANDS = [enroll, identify, index, search]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,22 +42,19 @@ class Core:
             return asked_for
         with self.database.reading() as db:
             fingerprint, folder = meta(db, "model"), meta(db, "model_folder")
-        if fingerprint in (None, asked_for.model.fingerprint):
-            return asked_for
-        if folder is None and asked_for.model.is_shipped:
-            self.migrate(asked_for.model)
-            return asked_for
-        if asked_for.model_folder is None:
+        if folder is not None and asked_for.model_folder is None:
             own = Pipeline(os.fsdecode(folder), asked_for.detector_file)
-            try:
+            with suppress(ModelError):
                 if own.model.fingerprint == fingerprint:
                     return own
-            except ModelError:
-                pass
             cause = f"its model is no longer in {own.model_folder}; pass it with --model"
         else:
             cause = f"made with another model than {asked_for.model_folder}; leave out --model"
-        raise GalleryError(f"{path}: {cause}, or run `faceverify gallery migrate`")
+        if fingerprint not in (None, asked_for.model.fingerprint):
+            if folder is not None or not asked_for.model.is_shipped:
+                raise GalleryError(f"{path}: {cause}, or run `faceverify gallery migrate`")
+            self.migrate(asked_for.model)
+        return asked_for
 
     @contextmanager
     def reading(self, model: Model) -> Iterator[Db]:

@@ -41,7 +41,6 @@ class Scan:
         self._core = core
         self._counts: Counter[str] = Counter()
         self._skipped: list[Skipped] = []
-        self._replaced: set[bytes] = set()
 
     def run(
         self,
@@ -72,7 +71,7 @@ class Scan:
         # Last, so that a moved photo has found its faces under the new path before the old one lets go of them.
         with core.writing(model) as db:
             photos.remove(db, plan.gone)
-            photos.release(db, self._replaced.union(plan.gone.values()))
+            photos.sweep(db)
             large = faces.last_id(db) > faces.EXACT_UP_TO
         if large and plan.leads:
             core.index.save()
@@ -115,7 +114,7 @@ class Scan:
             photos.put(db, lead.path, photos.Indexed(digest, lead.stamp, lead.own_drive))
             outcome = "added" if before is None else "unchanged" if before.hash == digest else "changed"
             if before and outcome == "changed":
-                self._replaced.add(before.hash)
+                photos.ask_for_sweep(db)
                 if digest in fresh:
                     inherit(db, before.hash, content)
             if content.unreadable:

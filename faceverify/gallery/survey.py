@@ -1,5 +1,6 @@
 """Comparing folders with what the gallery knows of them, without opening a photo."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,14 +21,13 @@ class Lead:
 
     path: str
     stamp: str
-    size: int
     own_drive: bool
 
 
 @dataclass
 class Survey:
     leads: list[Lead] = field(default_factory=list)
-    gone: dict[str, bytes] = field(default_factory=dict)  # path -> content hash
+    gone: list[str] = field(default_factory=list)
     unchanged: int = 0
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -59,6 +59,7 @@ def _survey_root(result: Survey, root: Path, known: dict[str, photos.Indexed], p
         )
 
     device, found = root.stat().st_dev if root.is_dir() else None, 0
+    device_of = functools.cache(lambda folder: Path(folder).stat().st_dev)
     for path in walk_photos(root, cannot_reach):
         before = known.pop(path, None)
         try:
@@ -71,7 +72,7 @@ def _survey_root(result: Survey, root: Path, known: dict[str, photos.Indexed], p
         # The change time gives away a file that was replaced with its size and modification time kept.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         if before is None or before.stamp != stamp:
-            result.leads.append(Lead(path, stamp, status.st_size, status.st_dev != device))
+            result.leads.append(Lead(path, stamp, device_of(path.rpartition(os.sep)[0] or os.sep) != device))
         elif before.unreadable:
             result.skipped.append(Skipped(path, before.unreadable))
         else:
@@ -91,7 +92,7 @@ def _survey_root(result: Survey, root: Path, known: dict[str, photos.Indexed], p
             if nearest.stat().st_dev == device:
                 unplugged.add(str(nearest))
                 continue
-        result.gone[path] = before.hash
+        result.gone.append(path)
     result.skipped += [
         Skipped(folder, f"a drive that was mounted here is missing; {_KEPT}") for folder in sorted(unplugged)
     ]

@@ -128,3 +128,11 @@ def test_the_demo_runs_twice_and_leaves_the_users_gallery_alone(tmp_path):
 def test_a_server_needs_a_secret_off_loopback(command, monkeypatch):
     monkeypatch.setattr("socket.create_server", None)  # Nothing may listen, even if the guard were broken.
     assert cli(command, "--host", "0.0.0.0").is_refusal("FACEVERIFY_SECRET")
+
+
+def test_every_form_verifies_and_indexes_and_every_bad_file_is_explained(saved_forms, unreadable, ada):
+    assert [path.name for path in saved_forms if cli("verify", path, ada[1]).code] == []
+    assert all(finished(spawn("verify", path, ada[1])).is_refusal(cause) for path, cause in unreadable.items())
+    (result,) = cli("index", saved_forms[0].parent, next(iter(unreadable)).parent, "--json").rows
+    assert (result["faces"], len(result["skipped"])) == (len(saved_forms), len(unreadable))
+    assert len(cli("search", ada[1], "--json").rows) == len(saved_forms)

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery, GalleryError
+from faceverify.evaluation.calibrate import calibrate
 from faceverify.faces.pipeline import load_model
 from helpers import is_sound, query, with_orientation
 
@@ -82,6 +83,13 @@ def test_models_never_mix_and_migration_needs_no_originals(full, other_model, li
         assert full.migrate(other_model) == full.info().faces
         assert elsewhere.info().model == "reversed" and elsewhere.verify(ada[1], "Ada") and elsewhere.search(ada[1])
     assert (full.people(), {match.face for match in full.search(person="Ada")}) == (people, found)
+
+
+def test_a_gallery_keeps_to_the_calibration_that_it_was_moved_to(full, people_folder, ada, tmp_path):
+    own = calibrate(people_folder, tmp_path / "model", far=0.01)
+    full.migrate(tmp_path / "model")
+    with Gallery(full.path) as reopened:
+        assert reopened.verify(ada[0], "Ada").threshold == own.one_to_one().similarity
 
 
 def test_a_gallery_follows_the_shipped_model_into_a_new_release(full, other_model, ada):

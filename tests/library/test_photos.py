@@ -1,7 +1,5 @@
 import io
 import os
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -10,49 +8,19 @@ from PIL import Image
 import faceverify
 from faceverify import PhotoError, limits
 from faceverify.photos import read_photo
-from helpers import encoded, tinted, with_orientation
+from forms import FORMS, UNREADABLE
+from helpers import encoded, with_orientation
 
-
-def deep(image, peak, dtype=np.uint16):
-    return Image.fromarray((np.asarray(image.convert("L")) * (peak / 255)).astype(dtype))
-
-
-FORMS = {
-    "progressive JPEG": lambda image: encoded(image, "JPEG", progressive=True, quality=90),
-    "multi-picture JPEG": lambda image: encoded(image, "MPO", save_all=True, append_images=[image.rotate(90)]),
-    "CMYK JPEG": lambda image: encoded(image.convert("CMYK"), "JPEG", quality=90),
-    "JPEG with damaged EXIF": lambda image: encoded(image, "JPEG", exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"),
-    "JPEG with a video after it": lambda image: encoded(image, "JPEG") + b"\0\0\0\x18ftypmp42" + bytes(999),
-    "AVIF": lambda image: encoded(image, "AVIF"),
-    "WebP": lambda image: encoded(image, "WEBP"),
-    "TIFF": lambda image: encoded(image, "TIFF", compression="tiff_lzw"),
-    "CMYK TIFF": lambda image: encoded(image.convert("CMYK"), "TIFF"),
-    "BMP": lambda image: encoded(image, "BMP"),
-    "GIF": lambda image: encoded(image, "GIF"),
-    "JPEG 2000": lambda image: encoded(image, "JPEG2000"),
-    "PGM": lambda image: encoded(image.convert("L"), "PPM"),
-    "grey": lambda image: encoded(image.convert("L")),
-    "grey with alpha": lambda image: encoded(image.convert("LA")),
-    "palette": lambda image: encoded(image.quantize()),
-    "RGBA": lambda image: encoded(image.convert("RGBA")),
-    "16-bit PNG": lambda image: encoded(deep(image, 65535)),
-    "16-bit PGM": lambda image: encoded(deep(image, 65535), "PPM"),
-    "12 bits in a 16-bit TIFF": lambda image: encoded(deep(image, 4095), "TIFF"),
-    "float TIFF": lambda image: encoded(deep(image, 1, np.float32), "TIFF"),
+IN_MEMORY = {
     "PIL image": lambda image: image,
     "array": np.asarray,
     "grey array": lambda image: np.asarray(image.convert("L")),
 }
 
 
-@pytest.fixture(scope="module")
-def portrait(samples):
-    return tinted(samples[5][0]).resize((184, 224))
-
-
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", FORMS | IN_MEMORY)
 def test_every_form_of_a_photo_is_the_same_person(form, portrait, bob):
-    saved = FORMS[form](portrait)
+    saved = (FORMS | IN_MEMORY)[form](portrait)
     assert faceverify.verify(saved, portrait).similarity > 0.85
     assert faceverify.verify(saved, bob[0]).decision == "different"
 
@@ -111,31 +79,11 @@ def test_camera_files_open_upright(shared):
     assert turned_heic.height > turned_heic.width
 
 
-def png_declaring(side):
-    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
-    return encoded(Image.new("RGB", (1, 1))).replace(
-        encoded(Image.new("RGB", (1, 1)))[12:33], header + struct.pack(">I", zlib.crc32(header))
-    )
-
-
-def jpeg_declaring(side):
-    return encoded(Image.new("RGB", (77, 77)), "JPEG").replace(
-        struct.pack(">HH", 77, 77), struct.pack(">HH", side, side)
-    )
-
-
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "empty"),
-        (b"plain text", "not a picture"),
-        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a picture"),
-        (encoded(Image.effect_noise((99, 99), 50), "JPEG")[:2000], "cut short"),
-        (encoded(Image.effect_noise((99, 99), 50))[:2000], "cut short"),
-        (png_declaring(60_000), "limit of 80 megapixels"),
-        (png_declaring(10_000), "limit of 80 megapixels"),
-        (jpeg_declaring(60_000), "limit of 256 megapixels"),
+        *UNREADABLE,
         (np.zeros((9, 9, 3)), "expected uint8"),
         (np.zeros((3, 9, 9), np.uint8), "expected uint8"),
     ],

@@ -122,3 +122,11 @@ def test_with_a_secret_only_health_is_open(tmp_path):
             401,
             200,
         ]
+
+
+def test_every_form_verifies_and_every_bad_file_is_explained(api, saved_forms, unreadable, ada, group):
+    assert {api.post("/verify", files=uploads(a=path, b=ada[1])).json()["decision"] for path in saved_forms} == {"same"}
+    assert all(
+        cause in api.post("/detect", files=uploads(photo=path)).json()["error"] for path, cause in unreadable.items()
+    )
+    assert "several faces" in api.post("/verify", files=uploads(a=group, b=ada[1])).json()["reason"]

@@ -98,6 +98,17 @@ def test_enrolment_explains_refusals_and_lets_the_user_pick_a_face(
     says(page, "Ada is enrolled with 4 photos")
 
 
+def test_every_form_enrols_as_one_person_and_every_bad_file_is_explained(page, url, gallery, saved_forms, unreadable):
+    page.goto(url)
+    type_in(page, "Name", "Ada")
+    upload(page, [*saved_forms, *unreadable])
+    expect(page.locator(".fv-box")).to_have_count(len(saved_forms))
+    for path, cause in unreadable.items():
+        says(page, re.compile(f"{path.name}: .*{cause}"))
+    press(page, "Enrol")
+    says(page, f"Ada is enrolled with {len(saved_forms)} photos")
+
+
 def test_enrol_from_the_camera_and_from_a_folder(page, url, gallery, ada, people_folder):
     page.goto(url)
     choose(page, "Camera")

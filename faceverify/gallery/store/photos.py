@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 
 from faceverify.faces.finder import Box
-from faceverify.gallery.store.database import Db, advance, one
+from faceverify.gallery.store.database import Db, advance, meta, one, set_meta
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ def put(db: Db, path: str, photo: Indexed) -> None:
 
 
 def remove(db: Db, paths: Iterable[str]) -> None:
-    db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths])
+    if db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths]).rowcount > 0:
+        ask_for_sweep(db)
 
 
 def paths_of(db: Db, content_hash: bytes) -> list[str]:
@@ -72,20 +73,29 @@ def count(db: Db) -> int:
     return one(db, "SELECT count(*) FROM photos JOIN contents USING (hash) WHERE unreadable IS NULL")
 
 
-def release(db: Db, hashes: Iterable[bytes]) -> None:
-    """Drop these contents if no path leads to them, unless the user said something about one of their faces.
+def sweep(db: Db) -> None:
+    """Drop the contents that no path leads to, unless the user said something about one of their faces.
 
     Such a photo may only have been moved, and its names must be there when it turns up again.
     """
-    spoken_of = " OR ".join(
-        f"EXISTS (SELECT 1 FROM {table} WHERE face = id)" for table in ("names", "rejections", "splits")
-    )
-    indexed_faces = "FROM faces WHERE hash = ? AND enrolled_from IS NULL"
-    for content_hash in hashes:
-        if not paths_of(db, content_hash) and not one(db, f"SELECT 1 {indexed_faces} AND ({spoken_of})", content_hash):
-            db.execute(f"DELETE {indexed_faces}", (content_hash,))
-            db.execute("DELETE FROM contents WHERE hash = ?", (content_hash,))
-        note_change(db)
+    if not meta(db, "needs_sweep"):
+        return
+    tables = ("names", "rejections", "splits")
+    spoken_of = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE face = id)" for table in tables)
+    loose = db.execute(f"""
+        SELECT hash FROM contents WHERE hash NOT IN (SELECT hash FROM photos) AND NOT EXISTS (
+            SELECT 1 FROM faces WHERE faces.hash = contents.hash AND enrolled_from IS NULL AND ({spoken_of})
+        )
+    """).fetchall()
+    db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", loose)
+    db.executemany("DELETE FROM contents WHERE hash = ?", loose)
+    set_meta(db, "needs_sweep", None)
+    note_change(db)
+
+
+def ask_for_sweep(db: Db) -> None:
+    """Noted in the file, so that a scan that is killed leaves the sweeping to the next one."""
+    set_meta(db, "needs_sweep", 1)
 
 
 def note_change(db: Db) -> None:
