@@ -77,8 +77,13 @@ def people_needed(far: float, photos_each: float) -> int:
     return math.ceil(0.5 + math.sqrt(0.25 + 2 * pairs_of_people))
 
 
-def fit_calibration(same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float) -> Calibration:
-    """Thresholds for every rate that these scores can support; an error unless `far` is among them."""
+def fit_calibration(
+    same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float, headroom: float = 1.0
+) -> Calibration:
+    """Thresholds for every rate that these scores can support; an error unless `far` is among them.
+
+    With `headroom`, these people give that many times fewer false accepts than stated, to allow for others.
+    """
     if not 0 < far <= RATES[0]:
         raise FaceVerifyError(f"expected a false-accept rate above 0 and up to {RATES[0]}, got {far:g}")
     if not len(same):
@@ -90,7 +95,9 @@ def fit_calibration(same: np.ndarray, different: np.ndarray, people: int, photos
             f"that takes about {needed:,} people, or choose a higher --far"
         )
     rates = sorted({far, *(rate for rate in RATES if people >= people_needed(rate, photos / people))}, reverse=True)
-    thresholds = np.ceil(np.quantile(different, 1 - np.array(rates), method="higher").astype(float) * 1e4 + 0.5) / 1e4
+    thresholds = (
+        np.ceil(np.quantile(different, 1 - np.array(rates) / headroom, method="higher").astype(float) * 1e4 + 0.5) / 1e4
+    )
     return Calibration(
         rates,
         thresholds.tolist(),

@@ -53,11 +53,13 @@ def labelled_faces(
     return LabelledFaces(list(photos), np.unique(labels, return_inverse=True)[1], list(crops))
 
 
-def calibration_of(embed: Embedder, faces: LabelledFaces, far: float, workers: int | None = None) -> Calibration:
+def calibration_of(
+    embed: Embedder, faces: LabelledFaces, far: float, workers: int | None = None, headroom: float = 1.0
+) -> Calibration:
     unit_embeddings = np.concatenate(list(ordered_map(embed, chunks(faces.crops_rgb, 64), workers)))
     scores = score_embeddings(all_pairs(faces.photos, faces.people), unit_embeddings, np.ones(len(faces.photos), bool))
     same, people = scores.protocol.same, int(faces.people.max()) + 1
-    return fit_calibration(scores.similarity[same], scores.similarity[~same], people, len(faces.photos), far)
+    return fit_calibration(scores.similarity[same], scores.similarity[~same], people, len(faces.photos), far, headroom)
 
 
 def calibrate(

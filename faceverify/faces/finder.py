@@ -20,7 +20,7 @@ Wanted = FaceChoice | Literal["all"]
 _ENOUGH_FACE = 56  # as decoded; more adds next to nothing to an embedding
 _WELL_SEEN_FACE = 48  # as searched; below it, landmarks are taken again from a close-up
 _LEAST_FACE_TO_REFINE = 20
-_CROWD, _CROWD_FACE = 4, 22  # as searched
+_CROWD, _CROWD_FACE = 4, 30  # as searched
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-_SMALLEST_FRAME = 24
-_LEAST_SHARPNESS = 0.02
-_LEAST_CONTRAST = 3.0
+# Where false accepts between two such faces begin to rise, by benchmarks/poor_faces.py on the people set aside.
+_SMALLEST_FRAME = 30
+_LEAST_SHARPNESS = 0.34
+_LEAST_CONTRAST = 7.0
 
 TOO_SMALL = "the face is too small to judge; move closer"
 TOO_BLURRED = "the face is too blurred to judge; hold still, or use a sharper photo"

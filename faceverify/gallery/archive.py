@@ -159,6 +159,6 @@ class _Import:
             self._renamed.add(person)
         for rejected in {people.require(db, name) for name in record["not"]} - {own_name}:
             people.reject(db, face_id, rejected)
-        for split, side in record["splits"].items():
+        for split, side in () if groups.sides_of(db, face_id) else record["splits"].items():
             self._splits[split] = self._splits.get(split) or groups.new_split(db)
             groups.put_sides(db, face_id, {self._splits[split]: int(side)})

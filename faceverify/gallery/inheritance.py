@@ -7,15 +7,16 @@ from faceverify.gallery.store.database import Db
 _SAME_SHOT = 0.85  # one face saved twice scores above this; two photos of one person seldom do
 
 
-def inherit(db: Db, old_hash: bytes, new: photos.Content) -> None:
+def inherit(db: Db, old_hash: bytes, new: photos.Content) -> list[faces.StoredFace]:
+    """Gives the old version's faces that have an heir."""
     heirs = faces.in_content(db, new.hash)
     old = photos.content(db, old_hash)
     if old and old.width and abs(new.width * old.height - new.height * old.width) < 0.01 * new.width * old.height:
         heirs = _without_forgotten(db, old, new, heirs)
     heir_ids, heir_embeddings = faces.embeddings(db, [heir.id for heir in heirs])
     if not len(heir_ids):
-        return
-    superseded = not photos.paths_of(db, old_hash)
+        return []
+    succeeded = []
     for face in faces.in_content(db, old_hash):
         scores = heir_embeddings @ faces.embeddings(db, [face.id])[1][0]
         if scores.max() < _SAME_SHOT:
@@ -24,10 +25,18 @@ def inherit(db: Db, old_hash: bytes, new: photos.Content) -> None:
         groups.put_sides(db, heir, groups.sides_of(db, face.id))
         for person in people.rejected_people(db, face.id):
             people.reject(db, heir, person)
-        if superseded:
-            faces.delete(db, [face.id])
         if face.person:
             people.name_faces(db, [heir], face.person)
+        succeeded.append(face)
+    return succeeded
+
+
+def retire(db: Db, succeeded: list[faces.StoredFace]) -> None:
+    """An old version that is now under no path need not be kept for its names."""
+    for face in succeeded:
+        if not photos.paths_of(db, face.hash):
+            people.unsay(db, face.id)
+            photos.ask_for_sweep(db)
 
 
 def _without_forgotten(

@@ -12,7 +12,7 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.files import StrPath
 from faceverify.gallery.core import Core
 from faceverify.gallery.crops import new_faces
-from faceverify.gallery.inheritance import inherit
+from faceverify.gallery.inheritance import inherit, retire
 from faceverify.gallery.matching import same_place
 from faceverify.gallery.results import Indexing, Skipped
 from faceverify.gallery.store import faces, photos
@@ -41,6 +41,7 @@ class Scan:
         self._core = core
         self._counts: Counter[str] = Counter()
         self._skipped: list[Skipped] = []
+        self._succeeded: list[faces.StoredFace] = []
 
     def run(
         self,
@@ -71,6 +72,7 @@ class Scan:
         # Last, so that a moved photo has found its faces under the new path before the old one lets go of them.
         with core.writing(model) as db:
             photos.remove(db, plan.gone)
+            retire(db, self._succeeded)
             photos.sweep(db)
             large = faces.last_id(db) > faces.EXACT_UP_TO
         if large and plan.leads:
@@ -116,7 +118,7 @@ class Scan:
             if before and outcome == "changed":
                 photos.ask_for_sweep(db)
                 if digest in fresh:
-                    inherit(db, before.hash, content)
+                    self._succeeded += inherit(db, before.hash, content)
             if content.unreadable:
                 self._skipped.append(Skipped(lead.path, content.unreadable))
             else:

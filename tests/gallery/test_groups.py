@@ -81,6 +81,15 @@ def test_a_name_follows_a_photo_that_is_edited_but_not_one_that_is_replaced(gall
     assert photos_of(gallery, "Ada") == ["a0", "a2", "a3", "a4", "gone"]
 
 
+def test_an_original_kept_beside_its_edited_version_keeps_its_name(gallery, library):
+    gallery.index(library)
+    gallery.name_group(grouped(gallery)[A].group, "Ada")
+    shutil.copy(library / "a0.png", library / "original.png")
+    Image.open(library / "a0.png").convert("RGB").save(library / "a0.png")
+    gallery.index(library)
+    assert photos_of(gallery, "Ada") == ["a0", "a1", "a2", "a3", "a4", "original"]
+
+
 def test_what_the_user_said_outranks_the_score(gallery, library, ada):
     gallery.index(library)
     gallery.enroll("Ada", ada[5:])

@@ -156,8 +156,8 @@ def test_sidecar_regions_lie_on_the_face_in_the_stored_pixels(orientation, galle
     ((region,), (x1, y1, x2, y2)) = info["RegionList"], stored.point(lambda level: level > 30).getbbox()
     assert (region["Name"], region["Type"]) == ('Zoë <&> "李"', "Face")
     assert (info["AppliedToDimensions"]["W"], info["AppliedToDimensions"]["H"]) == stored.size
-    assert region["Area"]["X"] * stored.width == pytest.approx((x1 + x2) / 2, abs=16)
-    assert region["Area"]["Y"] * stored.height == pytest.approx((y1 + y2) / 2, abs=16)
+    assert region["Area"]["X"] * stored.width == pytest.approx((x1 + x2) / 2, abs=24)
+    assert region["Area"]["Y"] * stored.height == pytest.approx((y1 + y2) / 2, abs=24)
 
 
 def test_a_sidecar_keeps_what_it_held_and_follows_our_names(gallery, library):

@@ -52,6 +52,7 @@ def export(
     detector: Detector,
     *,
     far: float = DEFAULT_FAR,
+    headroom: float = 1.0,
     licence: str = "That of the training photos",
     progress: Progress = no_progress,
 ) -> Exported:
@@ -82,7 +83,7 @@ def export(
             f"{run_folder}: its int8 embeddings agree only to a cosine of {agreement:.3f}, "
             f"not {_LEAST_AGREEMENT}; train it for longer"
         )
-    calibration = calibration_of(embed, aside, far)
+    calibration = calibration_of(embed, aside, far, headroom=headroom)
     about = {
         "name": architecture.name,
         "licence": licence,

@@ -93,6 +93,15 @@ def reject(db: Db, face_id: int, person: int) -> None:
         advance(db, "edits")
 
 
+def unsay(db: Db, face_id: int) -> None:
+    """Drop everything that the user said about a face."""
+    person = one(db, "SELECT person FROM names WHERE face = ?", face_id)
+    for table in ("names", "rejections", "splits"):
+        db.execute(f"DELETE FROM {table} WHERE face = ?", (face_id,))
+    if person:
+        refresh(db, person)
+
+
 def rejected_faces(db: Db, person: int) -> set[int]:
     return {face_id for (face_id,) in db.execute("SELECT face FROM rejections WHERE person = ?", (person,))}
 
