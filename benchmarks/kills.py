@@ -18,6 +18,7 @@ from faceverify_training.checkpoint import load_checkpoint
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from helpers import is_sound, query, wait_until, write_reversed_model
 
+NAME_AND_KEY = b"person 5person 5"
 STATE = """SELECT hex(hash), enrolled_from, geometry, embedding, name FROM faces
            LEFT JOIN names ON face = faces.id LEFT JOIN people ON people.id = person"""
 
@@ -53,6 +54,7 @@ def gallery_kills(scratch, times):
         shutil.copy(base, work)
 
     before = set(query(base, STATE))
+    assert NAME_AND_KEY in base.read_bytes()
     for name, command in commands.items():
         reset()
         command = [*command, "--gallery", work]
@@ -70,7 +72,7 @@ def gallery_kills(scratch, times):
             assert before <= state <= after if name in ("index", "enroll") else state in (before, after), name
             assert done <= {source.decode() for _, source, *_ in state if source}
             assert state == after or not reported or name == "enroll"
-            assert name != "forget" or state == before or b"person 5\x00" not in work.read_bytes()
+            assert name != "forget" or state == before or NAME_AND_KEY not in work.read_bytes()
             if state != after:
                 timed(*FACEVERIFY, *command)
                 assert set(query(work, STATE)) == after, name

@@ -3,6 +3,7 @@
 The library is imported inside the commands, so that `--help` and a mistyped option answer at once.
 """
 
+import logging
 import os
 import sys
 import warnings
@@ -76,7 +77,9 @@ def main() -> NoReturn:
     # Work is spread photo by photo, so OpenCV's own threads would only get in the way.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    # The libraries' remarks on a damaged file would come on top of our one line.
     warnings.simplefilter("ignore")
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])
     try:

@@ -289,6 +289,12 @@ def siamese(
 @_packs
 @click.option("--out", required=True, type=NEW_FOLDER, help="The model folder to write.")
 @click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
+@click.option(
+    "--headroom",
+    type=click.FloatRange(1),
+    default=1.0,
+    help="Set thresholds for rates this many times lower than stated.",
+)
 @_licence
 @options.common
 def export(
@@ -296,6 +302,7 @@ def export(
     packs: tuple[Path, ...],
     out: Path,
     far: float,
+    headroom: float,
     licence: str,
     as_json: bool,
     detector: str | None,
@@ -306,7 +313,16 @@ def export(
     from faceverify_training.export import export
 
     with progress_bar("Calibrating") as progress:
-        result = export(run_folder, packs, out, load_detector(detector), far=far, licence=licence, progress=progress)
+        result = export(
+            run_folder,
+            packs,
+            out,
+            load_detector(detector),
+            far=far,
+            headroom=headroom,
+            licence=licence,
+            progress=progress,
+        )
     emit_calibration(result.calibration, out, as_json, agreement=result.agreement)
 
 

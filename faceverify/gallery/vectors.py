@@ -13,6 +13,7 @@ from faceverify.gallery.store.database import Database, Db, generation, read_sea
 from faceverify.gallery.store.faces import EXACT_UP_TO
 
 _CANDIDATES = 250
+_SPARE_CANDIDATES = 800  # for a recall of 0.99 even when no face stands out; see benchmarks/scale.py
 _CODE_ERROR = 0.12  # about four deviations of a compressed score from the exact one
 _TRAINING_FACES = 4096
 _UNSAVED_FACES = 10_000
@@ -49,7 +50,7 @@ class FaceIndex:
         if not self._catch_up(db):
             return self._ids, np.empty(0, np.float32)
         assert self._index is not None
-        _, positions = self._index.search(query[None], 2 * count + _CANDIDATES)
+        _, positions = self._index.search(query[None], 2 * count + _SPARE_CANDIDATES)
         ids, scores = self._ranked(db, query, positions[positions >= 0])
         return ids[:count], scores[:count]
 

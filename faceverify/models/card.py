@@ -23,7 +23,9 @@ def _seal(card: dict[str, Any]) -> str:
 
 
 def _digest(content: bytes, settings: object) -> str:
-    return hashlib.sha256(content + json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
+    digest = hashlib.sha256(content)
+    digest.update(json.dumps(settings, sort_keys=True).encode())
+    return digest.hexdigest()[:32]
 
 
 def read_card(folder: Path) -> tuple[dict[str, Any], Path]:

@@ -22,7 +22,7 @@ from faceverify_training.origin import Origin
 from faceverify_training.pack import NO_PERSON, Pack
 from faceverify_training.quantise import Int8Graph
 
-_LEAST_AGREEMENT = 0.99
+_GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.995, 0.99
 _SAMPLE_PIXELS = 256 * 96**2
 _MOST_CALIBRATION_PHOTOS = 20_000
 _THUMBNAIL_SIDE = 64
@@ -70,14 +70,16 @@ def export(
     )
     tower = remove_top(build(architecture, classes=2, cosine_top=True))
     origin.restore(tower, lambda _: sample)
-    graph = Int8Graph(tower, sample)
-    network = graph.serialised({"embeddings": graph.reshaped(tower.layers[-1], (0, -1))}, rank=2)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "model.onnx").write_bytes(network)
-        embed = Embedder(Path(scratch, "model.onnx"), preprocessing)
     crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // count]
-    agreement = float(np.mean(np.sum(embed(crops) * unit_length(predict(tower, preprocessing(crops))), axis=1)))
+    exact = unit_length(predict(tower, preprocessing(crops)))
+    for weight_bits in (7, 8):
+        graph = Int8Graph(tower, sample, weight_bits)
+        network = graph.serialised({"embeddings": graph.reshaped(tower.layers[-1], (0, -1))}, rank=2)
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "model.onnx").write_bytes(network)
+            embed = Embedder(Path(scratch, "model.onnx"), preprocessing)
+        if (agreement := float(np.mean(np.sum(embed(crops) * exact, axis=1)))) >= _GOOD_AGREEMENT:
+            break
     if not agreement >= _LEAST_AGREEMENT:
         raise FaceVerifyError(
             f"{run_folder}: its int8 embeddings agree only to a cosine of {agreement:.3f}, "

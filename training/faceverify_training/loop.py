@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +144,7 @@ def train(run: Run, task: Task) -> State:
 
 def _freeze(network: keras.Model, prefixes: tuple[str, ...]) -> None:
     for prefix in prefixes:
-        frozen = [layer for layer in network.layers if layer.weights and layer.name.startswith(prefix)]
+        frozen = [layer for layer in network.layers if layer.weights and fnmatchcase(layer.name, f"{prefix}*")]
         if not frozen:
             raise FaceVerifyError(f"expected a block or layer to freeze, such as block1 or fc6, got {prefix}")
         for layer in frozen:

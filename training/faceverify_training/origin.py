@@ -64,9 +64,11 @@ class Origin:
     def _unfold(self, network: keras.Model, inputs: np.ndarray) -> None:
         """Dequantise, and put back batch normalisation that leaves the function as it is."""
         by_name = {layer.name: layer for layer in network.layers}
-        normalised = []
+        normalised, random = [], np.random.default_rng(0)
         for layer in (layer for layer in network.layers if hasattr(layer, "kernel")):
             steps, scale = self._arrays[f"{layer.name}/kernel"], self._arrays[f"{layer.name}/kernel_scale"]
+            # Weights that sat exactly on their steps would round back to them on export, undoing a short training.
+            steps = steps + random.uniform(-0.5, 0.5, steps.shape) - 128 * (steps.dtype == np.uint8)
             kernel = (steps.transpose(2, 3, 1, 0) * scale).reshape(layer.kernel.shape)
             bias = self._arrays[f"{layer.name}/bias"] * scale * self._arrays[f"{layer.name}/input_scale"]
             if norm := by_name.get(f"{layer.name}_norm"):

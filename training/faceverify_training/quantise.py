@@ -14,7 +14,6 @@ from onnx import TensorProto, helper, numpy_helper
 
 from faceverify_training.layers import LocalResponseNormalization
 
-_WEIGHT_STEPS = 63  # seven bits: eight overflow the 16-bit sums of processors without VNNI
 _PROBE_PIXELS = 500_000
 _KEPT_RANGE = 99.999  # percent; the rarest activations are clipped so that the rest get finer steps
 
@@ -29,7 +28,10 @@ class _Bytes:
 
 
 class Int8Graph:
-    def __init__(self, network: keras.Model, sample: np.ndarray) -> None:
+    def __init__(self, network: keras.Model, sample: np.ndarray, weight_bits: int = 7) -> None:
+        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower."""
+        self._weight_steps = 2 ** (weight_bits - 1) - 1
+        self._weight_zero = np.uint8(128) if weight_bits == 8 else np.int8(0)
         self._nodes: list[Any] = []
         self._constants: list[TensorProto] = []
         self._layers = {layer.name: layer for layer in network.layers}
@@ -38,7 +40,7 @@ class Int8Graph:
             *(side or name for side, name in zip(network.input_shape[1:], "hwc", strict=True)),
         ]
         self._takes_bytes = any(isinstance(layer, layers.Rescaling) for layer in network.layers)
-        self._ranges = _activation_ranges(network, sample)
+        self._ranges, self._means = _activations(network, sample)
         self._tensors: dict[int, _Bytes] = {}
         for layer in network.layers:
             inputs = [self._tensors[id(tensor)] for tensor in keras.tree.flatten(layer.input)]
@@ -123,20 +125,32 @@ class Int8Graph:
             window = flatten.input.shape[1:3] if layer.input is flatten.output else (1, 1)
             kernel = kernel.reshape(*window, -1, len(bias))
         # The second bound keeps a dead filter's bias within 32 bits.
-        scale = np.maximum(abs(kernel).max(axis=(0, 1, 2)) / _WEIGHT_STEPS, (abs(bias) + 1e-6) / source.scale / 2**30)
+        scale = np.maximum(
+            abs(kernel).max(axis=(0, 1, 2)) / self._weight_steps, (abs(bias) + 1e-6) / source.scale / 2**30
+        )
+        steps, zero = np.round(kernel / scale), self._weight_zero
+        bias = bias + self._mean_response(layer, kernel - steps * scale)
         # With its zero at 0, saturation is the ReLU.
         last = self._layers.get(f"{name}_relu") or norm or layer
         inputs = [
             source.name,
             self._constant(np.array(source.scale, np.float32), f"{name}/input_scale"),
             self._constant(np.array(source.zero, np.uint8)),
-            self._constant(np.round(kernel / scale).astype(np.int8).transpose(3, 2, 0, 1), f"{name}/kernel"),
+            self._constant((steps + zero).astype(zero.dtype).transpose(3, 2, 0, 1), f"{name}/kernel"),
             self._constant(scale.astype(np.float32), f"{name}/kernel_scale"),
-            self._constant(np.zeros(len(bias), np.int8)),
+            self._constant(np.full(len(bias), zero)),
             *self._steps(self._measured(last)),
             self._constant(np.round(bias / scale / source.scale).astype(np.int32), f"{name}/bias"),
         ]
         return self._measured(last, self.node("QLinearConv", inputs, **options))
+
+    def _mean_response(self, layer: keras.Layer, kernel: np.ndarray) -> np.ndarray:
+        """To the sample. Inputs are mostly positive, so rounding errors add up to a shift that a bias can undo."""
+        mean = self._means[id(layer.input)]
+        if isinstance(layer, layers.Dense):
+            return mean[0] @ kernel.reshape(mean.size, -1)
+        response = keras.ops.conv(mean, kernel, layer.strides, layer.padding)
+        return keras.ops.convert_to_numpy(response).mean(axis=(0, 1, 2))
 
     def _measured(self, layer: keras.Layer, name: str = "") -> _Bytes:
         low, high = self._ranges[layer.name]
@@ -155,13 +169,19 @@ class Int8Graph:
         return name
 
 
-def _activation_ranges(network: keras.Model, sample: np.ndarray) -> dict[str, tuple[float, float]]:
+def _activations(
+    network: keras.Model, sample: np.ndarray
+) -> tuple[dict[str, tuple[float, float]], dict[int, np.ndarray]]:
+    """The range of each layer's output by its name, and its mean over the sample by its tensor's id."""
     names = {layer.name for layer in network.layers}
     folded = {name for name in names if {f"{name}_norm", f"{name.removesuffix('_norm')}_relu"} & names}
-    probe = keras.Model(network.input, {name: network.get_layer(name).output for name in names - folded})
-    seen: dict[str, list[np.ndarray]] = {name: [] for name in names - folded}
+    outputs = {name: network.get_layer(name).output for name in names - folded}
+    probe, ranges = keras.Model(network.input, outputs), dict.fromkeys(outputs, (0.0, 0.0))
+    means: dict[int, np.ndarray] = {}
     for part in np.array_split(sample, min(len(sample), 1 + sample[..., 0].size // _PROBE_PIXELS)):
-        for name, values in probe(part, training=False).items():
-            seen[name].append(np.percentile(keras.ops.convert_to_numpy(values), (100 - _KEPT_RANGE, _KEPT_RANGE)))
-    extremes = {name: np.array(parts) for name, parts in seen.items()}
-    return {name: (min(0.0, float(ends.min())), max(0.0, float(ends.max()))) for name, ends in extremes.items()}
+        for name, tensor in probe(part, training=False).items():
+            values, key = keras.ops.convert_to_numpy(tensor), id(outputs[name])
+            low, high = np.percentile(values, (100 - _KEPT_RANGE, _KEPT_RANGE)).tolist()
+            ranges[name] = min(low, ranges[name][0]), max(high, ranges[name][1])
+            means[key] = means.get(key, 0) + values.sum(axis=0, keepdims=True) / len(sample)
+    return ranges, means

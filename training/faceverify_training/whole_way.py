@@ -58,7 +58,8 @@ def train_on_folder(folder: Path, run: Run, before: Pipeline, from_scratch: bool
         train_siamese(packs, stage)
     else:
         # The starting model is also the teacher, so that a few people cannot make it forget all the others.
-        stage = replace(stage, out=work / "fine-tuning", start_from=start)
+        # For the same reason, batch normalisation does not follow their statistics.
+        stage = replace(stage, out=work / "fine-tuning", start_from=start, rate=0.0004, freeze=("*_norm",))
         train_siamese(packs, stage, teacher=start)
     export(stage.out, packs, run.out, detector, far=max(DEFAULT_FAR, supported[-1]))
 
