@@ -35,6 +35,7 @@ class Calibration:
     photos: int
     same_counts: list[int]  # histograms over SCORE_BINS
     different_counts: list[int]
+    headroom: float = 1.0  # these people gave that many times fewer false accepts than stated
 
     def __post_init__(self) -> None:
         falling = [1, *self.rates, 0]
@@ -80,10 +81,7 @@ def people_needed(far: float, photos_each: float) -> int:
 def fit_calibration(
     same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float, headroom: float = 1.0
 ) -> Calibration:
-    """Thresholds for every rate that these scores can support; an error unless `far` is among them.
-
-    With `headroom`, these people give that many times fewer false accepts than stated, to allow for others.
-    """
+    """Thresholds for every rate that these scores can support; an error unless `far` is among them."""
     if not 0 < far <= RATES[0]:
         raise FaceVerifyError(f"expected a false-accept rate above 0 and up to {RATES[0]}, got {far:g}")
     if not len(same):
@@ -106,4 +104,5 @@ def fit_calibration(
         photos,
         np.histogram(same.clip(-1, 1), SCORE_BINS)[0].tolist(),
         np.histogram(different.clip(-1, 1), SCORE_BINS)[0].tolist(),
+        headroom,
     )

@@ -7,7 +7,7 @@ from faceverify.gallery.store.database import Database, Db, generation, meta
 
 # A mean embedding is shorter the more its photos differ. Left short it would reject members; stretched to unit
 # length it would accept more strangers than one photo does. docs/model.md has the rates at this compromise.
-_STRETCH = 0.5
+_STRETCH = 0.75
 
 
 def as_query(mean_embeddings: np.ndarray) -> np.ndarray:

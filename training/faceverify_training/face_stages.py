@@ -21,11 +21,11 @@ from faceverify_training.origin import Origin
 
 _BATCH = 256
 _TEACHER_WEIGHT = 60.0
-_SIAMESE_TEACHER_WEIGHT = 4.0
-SIAMESE_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "contrastive": contrastive_loss,
-    "triplet-semi-hard": triplet_loss,
-    "triplet-hard": partial(triplet_loss, hard=True),
+# Each with the weight of the teacher's loss beside it.
+_SIAMESE_LOSSES: dict[str, tuple[Callable[[Tensor, Tensor], Tensor], float]] = {
+    "contrastive": (contrastive_loss, 4.0),
+    "triplet-semi-hard": (triplet_loss, 1.5),
+    "triplet-hard": (partial(triplet_loss, hard=True), 1.5),
 }
 
 
@@ -84,8 +84,8 @@ def train_siamese(
         # Alternate faces go to each tower, so both see every person; pairs are then mined across the batch.
         left, right = siamese([batch["faces"][0::2], batch["faces"][1::2]], training=True)
         unit_embeddings = unit_rows(ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1])))
-        pairing = SIAMESE_LOSSES[loss_name](unit_embeddings, batch["people"])
-        return pairing + _SIAMESE_TEACHER_WEIGHT * _toward_teacher(unit_embeddings, batch)
+        pairing, teacher_weight = _SIAMESE_LOSSES[loss_name]
+        return pairing(unit_embeddings, batch["people"]) + teacher_weight * _toward_teacher(unit_embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
     settings = {

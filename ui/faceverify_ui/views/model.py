@@ -25,6 +25,10 @@ def show(site: Site) -> None:
     st.write(
         f"Measured on {calibration.photos:,} photos of {calibration.people:,} people who were kept out of training."
     )
+    if calibration.headroom > 1:
+        st.write(
+            f"To allow for other people, {calibration.headroom:g} times fewer of these strangers pass than is stated."
+        )
     rows = zip(calibration.rates, calibration.thresholds, calibration.true_accepts, strict=True)
     table = "\n".join(
         f"| {one_in(rate)} | {tar:.1%} | {least:.3f} |" for rate, least, tar in rows if f"{rate:e}"[0] == "1"
