@@ -7,7 +7,7 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.output import FAILED, emit, progress_bar, say
-from faceverify.cli.training import load_keras, shape
+from faceverify.cli.runs import load_keras, shape_options
 from faceverify.errors import PhotoError
 
 _method = click.option(
@@ -26,7 +26,7 @@ def model() -> None:
 
 @model.command()
 @click.argument("name")
-@shape
+@shape_options
 @click.option("--classes", type=click.IntRange(1), default=1000, show_default=True)
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file.")
 @options.as_json

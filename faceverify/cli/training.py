@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import os
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,110 +9,22 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.evaluation import emit_calibration
-from faceverify.cli.options import FILE, FOLDER, NEW_FOLDER, Command
+from faceverify.cli.options import FILE, FOLDER, NEW_FOLDER
 from faceverify.cli.output import emit, progress_bar, say
-from faceverify.extras import require_extra
+from faceverify.cli.runs import (
+    POSITIVE,
+    licence_option,
+    load_keras,
+    out_option,
+    packs_argument,
+    seed_option,
+    shape_options,
+    teaching_options,
+    trains,
+)
 
 if TYPE_CHECKING:
     from faceverify_training.loop import Run
-
-_POSITIVE = click.FloatRange(0, min_open=True)
-_out = click.option("--out", required=True, type=NEW_FOLDER, help="Where to write. The same command resumes from here.")
-_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-_packs = click.argument("packs", nargs=-1, required=True, type=FOLDER, metavar="PACK...")
-_licence = click.option("--licence", default="That of the training photos", help="The weights' terms, for the card.")
-_teaching = options.together(
-    click.option(
-        "--teacher",
-        type=click.Path(exists=True, path_type=Path),
-        help="Also learn this ONNX file's embeddings.",
-    ),
-    click.option(
-        "--exclude",
-        type=FOLDER,
-        multiple=True,
-        metavar="PACK",
-        help="Leave out whom the teacher finds in PACK.",
-    ),
-)
-shape = options.together(
-    click.option("--width", type=_POSITIVE, default=1.0, help="Multiplies every layer's channels."),
-    click.option("--size", type=int, metavar="PIXELS", help="The side of the input."),
-    click.option("--batch-norm/--no-batch-norm", default=None, help="Face training always has it."),
-)
-
-
-def load_keras() -> None:
-    """Start Keras with standard error shut: TensorFlow's C++ prints notices there that no setting turns off."""
-    require_extra("train")
-    kept, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(sink, 2)
-    try:
-        from faceverify_training.devices import devices
-
-        devices()
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-        os.close(sink)
-
-
-def _trains(command: Command) -> Command:
-    """Gives a command the options of a training run, gathered into `run`."""
-
-    @functools.wraps(command)
-    def call(as_json: bool, **values: Any) -> Any:
-        load_keras()
-        from faceverify_training.loop import Run
-
-        def report(entry: dict[str, float]) -> None:
-            emit(entry, as_json, "  ".join(f"{name} {value:.6g}" for name, value in entry.items()))
-            print(end="", flush=True)
-
-        start = values["start_from"]
-        values["start_from"] = start and _model_folder(start)
-        settings = {field.name: values.pop(field.name) for field in fields(Run) if field.name in values}
-        with progress_bar("Training", unit="") as progress:
-            return command(run=Run(**settings, progress=progress, report=report), **values)
-
-    return options.together(
-        _out,
-        click.option(
-            "--minutes",
-            type=_POSITIVE,
-            default=60.0,
-            show_default=True,
-            help="The time budget, over all resumptions.",
-        ),
-        click.option("--steps", type=click.IntRange(1), help="Stop after this many steps, if that comes first."),
-        _seed,
-        click.option(
-            "--start-from",
-            metavar="MODEL",
-            help="A run or model folder; `vgg16-face` and `detector` are shipped.",
-        ),
-        click.option("--batch", type=click.IntRange(2), help="Pictures a step, on each device."),
-        click.option("--rate", type=_POSITIVE, help="The peak learning rate."),
-        click.option(
-            "--decay",
-            type=click.FloatRange(0, 1),
-            default=0.7,
-            show_default=True,
-            help="The share of the run over which the rate falls.",
-        ),
-        click.option(
-            "--freeze",
-            multiple=True,
-            metavar="BLOCK",
-            help="Keep these weights fixed, such as block1 or fc6.",
-        ),
-        options.as_json,
-    )(call)
-
-
-def _model_folder(name: str) -> Path:
-    shipped = Path(__file__).parent.parent / "models" / name
-    return shipped if name in ("vgg16-face", "detector") and not Path(name).exists() else Path(name)
 
 
 class _Train(click.Group):
@@ -136,8 +45,8 @@ def train() -> None:
     "--out", type=NEW_FOLDER, default="faceverify-model", show_default=True, help="The model folder to write."
 )
 @click.option("--from-scratch", is_flag=True, help="Start from random weights instead of --model.")
-@click.option("--minutes", type=_POSITIVE, default=20.0, show_default=True, help="The time budget for training.")
-@_seed
+@click.option("--minutes", type=POSITIVE, default=20.0, show_default=True, help="The time budget for training.")
+@seed_option
 @options.common
 def whole_way(
     folder: Path,
@@ -166,7 +75,7 @@ def whole_way(
 
 @train.command()
 @click.argument("folder", type=FOLDER, metavar="DIR")
-@_out
+@out_option
 @click.option(
     "--aside",
     type=click.FloatRange(0, 1),
@@ -179,8 +88,8 @@ def whole_way(
     is_flag=True,
     help="Take every face and no names; such faces serve a teacher and the detector.",
 )
-@click.option("--minutes", type=_POSITIVE, help="Stop after this long; the same command continues.")
-@_seed
+@click.option("--minutes", type=POSITIVE, help="Stop after this long; the same command continues.")
+@seed_option
 @options.common
 def prepare(
     folder: Path,
@@ -216,8 +125,8 @@ def prepare(
 @train.command()
 @click.argument("sources", nargs=-1, required=True, type=FOLDER, metavar="PACK... | DIR")
 @click.option("--architecture", "name", metavar="NAME", help="[default: vgg16-face for packs, vgg16 for pictures]")
-@shape
-@_teaching
+@shape_options
+@teaching_options
 @click.option(
     "--recipe",
     type=click.Choice(["muon", "paper"]),
@@ -234,7 +143,7 @@ def prepare(
     help="Pictures' shorter side is drawn from this range, for a 224-pixel crop.",
 )
 @click.option("--weights", type=FILE, help="Start from a Keras Applications file for vgg16 or vgg19.")
-@_trains
+@trains
 def classifier(
     run: Run,
     sources: tuple[Path, ...],
@@ -264,7 +173,7 @@ def classifier(
 
 
 @train.command()
-@_packs
+@packs_argument
 @click.option("--loss", type=click.Choice(["contrastive", "triplet"]), default="contrastive", show_default=True)
 @click.option(
     "--mining",
@@ -273,8 +182,8 @@ def classifier(
     show_default=True,
     help="For triplets.",
 )
-@_teaching
-@_trains
+@teaching_options
+@trains
 def siamese(
     run: Run, packs: tuple[Path, ...], loss: str, mining: str, teacher: Path | None, exclude: tuple[Path, ...]
 ) -> None:
@@ -286,7 +195,7 @@ def siamese(
 
 @train.command()
 @click.argument("run_folder", type=FOLDER, metavar="RUN")
-@_packs
+@packs_argument
 @click.option("--out", required=True, type=NEW_FOLDER, help="The model folder to write.")
 @click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
 @click.option(
@@ -295,7 +204,7 @@ def siamese(
     default=1.0,
     help="Set thresholds for rates this many times lower than stated.",
 )
-@_licence
+@licence_option
 @options.common
 def export(
     run_folder: Path,
@@ -339,8 +248,8 @@ def export(
 )
 @click.option("--negatives", required=True, multiple=True, type=FOLDER, help="Pictures without people.")
 @click.option("--teacher", required=True, type=FILE, help="A detector to take landmarks from.")
-@_licence
-@_trains
+@licence_option
+@trains
 def train_detector(run: Run, **data: Any) -> None:
     """Train a face detector, and export it to the folder `model` in --out."""
     from faceverify_training.detector.train import train_detector

@@ -1,0 +1,121 @@
+"""What the commands that use Keras share: their options, and starting it quietly."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from faceverify.cli import options
+from faceverify.cli.options import FOLDER, NEW_FOLDER, Command
+from faceverify.cli.output import emit, progress_bar
+from faceverify.extras import require_extra
+
+if TYPE_CHECKING:
+    pass
+
+POSITIVE = click.FloatRange(0, min_open=True)
+out_option = click.option(
+    "--out", required=True, type=NEW_FOLDER, help="Where to write. The same command resumes from here."
+)
+seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+packs_argument = click.argument("packs", nargs=-1, required=True, type=FOLDER, metavar="PACK...")
+licence_option = click.option(
+    "--licence", default="That of the training photos", help="The weights' terms, for the card."
+)
+teaching_options = options.together(
+    click.option(
+        "--teacher",
+        type=click.Path(exists=True, path_type=Path),
+        help="Also learn this ONNX file's embeddings.",
+    ),
+    click.option(
+        "--exclude",
+        type=FOLDER,
+        multiple=True,
+        metavar="PACK",
+        help="Leave out whom the teacher finds in PACK.",
+    ),
+)
+shape_options = options.together(
+    click.option("--width", type=POSITIVE, default=1.0, help="Multiplies every layer's channels."),
+    click.option("--size", type=int, metavar="PIXELS", help="The side of the input."),
+    click.option("--batch-norm/--no-batch-norm", default=None, help="Face training always has it."),
+)
+
+
+def load_keras() -> None:
+    """Start Keras with standard error shut: TensorFlow's C++ prints notices there that no setting turns off."""
+    require_extra("train")
+    kept, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 2)
+    try:
+        from faceverify_training.devices import devices
+
+        devices()
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(sink)
+
+
+def trains(command: Command) -> Command:
+    """Gives a command the options of a training run, gathered into `run`."""
+
+    @functools.wraps(command)
+    def call(as_json: bool, **values: Any) -> Any:
+        load_keras()
+        from faceverify_training.loop import Run
+
+        def report(entry: dict[str, float]) -> None:
+            emit(entry, as_json, "  ".join(f"{name} {value:.6g}" for name, value in entry.items()))
+            print(end="", flush=True)
+
+        start = values["start_from"]
+        values["start_from"] = start and _model_folder(start)
+        settings = {field.name: values.pop(field.name) for field in fields(Run) if field.name in values}
+        with progress_bar("Training", unit="") as progress:
+            return command(run=Run(**settings, progress=progress, report=report), **values)
+
+    return options.together(
+        out_option,
+        click.option(
+            "--minutes",
+            type=POSITIVE,
+            default=60.0,
+            show_default=True,
+            help="The time budget, over all resumptions.",
+        ),
+        click.option("--steps", type=click.IntRange(1), help="Stop after this many steps, if that comes first."),
+        seed_option,
+        click.option(
+            "--start-from",
+            metavar="MODEL",
+            help="A run or model folder; `vgg16-face` and `detector` are shipped.",
+        ),
+        click.option("--batch", type=click.IntRange(2), help="Pictures a step, on each device."),
+        click.option("--rate", type=POSITIVE, help="The peak learning rate."),
+        click.option(
+            "--decay",
+            type=click.FloatRange(0, 1),
+            default=0.7,
+            show_default=True,
+            help="The share of the run over which the rate falls.",
+        ),
+        click.option(
+            "--freeze",
+            multiple=True,
+            metavar="BLOCK",
+            help="Keep these weights fixed, such as block1 or fc6.",
+        ),
+        options.as_json,
+    )(call)
+
+
+def _model_folder(name: str) -> Path:
+    shipped = Path(__file__).parent.parent / "models" / name
+    return shipped if name in ("vgg16-face", "detector") and not Path(name).exists() else Path(name)
