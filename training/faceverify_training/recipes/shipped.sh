@@ -20,4 +20,11 @@ cp runs/detector2/model/* "$models/detector/"
 
 # UTKFace is given twice, to weigh the ages and ethnicities that CelebA lacks.
 faces=(packs/celeba packs/utk packs/utk packs/wider --teacher MobileFaceNet.onnx --exclude packs/lfw --minutes 600)
-@@FACE@@
+faceverify train classifier packs/celeba packs/utk packs/wider --teacher MobileFaceNet.onnx --exclude packs/lfw \
+  --minutes 600 --out runs/classifier1 --steps 2359 --decay 0
+faceverify train classifier "${faces[@]}" --out runs/classifier2 --start-from runs/classifier1 --steps 4648 \
+  --seed 1 --rate 0.009 --decay 1
+faceverify train siamese "${faces[@]}" --out runs/siamese --start-from runs/classifier2 --steps 288 \
+  --seed 2 --rate 0.0012 --decay 0.9 --loss triplet
+faceverify train export runs/siamese packs/celeba --out "$models/vgg16-face" --headroom 3 \
+  --licence "Non-commercial research only: trained on CelebA, UTKFace and WIDER FACE"
