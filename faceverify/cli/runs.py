@@ -117,5 +117,8 @@ def trains(command: Command) -> Command:
 
 
 def _model_folder(name: str) -> Path:
-    shipped = Path(__file__).parent.parent / "models" / name
-    return shipped if name in ("vgg16-face", "detector") and not Path(name).exists() else Path(name)
+    from faceverify.faces.detect import SHIPPED_DETECTOR
+    from faceverify.models.model import SHIPPED_MODEL
+
+    shipped = {folder.name: folder for folder in (SHIPPED_MODEL, SHIPPED_DETECTOR.parent)}
+    return shipped[name] if name in shipped and not Path(name).exists() else Path(name)

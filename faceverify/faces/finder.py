@@ -17,7 +17,7 @@ Box = tuple[float, float, float, float]
 Wanted = FaceChoice | Literal["all"]
 
 # Faces' heights in pixels.
-_ENOUGH_FACE = 56  # as decoded; more adds next to nothing to an embedding
+_ENOUGH_FACE = 56  # as decoded; smaller faces cost true accepts (benchmarks/poor_faces.py)
 _WELL_SEEN_FACE = 48  # as searched; below it, landmarks are taken again from a close-up
 _LEAST_FACE_TO_REFINE = 20
 _CROWD, _CROWD_FACE = 4, 30  # as searched

@@ -14,7 +14,7 @@ from typing import Any
 from faceverify.errors import FaceVerifyError
 from faceverify.files import StrPath, replacing
 from faceverify.gallery.core import Core, embed_stored
-from faceverify.gallery.matching import same_place
+from faceverify.gallery.matching import at_any, same_place
 from faceverify.gallery.store import faces, groups, people, photos
 from faceverify.gallery.store.database import Db
 from faceverify.models.model import Model
@@ -145,7 +145,7 @@ class _Import:
 
     def _add_face(self, record: Record, new: faces.NewFace) -> None:
         db, digest, source = self._db, bytes.fromhex(record["hash"]), record["enrolled_from"]
-        if source is None and any(same_place(new.face.box, box) for box in photos.forgotten_boxes(db, digest)):
+        if source is None and at_any(new.face.box, photos.forgotten_boxes(db, digest)):
             return
         person = people.require(db, record["person"]) if record["person"] else None
         twins = [

@@ -1,6 +1,6 @@
 """When a photo is edited in place, what the user said about its faces passes to the new version."""
 
-from faceverify.gallery.matching import same_place
+from faceverify.gallery.matching import at_any
 from faceverify.gallery.store import faces, groups, people, photos
 from faceverify.gallery.store.database import Db
 
@@ -47,7 +47,7 @@ def _without_forgotten(
     boxes = [
         (x1 * ratio, y1 * ratio, x2 * ratio, y2 * ratio) for x1, y1, x2, y2 in photos.forgotten_boxes(db, old.hash)
     ]
-    forgotten = [heir for heir in heirs if any(same_place(heir.box, box) for box in boxes)]
+    forgotten = [heir for heir in heirs if at_any(heir.box, boxes)]
     for heir in forgotten:
         photos.mark_forgotten(db, new.hash, heir.box)
     faces.delete(db, [heir.id for heir in forgotten])

@@ -1,6 +1,6 @@
 """One against many: naming the faces in a photo, and finding someone among the indexed photos."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,10 @@ _CENSUS_FAR = 1e-5
 def same_place(box: Box, other: Box) -> bool:
     """Whether two boxes in one photo are one face, perhaps found by different detectors."""
     return bool(overlaps(np.array(box), np.array([other]))[0] > 0.4)
+
+
+def at_any(box: Box, others: Iterable[Box]) -> bool:
+    return any(same_place(box, other) for other in others)
 
 
 def person_query(db: Db, name: str) -> tuple[int, np.ndarray]:

@@ -13,7 +13,7 @@ from faceverify.files import StrPath
 from faceverify.gallery.core import Core
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.inheritance import inherit, retire
-from faceverify.gallery.matching import same_place
+from faceverify.gallery.matching import at_any
 from faceverify.gallery.results import Indexing, Skipped
 from faceverify.gallery.store import faces, photos
 from faceverify.gallery.store.database import Db
@@ -146,7 +146,7 @@ def _store_content(db: Db, content: photos.Content, found: list[faces.NewFace]) 
         return False
     forgotten = photos.forgotten_boxes(db, content.hash)
     for new in found:
-        if not any(same_place(new.face.box, box) for box in forgotten):
+        if not at_any(new.face.box, forgotten):
             faces.add(db, content.hash, new)
     return True
 

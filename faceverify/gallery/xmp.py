@@ -11,7 +11,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.finder import Box
 from faceverify.files import replacing
 from faceverify.gallery.core import Core
-from faceverify.gallery.matching import confirmed_faces, same_place
+from faceverify.gallery.matching import at_any, confirmed_faces
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import faces, people, photos
 from faceverify.gallery.store.database import set_meta
@@ -85,7 +85,7 @@ def _update(sidecar: Path, content: photos.Content, regions: Regions) -> bool:
             theirs.append((x - w / 2, y - h / 2, x + w / 2, y + h / 2))
     for name, box in regions:
         x1, y1, x2, y2 = area = _as_stored(box, content)
-        if not any(same_place(area, other) for other in theirs):
+        if not at_any(area, theirs):
             item = _struct(bag, "rdf:li", {"mwg-rs:Name": name, "mwg-rs:Type": "Face", "mwg-rs:Description": _OURS})
             sides = zip("xywh", ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1), strict=True)
             _struct(
