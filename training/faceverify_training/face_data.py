@@ -18,7 +18,7 @@ from faceverify_training.teacher import Teacher, person_means, resembling
 
 _BLEND_SHARE = 0.375
 _BLENDS_AT_HAND = 30_000
-_VIEWS_OF_A_BLEND = 3  # the teacher costs as much as a training step, so each of its answers is used again
+_VIEWS_OF_A_BLEND = 5  # the teacher costs as much as a training step, so each of its answers is used again
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
 _VALIDATION_FACES = 3000
@@ -45,13 +45,13 @@ class FaceData:
         self._teacher = Teacher(teacher, pack) if teacher else None
         usable = ~pack.aside
         if self._teacher:
-            self.targets = self._teacher.targets(pack, progress)
-            self._spread = Spreading(self.targets[usable])
-            self.targets = self._spread(self.targets)
-            reserved = [person_means(self.targets[pack.aside], pack.people[pack.aside])]
+            taught = self._teacher.targets(pack, progress)
+            reserved = [person_means(taught[pack.aside], pack.people[pack.aside])]
             for other in (Pack([folder]) for folder in exclude):
-                reserved.append(person_means(self._spread(self._teacher.targets(other, progress)), other.people))
-            usable &= ~resembling(self.targets, pack.people, np.concatenate(reserved))
+                reserved.append(person_means(self._teacher.targets(other, progress), other.people))
+            usable &= ~resembling(taught, pack.people, np.concatenate(reserved))
+            self._spread = Spreading(taught[usable])
+            self.targets = self._spread(taught)
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
         else:
@@ -70,7 +70,8 @@ class FaceData:
         self.class_count = len(counts)
         self._pairable_classes = int(np.sum(counts > 1))
         if self._teacher:
-            self._by_pose = self.faces[np.argsort(turn_of_head(pack.detections[self.faces]))]
+            pose = turn_of_head(pack.detections[self.faces])
+            self._by_pose = self.faces[np.lexsort((pose, pack.sources[self.faces]))]
         self._blend_targets: dict[int, np.ndarray] = {}
         self._order = functools.lru_cache(2)(lambda epoch: self._random(0, epoch).permutation(self.faces))
 
@@ -170,6 +171,7 @@ class FaceData:
     def _blend(self, number: int) -> np.ndarray:
         random = self._random(4, number)
         first = random.integers(len(self._by_pose))
-        # A partner in the same pose gives one face rather than a double exposure.
-        second = np.clip(first + random.integers(-500, 500), 0, len(self._by_pose) - 1)
+        # A partner in the same pose gives one face rather than a double exposure. One from the same pack
+        # lets a pack of a rare group of people yield more of that group.
+        second = np.clip(first + random.integers(-300, 300), 0, len(self._by_pose) - 1)
         return blended_face(self._pack[self._by_pose[first]], self._pack[self._by_pose[second]], random)

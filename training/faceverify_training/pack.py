@@ -38,19 +38,22 @@ class Pack:
     """The faces of one or more pack folders; indexing gives a 112x112 RGB crop.
 
     Face by face, `people` numbers the person or is NO_PERSON, `aside` marks those kept out of training,
-    `photos` names the source and `detections` says where in it the face was.
+    `sources` numbers the folder, `photos` names the photo and `detections` says where in it the face was.
     """
 
     def __init__(self, folders: Sequence[StrPath]) -> None:
         self.folders = [Path(folder) for folder in folders]
         self.shard_paths: list[Path] = []
-        for folder in self.folders:
+        sources = []
+        for source, folder in enumerate(self.folders):
             if not (folder / MANIFEST).is_file():
                 raise FaceVerifyError(f"{folder}: not a finished pack; run `faceverify train prepare` on it")
             shards = json.loads((folder / MANIFEST).read_text())["shards"]
             self.shard_paths += [folder / f"{name}.npy" for name in shards]
+            sources += [source] * len(shards)
         self.shards = [np.load(path, mmap_mode="r") for path in self.shard_paths]
         self._starts = np.cumsum([0] + [len(shard) for shard in self.shards])
+        self.sources = np.repeat(sources, np.diff(self._starts))
         columns = [dict(np.load(path.with_suffix(".npz"))) for path in self.shard_paths]
         labels, self.aside, self.photos, self.detections = (
             np.concatenate([shard[name] for shard in columns]) for name in ("labels", "aside", "photos", "detections")
