@@ -1,4 +1,4 @@
-"""A path, bytes, PIL image or array becomes upright RGB pixels, within limits."""
+"""A path, bytes, PIL image or array becomes a decoded RGB photo, within limits."""
 
 import hashlib
 import io
@@ -7,7 +7,6 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -17,6 +16,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from faceverify import limits
 from faceverify.errors import PhotoError
+from faceverify.pixels import TO_UPRIGHT, Photo
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -25,26 +25,6 @@ _OTHER_FORMATS = ("PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000"
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _MOST_DECODED_PIXELS = 64_000_000
 _JPEG_QUALITY = 92
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
-
-@dataclass(frozen=True)
-class Photo:
-    """Upright pixels. `scale` is below 1 when a JPEG was decoded at reduced size."""
-
-    rgb: np.ndarray
-    scale: float
-    width: int
-    height: int
-    orientation: int
 
 
 class NamedBytes(bytes):
@@ -70,11 +50,11 @@ def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
     label = photo_label(source)
     try:
         if isinstance(source, np.ndarray):
-            return _upright(_from_array(source, label), label)
+            return _decoded(_from_array(source, label), label)
         if isinstance(source, Image.Image):
-            return _upright(source, label)
+            return _decoded(source, label)
         with io.BytesIO(source) if isinstance(source, bytes) else open_photo(source) as file:
-            return _upright(_open_image(file, label), label, long_side)
+            return _decoded(_open_image(file, label), label, long_side)
     except PhotoError:
         raise
     except UnidentifiedImageError:
@@ -135,7 +115,7 @@ def _from_array(pixels: np.ndarray, label: str) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _upright(image: Image.Image, label: str, long_side: float | None = None) -> Photo:
+def _decoded(image: Image.Image, label: str, long_side: float | None = None) -> Photo:
     width, height = image.size
     limit = limits.OTHER_PIXELS if image.format in _OTHER_FORMATS else limits.CAMERA_PIXELS
     if width * height > limit:
@@ -150,12 +130,9 @@ def _upright(image: Image.Image, label: str, long_side: float | None = None) -> 
     if scale == 1.0:
         width, height = image.size  # Pillow turns a TIFF upright as it loads it.
     orientation = _orientation(image)
-    image = _to_rgb(image)
-    if orientation in _TO_UPRIGHT:
-        image = image.transpose(_TO_UPRIGHT[orientation])
     if orientation >= 5:
         width, height = height, width
-    return Photo(np.asarray(image), scale, width, height, orientation)
+    return Photo(_to_rgb(image), scale, width, height, orientation)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -163,7 +140,7 @@ def _orientation(image: Image.Image) -> int:
         tag = image.getexif().get(ExifTags.Base.Orientation)
     except Exception:  # Viewers show a photo whose metadata is damaged, so it is not refused here.
         return 1
-    return int(tag) if tag in _TO_UPRIGHT else 1
+    return int(tag) if tag in TO_UPRIGHT else 1
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -11,13 +11,15 @@ from faceverify.faces import quality
 from faceverify.faces.align import CROP_SIDE, similarity_to_template, warp
 from faceverify.faces.choice import FaceChoice, choose_face
 from faceverify.faces.detect import BOX, LANDMARKS, LONG_SIDE, SCORE, Detector
-from faceverify.photos import Photo, PhotoSource, photo_label, read_photo
+from faceverify.photos import PhotoSource, photo_label, read_photo
+from faceverify.pixels import Cutout, Photo
 
 Box = tuple[float, float, float, float]
 Wanted = FaceChoice | Literal["all"]
 
 # Faces' heights in pixels.
 _ENOUGH_FACE = 56  # as decoded; smaller faces cost true accepts (benchmarks/poor_faces.py)
+_AMPLE_FACE = 112  # as cut out; the aligned frame has no use for more
 _WELL_SEEN_FACE = 48  # as searched; below it, landmarks are taken again from a close-up
 _LEAST_FACE_TO_REFINE = 20
 _CROWD, _CROWD_FACE = 4, 30  # as searched
@@ -46,7 +48,8 @@ class Found:
 
 
 def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") -> Found:
-    photo = read_photo(source, LONG_SIDE)
+    # Twice the size adds a tenth to the decoding, and spares most photos with small faces a second decoding.
+    photo = read_photo(source, 2 * LONG_SIDE if wanted == "all" else LONG_SIDE)
     side = max(photo.width, photo.height)
     view_side = detector.view_side(side)
     rows = _detections(detector, photo, view_side)
@@ -65,18 +68,39 @@ def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") 
     photo = _with_scale(source, photo, _needed_scale(rows))
     faces, crops = [], []
     for row, box, height in zip(rows, _inside(rows, photo), _heights(rows).tolist(), strict=True):
+        near = _surroundings(photo, row)
+        there = _into(near, row)
         if height * view_side / side < _WELL_SEEN_FACE and height > _LEAST_FACE_TO_REFINE:
-            row = detector.look_closer(photo.rgb, row * photo.scale) / photo.scale
-        turn, shift = similarity_to_template(row[LANDMARKS])
-        crops.append(warp(photo.rgb, turn / photo.scale, shift, CROP_SIDE))
-        faces.append(_face(box, row, quality.problem(crops[-1], CROP_SIDE / abs(turn))))
+            there = detector.look_closer(near.rgb, there)
+            row = _out_of(near, there)
+        turn, shift = similarity_to_template(there[LANDMARKS])
+        crops.append(warp(near.rgb, turn, shift, CROP_SIDE))
+        faces.append(_face(box, row, quality.problem(crops[-1], CROP_SIDE / abs(turn) / near.scale)))
     return Found(photo.width, photo.height, photo.orientation, faces, crops, reason)
 
 
 def _detections(detector: Detector, photo: Photo, view_side: int) -> np.ndarray:
-    rows = detector.find(photo.rgb, view_side).astype(float)
-    rows[:, :SCORE] /= photo.scale
-    return rows
+    whole = photo.cutout((0, 0, photo.width, photo.height), view_side / max(photo.width, photo.height))
+    return _out_of(whole, detector.find(whole.rgb, view_side))
+
+
+def _surroundings(photo: Photo, row: np.ndarray) -> Cutout:
+    x1, y1, x2, y2 = row[BOX].tolist()
+    size = max(x2 - x1, y2 - y1, 1)
+    margin = 0.75 * size
+    return photo.cutout((x1 - margin, y1 - margin, x2 + margin, y2 + margin), _AMPLE_FACE / size)
+
+
+def _into(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
+    moved = rows.copy()
+    moved[..., :SCORE] = rows[..., :SCORE] * cutout.scale - cutout.corner_xy * 7
+    return moved
+
+
+def _out_of(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
+    moved = rows.astype(float)
+    moved[..., :SCORE] = (moved[..., :SCORE] + cutout.corner_xy * 7) / cutout.scale
+    return moved
 
 
 def _heights(rows: np.ndarray) -> np.ndarray:

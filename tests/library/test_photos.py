@@ -7,6 +7,7 @@ from PIL import Image
 
 import faceverify
 from faceverify import PhotoError, limits
+from faceverify.faces.pipeline import Pipeline
 from faceverify.photos import read_photo
 from forms import FORMS, UNREADABLE
 from helpers import encoded, with_orientation
@@ -44,6 +45,35 @@ def test_a_large_jpeg_is_decoded_small_but_boxes_are_in_its_own_pixels(portrait)
     (face,), (small,) = faceverify.detect(saved), faceverify.detect(portrait)
     assert np.allclose(face.box, np.array(small.box) * 5 + (1500, 2000) * 2, atol=120)
     assert faceverify.verify(saved, portrait).similarity > 0.85
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_cutout_is_the_upright_photo_averaged_over_blocks(orientation):
+    random = np.random.default_rng(orientation)
+    upright = random.integers(256, size=(1003, 1201, 3), dtype=np.uint8)
+    photo = read_photo(with_orientation(Image.fromarray(upright), orientation, "PNG"))
+    for factor in (1, 2, 3, 7):
+        x, y, side = random.integers((-300, -300, 350), (1100, 900, 900))
+        cutout = photo.cutout((x, y, x + side, y + side), 1 / (factor + 0.5))
+        (left, top), (rows, columns) = np.multiply(cutout.corner_xy, factor).round().astype(int), cutout.rgb.shape[:2]
+        assert (cutout.scale, left, top) == (1 / factor, max(x, 0), max(y, 0))
+        assert 0 <= min(x + side, 1201) - (left + columns * factor) < factor
+        blocks = upright[top : top + rows * factor, left : left + columns * factor]
+        assert np.abs(blocks.reshape(rows, factor, columns, factor, 3).mean(axis=(1, 3)) - cutout.rgb).max() <= 1
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_large_and_small_faces_of_a_large_photo_are_cut_from_the_right_places(orientation, samples):
+    large = Image.new("RGB", (4000, 3000), "gray")
+    placed = [(samples[5][0], 12, (100, 1500)), (samples[6][0], 3, (2000, 100)), (samples[13][0], 2, (3800, 2760))]
+    for picture, zoom, corner in placed:
+        large.paste(picture.resize((92 * zoom, 112 * zoom)), corner)
+    seen = Pipeline().see(with_orientation(large, orientation))
+    from_the_left = np.argsort([face.box[0] for face in seen.faces])
+    for row, (picture, zoom, corner) in zip(from_the_left, placed, strict=True):
+        landmarks = (np.array(seen.faces[row].landmarks) - corner) / zoom
+        assert np.allclose(landmarks, faceverify.detect(picture)[0].landmarks, atol=5)
+        assert seen.unit_embeddings[row] @ faceverify.embed(picture) > 0.85
 
 
 def test_a_small_face_in_a_large_jpeg_is_decoded_again_at_full_detail(portrait):

@@ -1,0 +1,79 @@
+"""A decoded photo, and upright cutouts of it. Turning and copying all of a large one costs half as much as decoding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_CHEAP_PIXELS = 2**20
+
+Side = TypeVar("Side", int, float)
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """The point at x, y of the full-size upright photo is at (x, y) * scale - corner_xy here."""
+
+    rgb: np.ndarray
+    scale: float
+    corner_xy: tuple[float, float] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Photo:
+    """`width` and `height` are upright and full-size. `scale` is below 1 when a JPEG was decoded smaller."""
+
+    as_stored: Image.Image
+    scale: float
+    width: int
+    height: int
+    orientation: int
+
+    @cached_property
+    def rgb(self) -> np.ndarray:
+        """All that was decoded, upright."""
+        return self._upright(self.as_stored)
+
+    def cutout(self, box_xyxy: tuple[float, ...], least_scale: float) -> Cutout:
+        """What the photo has of an upright, full-size box, or more; shrunk, but not below `least_scale`."""
+        width, height = self.as_stored.size[:: -1 if self.orientation >= 5 else 1]
+        if width * height <= _CHEAP_PIXELS:
+            return Cutout(self.rgb, self.scale)
+        factor = min(max(1, int(self.scale / least_scale)), width, height)
+        left, right = _whole_blocks(box_xyxy[0] * self.scale, box_xyxy[2] * self.scale, factor, width)
+        top, bottom = _whole_blocks(box_xyxy[1] * self.scale, box_xyxy[3] * self.scale, factor, height)
+        stored_box = box_as_stored((left, top, right, bottom), width, height, self.orientation)
+        part = self.as_stored.reduce(factor, stored_box)
+        return Cutout(self._upright(part), self.scale / factor, (left / factor, top / factor))
+
+    def _upright(self, image: Image.Image) -> np.ndarray:
+        return np.asarray(image.transpose(TO_UPRIGHT[self.orientation]) if self.orientation in TO_UPRIGHT else image)
+
+
+def box_as_stored(
+    box_xyxy: tuple[Side, ...], width: Side, height: Side, orientation: int
+) -> tuple[Side, Side, Side, Side]:
+    """Where a box of the upright photo lies before the orientation tag is applied."""
+    x1, y1, x2, y2 = box_xyxy
+    if orientation in (2, 3, 6, 7):
+        x1, x2 = width - x2, width - x1
+    if orientation in (3, 4, 7, 8):
+        y1, y2 = height - y2, height - y1
+    return (y1, x1, y2, x2) if orientation >= 5 else (x1, y1, x2, y2)
+
+
+def _whole_blocks(start: float, end: float, block: int, limit: int) -> tuple[int, int]:
+    """At least one block, so that a mirrored photo is averaged over the same pixels."""
+    first = min(max(0, int(start)), limit - block)
+    return first, first + block * max(1, (min(round(end), limit) - first) // block)
