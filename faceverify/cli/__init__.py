@@ -3,6 +3,7 @@
 The library is imported inside the commands, so that `--help` and a mistyped option answer at once.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -27,6 +28,7 @@ from faceverify.cli import (
 )
 from faceverify.cli.output import FAILED, tell
 from faceverify.errors import FaceVerifyError
+from faceverify.processes import allow_forking
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -76,6 +78,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # Work is spread photo by photo, so OpenCV's own threads would only get in the way.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    allow_forking()
+    # OpenBLAS's threads would spin for a tenth of a second after they start, on the cores that have photos to read.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    gc.set_threshold(200_000)  # Imports make that many objects, and no garbage.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     # The libraries' remarks on a damaged file would come on top of our one line.
     warnings.simplefilter("ignore")

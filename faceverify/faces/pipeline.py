@@ -17,6 +17,7 @@ from faceverify.models.card import CARD, read_card
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.parallel import Progress, chunks, no_progress, ordered_map, usable_cores
 from faceverify.photos import PhotoSource, photo_label
+from faceverify.processes import process_pool
 
 _PHOTOS_A_TASK = 16
 
@@ -87,12 +88,12 @@ class Pipeline:
         self.load()
         workers = workers or usable_cores()
         tasks = chunks(photos, max(1, min(_PHOTOS_A_TASK, len(photos) // (4 * workers))))
-        results = ordered_map(
-            functools.partial(self.see_together, wanted=wanted), tasks, min(workers, len(photos) or 1)
-        )
-        for done, seen in enumerate(itertools.chain.from_iterable(results), 1):
-            progress(done, len(photos))
-            yield seen
+        with process_pool(workers, len(photos)) as pool:
+            see = functools.partial(self.see_together, wanted=wanted)
+            results = ordered_map(see, tasks, min(workers, len(photos) or 1), pool)
+            for done, seen in enumerate(itertools.chain.from_iterable(results), 1):
+                progress(done, len(photos))
+                yield seen
 
     def load(self) -> None:
         """Load both networks now, so that a bad file is reported before any work and threads share one copy."""

@@ -20,6 +20,7 @@ from faceverify.gallery.store.database import Db
 from faceverify.gallery.survey import Lead, survey
 from faceverify.parallel import Progress, ordered_map, usable_cores
 from faceverify.photos import content_hash, read_bytes
+from faceverify.processes import process_pool
 
 _TASK_PHOTOS, _TASK_BYTES = 24, 2**20
 _COMMIT_SECONDS = 1.0
@@ -61,14 +62,17 @@ class Scan:
             pass
         workers = workers or usable_cores()
         tasks = self._tasks(plan.leads, max(1, min(_TASK_PHOTOS, len(plan.leads) // (4 * workers))))
-        finished = ordered_map(partial(_analysed, pipeline, model.fingerprint), tasks, workers, executor)
-        done = 0
-        while batch := _for_a_moment(finished):
-            with core.writing(model) as db:
-                for task in batch:
-                    self._store(db, task)
-            done += sum(len(task.hashes) for task in batch)
-            progress(done, len(plan.leads))
+        # Large files cost more to hand to another process than it saves.
+        light = executor is None and sum(lead.size for lead in plan.leads) < _TASK_BYTES * len(plan.leads)
+        with process_pool(workers, len(plan.leads) if light else 0) as pool:
+            finished = ordered_map(partial(_analysed, pipeline, model.fingerprint), tasks, workers, executor or pool)
+            done = 0
+            while batch := _for_a_moment(finished):
+                with core.writing(model) as db:
+                    for task in batch:
+                        self._store(db, task)
+                done += sum(len(task.hashes) for task in batch)
+                progress(done, len(plan.leads))
         # Last, so that a moved photo has found its faces under the new path before the old one lets go of them.
         with core.writing(model) as db:
             photos.remove(db, plan.gone)
@@ -129,7 +133,7 @@ class Scan:
 
 
 def _analysed(pipeline: Pipeline, fingerprint: str, task: _Task) -> _Task:
-    """Runs on a thread here, or on a worker elsewhere."""
+    """Runs on a thread, in another process or on another machine."""
     if pipeline.model.fingerprint != fingerprint:
         raise ModelError("a worker has another model; install the same faceverify and model on every machine")
     analyses: list[Analysis] = []

@@ -20,6 +20,7 @@ class Lead:
     """A path whose content has to be looked at."""
 
     path: str
+    size: int
     stamp: str
     own_drive: bool
 
@@ -72,7 +73,8 @@ def _survey_root(result: Survey, root: Path, known: dict[str, photos.Indexed], p
         # The change time gives away a file that was replaced with its size and modification time kept.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         if before is None or before.stamp != stamp:
-            result.leads.append(Lead(path, stamp, device_of(path.rpartition(os.sep)[0] or os.sep) != device))
+            own_drive = device_of(path.rpartition(os.sep)[0] or os.sep) != device
+            result.leads.append(Lead(path, status.st_size, stamp, own_drive))
         elif before.unreadable:
             result.skipped.append(Skipped(path, before.unreadable))
         else:

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -31,18 +32,28 @@ def indexed(path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_an_index_that_is_stopped_keeps_its_work_and_resumes(stop, many, gallery):
-    process = spawn("index", many, "--gallery", gallery.path, "--workers", 1, preexec_fn=heed_interrupts)
+    process = spawn("index", many, "--gallery", gallery.path, "--workers", 2, preexec_fn=as_a_job_on_one_core)
     wait_until(lambda: indexed(gallery.path))
-    process.send_signal(stop)
-    outcome = finished(process)
+    assert len(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()) == 2
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches the workers too.
+    outcome = finished(process)  # This waits for the workers, which hold its pipes.
     assert outcome.is_refusal("stopped") if stop == signal.SIGINT else outcome.code == -stop
     assert is_sound(gallery.path)
     result = gallery.index(many)
     assert result.unchanged > 0 and result.added > 0 and result.added + result.unchanged == gallery.info().faces == 4000
 
 
-def heed_interrupts():
+def as_a_job_on_one_core():
+    os.setpgrp()
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_worker_processes_give_what_one_thread_gives(many, no_face, unreadable):
+    photos = [*sorted(many.iterdir())[:250], no_face, *unreadable]
+    (many.parent / "pairs.csv").write_text("a,b\n" + "".join(f"{photo},{photos[0]}\n" for photo in photos))
+    alone, forked = (finished(spawn("verify", "--pairs", many.parent / "pairs.csv", "--workers", n)) for n in (1, 3))
+    assert alone == forked and all(word in forked.out for word in (",same,", ",different,", "no face", "cut short"))
 
 
 def test_a_full_disk_loses_nothing_that_was_there(many, gallery, ada):
