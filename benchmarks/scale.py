@@ -46,11 +46,10 @@ def searching(scratch, count, portraits):
             128, dtype=np.float32
         )
         for kind, probes in (("people in it", random.choice(unit_embeddings, 100)), ("strangers", strangers)):
-            exact = ids[np.argpartition(-(probes @ unit_embeddings.T), 10)[:, :10]]
-            hits = [
-                np.isin(best, gallery._core.index.nearest(db, probe, 10)[0])
-                for probe, best in zip(probes, exact, strict=True)
-            ]
+            hits = []
+            for probe, scores in zip(probes, probes @ unit_embeddings.T, strict=True):
+                best = np.argpartition(-scores, 10)[:10]
+                hits.append(np.isin(ids[best], gallery._core.index.above(db, probe, scores[best].min() - 1e-6)[0]))
             print(f"Recall at 10 against exact search, for {kind}: {np.mean(hits):.3f}")
     gallery.close()
     gallery.path.unlink()

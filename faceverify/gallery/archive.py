@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,11 @@ Record = dict[str, Any]
 def export_gallery(core: Core, path: StrPath) -> None:
     if Path(path).exists() and Path(path).stat().st_size and not _is_export(path):
         raise FaceVerifyError(f"{path}: exists and is not an earlier export; choose another name")
-    with core.database.reading() as db, replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with (
+        core.database.reading() as db,
+        replacing(path) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         names = people.names_by_id(db)
         _write(archive, "format", [{"faceverify_gallery": _FORMAT}])
         _write(archive, "people", ({"person": name} for name in names.values()))
@@ -50,19 +53,17 @@ def _is_export(path: StrPath) -> bool:
 
 
 def _write(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) -> None:
-    entry = zipfile.ZipInfo(f"{name}.jsonl")
-    entry.compress_type = zipfile.ZIP_DEFLATED
-    with archive.open(entry, "w", force_zip64=True) as file:
+    with archive.open(f"{name}.jsonl", "w", force_zip64=True) as file:
         for record in records:
             file.write(json.dumps(record).encode() + b"\n")
 
 
 def _content_record(db: Db, content: photos.Content) -> Record:
-    return asdict(content) | {"hash": content.hash.hex(), "paths": photos.paths_of(db, content.hash)}
+    return vars(content) | {"hash": content.hash.hex(), "paths": photos.paths_of(db, content.hash)}
 
 
 def _face_record(db: Db, stored: faces.StoredFace, names: dict[int, str]) -> Record:
-    return asdict(stored.face) | {
+    return vars(stored.face) | {
         "hash": stored.hash.hex(),
         "enrolled_from": stored.enrolled_from,
         "person": stored.person and names[stored.person],

@@ -87,11 +87,8 @@ def search(
 ) -> list[Match]:
     """Each indexed path that shows the face, best first, with at most one face from each."""
     rejected = people.ruled_out_faces(db, person) if person else set()
-    if limit is None:
-        ids, scores = core.index.above(db, query, threshold.similarity)
-    else:
-        ids, scores = core.index.nearest(db, query, 2 * limit + len(rejected))
-    score_of = {int(i): float(score) for i, score in zip(ids, scores, strict=True) if score >= threshold.similarity}
+    ids, scores = core.index.above(db, query, threshold.similarity)
+    score_of = dict(zip(ids.tolist(), scores.tolist(), strict=True))
     confirmed = confirmed_faces(db, person) if person else []
     for face_id, unit_embedding in zip(*faces.embeddings(db, confirmed), strict=True):
         score_of[int(face_id)] = float(unit_embedding @ query)

@@ -13,7 +13,6 @@ from faceverify.gallery.store.database import Database, Db, generation, read_sea
 from faceverify.gallery.store.faces import EXACT_UP_TO
 
 _CANDIDATES = 250
-_SPARE_CANDIDATES = 800  # for a recall of 0.99 even when no face stands out; see benchmarks/scale.py
 _CODE_ERROR = 0.12  # about four deviations of a compressed score from the exact one
 _TRAINING_FACES = 4096
 _UNSAVED_FACES = 10_000
@@ -35,7 +34,7 @@ class FaceIndex:
         self._census = (0, 1.0)
 
     def above(self, db: Db, query: np.ndarray, similarity: float) -> tuple[np.ndarray, np.ndarray]:
-        """Every face at least this similar, best first, as ids and exact scores."""
+        """Every face at least this similar, as ids and exact scores."""
         if not self._catch_up(db):
             return self._ids, np.empty(0, np.float32)
         assert self._index is not None
@@ -43,16 +42,10 @@ class FaceIndex:
         # The compressed index has no search by range, so ask for more until the last answer is too far.
         while (found := self._index.search(query[None], count))[0][0, -1] >= least and count < len(self._ids):
             count *= 8
-        ids, scores = self._ranked(db, query, found[1][(found[0] >= least) & (found[1] >= 0)])
+        # Deleted faces stay in the index until it is rebuilt, and drop out here.
+        ids, unit_embeddings = faces.embeddings(db, self._ids[found[1][(found[0] >= least) & (found[1] >= 0)]].tolist())
+        scores = unit_embeddings @ query if len(ids) else np.empty(0, np.float32)
         return ids[scores >= similarity], scores[scores >= similarity]
-
-    def nearest(self, db: Db, query: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self._catch_up(db):
-            return self._ids, np.empty(0, np.float32)
-        assert self._index is not None
-        _, positions = self._index.search(query[None], 2 * count + _SPARE_CANDIDATES)
-        ids, scores = self._ranked(db, query, positions[positions >= 0])
-        return ids[:count], scores[:count]
 
     def estimate_people(self, db: Db, same_person: float) -> float:
         """Someone with k faces here counts 1/k for each of them; a sample of faces gives the mean of that."""
@@ -75,13 +68,6 @@ class FaceIndex:
             if self._index is not None:
                 ids, codes = self._ids.astype("<i8").tobytes(), faiss.serialize_index(self._index).tobytes()
                 write_search_cache(db, zlib.crc32(codes, zlib.crc32(ids)), ids, codes)
-
-    def _ranked(self, db: Db, query: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # Deleted faces stay in the index until it is rebuilt, and drop out here.
-        ids, unit_embeddings = faces.embeddings(db, self._ids[positions].tolist())
-        scores = unit_embeddings @ query if len(ids) else np.empty(0, np.float32)
-        order = np.argsort(-scores, kind="stable")
-        return ids[order], scores[order]
 
     def _catch_up(self, db: Db) -> int:
         if self._stamp != (stamp := (generation(db), self._database.failures)):

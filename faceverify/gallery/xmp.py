@@ -1,7 +1,8 @@
 """Named faces as regions in XMP sidecars, in the Metadata Working Group's form."""
 
-import glob
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from xml.dom import minidom
 from xml.dom.minidom import Document, Element
@@ -15,6 +16,7 @@ from faceverify.gallery.matching import at_any, confirmed_faces
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import faces, people, photos
 from faceverify.gallery.store.database import set_meta
+from faceverify.pixels import box_as_stored
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -44,8 +46,9 @@ def write_sidecars(core: Core, only: set[str] | None = None) -> list[Sidecar]:
                 named[face.hash].append((name, face.box))
         work = [(path, content) for content in photos.every_content(db) for path in photos.paths_of(db, content.hash)]
     results = []
+    stems_in = functools.cache(lambda folder: Counter(file.stem for file in folder.glob("*.*")))
     for path, content in sorted((item for item in work if only is None or item[0] in only), key=lambda item: item[0]):
-        sidecar = _sidecar_of(Path(path))
+        sidecar = _sidecar_of(Path(path), stems_in)
         if content.unreadable or not (sidecar.exists() or (only is None and content.hash in named)):
             continue
         try:
@@ -58,13 +61,12 @@ def write_sidecars(core: Core, only: set[str] | None = None) -> list[Sidecar]:
     return results
 
 
-def _sidecar_of(photo: Path) -> Path:
+def _sidecar_of(photo: Path, stems_in: Callable[[Path], Counter[str]]) -> Path:
     """digiKam's name, photo.jpg.xmp, unless there is already one with Lightroom's, photo.xmp."""
     appended, replaced = photo.with_name(f"{photo.name}.xmp"), photo.with_suffix(".xmp")
     if appended.exists() or not replaced.exists():
         return appended
-    namesakes = [other for other in photo.parent.glob(f"{glob.escape(photo.stem)}.*") if other.stem == photo.stem]
-    return replaced if len(namesakes) == 2 else appended
+    return replaced if stems_in(photo.parent)[photo.stem] == 2 else appended
 
 
 def _update(sidecar: Path, content: photos.Content, regions: Regions) -> bool:
@@ -102,17 +104,8 @@ def _update(sidecar: Path, content: photos.Content, regions: Regions) -> bool:
 
 def _as_stored(box: Box, content: photos.Content) -> Box:
     """Regions are shares of the pixels as stored, before the orientation tag is applied."""
-    x1, y1, x2, y2 = (
-        box[0] / content.width,
-        box[1] / content.height,
-        box[2] / content.width,
-        box[3] / content.height,
-    )
-    if content.orientation in (2, 3, 6, 7):
-        x1, x2 = 1 - x2, 1 - x1
-    if content.orientation in (3, 4, 7, 8):
-        y1, y2 = 1 - y2, 1 - y1
-    return (y1, x1, y2, x2) if content.orientation >= 5 else (x1, y1, x2, y2)
+    shares = tuple(side / length for side, length in zip(box, (content.width, content.height) * 2, strict=True))
+    return box_as_stored(shares, 1.0, 1.0, content.orientation)
 
 
 def _region_bag(document: Document, content: photos.Content) -> Element:

@@ -22,13 +22,12 @@ def large(gallery, library, monkeypatch):
     return gallery
 
 
-def test_the_nearest_faces_agree_with_exact_search(large):
+def test_the_faces_found_agree_with_exact_search(large):
     with large._database.reading() as db:
         ids, unit_embeddings = faces.searchable_after(db, 0)
         for probe in unit_embeddings[::200]:
-            assert list(large._core.index.nearest(db, probe, 10)[0]) == list(
-                ids[np.argsort(-(unit_embeddings @ probe))[:10]]
-            )
+            exact = ids[unit_embeddings @ probe >= 0.25]
+            assert len(exact) > 1 and set(large._core.index.above(db, probe, 0.25)[0]) == set(exact)
         assert large._core.index.estimate_people(db, 0.6) == pytest.approx(4003, rel=0.05)
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from faceverify.faces.finder import Box
 from faceverify.gallery.store.database import Db, advance, meta, one, set_meta
@@ -40,7 +40,7 @@ def every_content(db: Db) -> Iterator[Content]:
 
 def add_content(db: Db, new: Content) -> bool:
     """False if the gallery already has it."""
-    return db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?)", astuple(new)).rowcount > 0
+    return db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?)", (*vars(new).values(),)).rowcount > 0
 
 
 def at(db: Db, path: str) -> Indexed | None:
