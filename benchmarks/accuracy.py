@@ -40,13 +40,13 @@ def every_pair(pipeline, folder):
 
 def in_float(pipeline, run, protocol):
     from faceverify_training.architectures import build, remove_top
-    from faceverify_training.loop import predict
+    from faceverify_training.export import mean_with_mirror
     from faceverify_training.origin import Origin
 
     origin, sights = Origin(run), list(pipeline.see_each(protocol.photos, "center"))
     origin.restore(tower := remove_top(build(origin.architecture, 2, cosine_top=True)))
     crops = np.array([seen.crops_rgb[0] if seen.faces else np.zeros((112, 112, 3), np.uint8) for seen in sights])
-    parts = [predict(tower, pipeline.model.embed.preprocessing(part)) for part in np.array_split(crops, 100)]
+    parts = [mean_with_mirror(tower, pipeline.model.embed.preprocessing(part)) for part in np.array_split(crops, 100)]
     scores = score_embeddings(
         protocol, unit_length(np.concatenate(parts)), np.array([not seen.problem for seen in sights])
     )

@@ -96,10 +96,10 @@ def fast_dtype_policy() -> str:
         import tensorflow as tf
 
         gpus = [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.list_physical_devices("GPU")]
-        capable = [gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in gpus]
+        on_gpu, gpu_has_bfloat16 = bool(gpus), all(gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in gpus)
     else:
-        capable = [True for _ in keras.distribution.list_devices() if _.startswith(("gpu", "tpu"))]
-    has_bfloat16 = all(capable) if capable else _cpu_has_bfloat16()
+        on_gpu = gpu_has_bfloat16 = any(name.startswith(("gpu", "tpu")) for name in keras.distribution.list_devices())
+    has_bfloat16 = gpu_has_bfloat16 if on_gpu else _cpu_has_bfloat16()
     return "mixed_bfloat16" if has_bfloat16 else "float32"
 
 

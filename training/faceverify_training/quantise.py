@@ -28,8 +28,12 @@ class _Bytes:
 
 
 class Int8Graph:
-    def __init__(self, network: keras.Model, sample: np.ndarray, weight_bits: int = 7) -> None:
-        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower."""
+    def __init__(self, network: keras.Model, sample: np.ndarray, weight_bits: int = 7, mirrored: bool = False) -> None:
+        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower.
+
+        With `mirrored`, the graph appends the batch's mirror images to it.
+        """
+        self._mirrored = mirrored
         self._weight_steps = 2 ** (weight_bits - 1) - 1
         self._weight_zero = np.uint8(128) if weight_bits == 8 else np.int8(0)
         self._nodes: list[Any] = []
@@ -76,6 +80,9 @@ class Int8Graph:
             name = (
                 "pictures" if self._takes_bytes else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
             )
+            if self._mirrored:
+                backwards = self._constant(np.arange(layer.output.shape[2], dtype=np.int64)[::-1])
+                name = self.node("Concat", [name, self.node("Gather", [name, backwards], axis=2)], axis=0)
             return _Bytes(self.node("Transpose", [name], perm=(0, 3, 1, 2)), measured.scale, measured.zero)
         first = inputs[0]
         if isinstance(layer, layers.Conv2D | layers.Dense):
