@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from common import options
-from faceverify.faces.detect import SHIPPED_DETECTOR, Detector, overlaps
+from faceverify.faces.detect import SHIPPED_DETECTOR, Detector
+from faceverify.faces.detections import overlaps
 from faceverify.faces.finder import find_faces
 from faceverify.files import walk_photos
 from faceverify.photos import read_photo

@@ -91,11 +91,7 @@ def main(yunet, mobilefacenet, command, *arguments):
             pairs = [(row["a"], row["b"]) for row in csv.DictReader(file)]
         paths = list({path for pair in pairs for path in pair})
         embeddings = dict(zip(paths, pool.map(peer.central_face, paths), strict=True))
-        print(
-            "a,b,similarity",
-            *(f"{a},{b},{similarity(embeddings[a], embeddings[b])}" for a, b in pairs),
-            sep="\n",
-        )
+        print("a,b,similarity", *(f"{a},{b},{similarity(embeddings[a], embeddings[b])}" for a, b in pairs), sep="\n")
     else:
         paths = sorted(Path(arguments[0]).rglob("*.jpg"))
         rows = [

@@ -86,10 +86,6 @@ class SameSiteOnly:
         else:
             body = json.dumps({"error": "requests from other sites are refused; use this server's own address"})
             await send(
-                {
-                    "type": "http.response.start",
-                    "status": 403,
-                    "headers": [(b"content-type", b"application/json")],
-                }
+                {"type": "http.response.start", "status": 403, "headers": [(b"content-type", b"application/json")]}
             )
             await send({"type": "http.response.body", "body": body.encode()})

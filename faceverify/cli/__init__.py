@@ -13,19 +13,7 @@ from typing import NoReturn
 
 import click
 
-from faceverify.cli import (
-    demo,
-    evaluation,
-    faces,
-    gallery,
-    groups,
-    models,
-    people,
-    servers,
-    training,
-    upkeep,
-    verify,
-)
+from faceverify.cli import demo, evaluation, faces, gallery, groups, models, people, servers, training, upkeep, verify
 from faceverify.cli.output import FAILED, tell
 from faceverify.errors import FaceVerifyError
 from faceverify.processes import allow_forking

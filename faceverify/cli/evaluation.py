@@ -21,12 +21,7 @@ if TYPE_CHECKING:
     "--pairs", metavar="FILE", help="Compare only these pairs: CSV with columns a, b and same, or LFW's list."
 )
 @click.option(
-    "--far",
-    type=float,
-    multiple=True,
-    default=(1e-2, 1e-3, 1e-4),
-    show_default=True,
-    help="Report true accepts here.",
+    "--far", type=float, multiple=True, default=(1e-2, 1e-3, 1e-4), show_default=True, help="Report true accepts here."
 )
 @click.option("--report", metavar="FILE.html", help="Also write curves and the worst mistakes to one HTML file.")
 @options.face
@@ -67,7 +62,7 @@ def evaluate(
 @click.argument("folder", metavar="DIR")
 @click.option("--out", required=True, metavar="MODEL", help="The model folder to write; use it with --model.")
 @click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")
-@click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
+@options.lowest_far
 @options.common
 def calibrate(
     folder: str,
@@ -84,30 +79,17 @@ def calibrate(
 
     with progress_bar("Calibrating") as progress:
         result = calibrate(
-            folder,
-            out,
-            far=far,
-            onnx=onnx,
-            model=model,
-            detector=detector,
-            workers=workers,
-            progress=progress,
+            folder, out, far=far, onnx=onnx, model=model, detector=detector, workers=workers, progress=progress
         )
     emit_calibration(result, out, as_json)
 
 
 def emit_calibration(calibration: Calibration, out: object, as_json: bool, **more: object) -> None:
     fields = {name: value for name, value in vars(calibration).items() if not name.endswith("_counts")}
-    emit(
-        {"model": str(out), **more, **fields},
-        as_json,
-        f"wrote {out}, calibrated on {calibration.people} people",
-    )
-    for rate, threshold, accepts in zip(
-        calibration.rates, calibration.thresholds, calibration.true_accepts, strict=True
-    ):
-        if not as_json:
-            say(f"  {one_in(rate):<14} false accepts: threshold {threshold:.3f}, true accepts {accepts:.1%}")
+    emit({"model": str(out), **more, **fields}, as_json, f"wrote {out}, calibrated on {calibration.people} people")
+    rows = zip(calibration.rates, calibration.thresholds, calibration.true_accepts, strict=True)
+    for rate, threshold, accepts in () if as_json else rows:
+        say(f"  {one_in(rate):<14} false accepts: threshold {threshold:.3f}, true accepts {accepts:.1%}")
 
 
 COMMANDS = [evaluate, calibrate]

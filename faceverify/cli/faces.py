@@ -38,9 +38,7 @@ def detect(photos: tuple[str, ...], as_json: bool, detector: str | None, workers
         ):
             found = ", ".join(f"{box_text(face.box)} score {face.score:.2f}" for face in faces)
             emit(
-                {"photo": photo, "faces": faces, "reason": reason},
-                as_json,
-                f"{photo}: {reason or found or 'no face'}",
+                {"photo": photo, "faces": faces, "reason": reason}, as_json, f"{photo}: {reason or found or 'no face'}"
             )
             read += reason is None
             progress(done, len(photos))
@@ -87,11 +85,7 @@ def embed(
         np.savez(file, allow_pickle=False, model=pipeline.model.fingerprint, **columns)
     for entry in skipped:
         tell("skipped {photo}: {reason}".format(**entry))
-    emit(
-        {"out": out, "faces": len(rows), "skipped": skipped},
-        as_json,
-        f"wrote {len(rows)} embeddings to {out}",
-    )
+    emit({"out": out, "faces": len(rows), "skipped": skipped}, as_json, f"wrote {len(rows)} embeddings to {out}")
 
 
 COMMANDS = [detect, embed]

@@ -20,6 +20,9 @@ face = click.option(
     "--face", type=click.Choice(["largest", "center"]), help="Which face to use when there are several."
 )
 far = click.option("--far", type=float, metavar="RATE", help="False-accept rate.  [default: 0.001]")
+lowest_far = click.option(
+    "--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 gallery = click.option(
     "--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"

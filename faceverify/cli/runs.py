@@ -1,12 +1,10 @@
 """What the commands that use Keras share: their options, and starting it quietly."""
 
-from __future__ import annotations
-
 import functools
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,9 +12,6 @@ from faceverify.cli import options
 from faceverify.cli.options import FOLDER, NEW_FOLDER, Command
 from faceverify.cli.output import emit, progress_bar
 from faceverify.extras import require_extra
-
-if TYPE_CHECKING:
-    pass
 
 POSITIVE = click.FloatRange(0, min_open=True)
 out_option = click.option(
@@ -29,16 +24,10 @@ licence_option = click.option(
 )
 teaching_options = options.together(
     click.option(
-        "--teacher",
-        type=click.Path(exists=True, path_type=Path),
-        help="Also learn this ONNX file's embeddings.",
+        "--teacher", type=click.Path(exists=True, path_type=Path), help="Also learn this ONNX file's embeddings."
     ),
     click.option(
-        "--exclude",
-        type=FOLDER,
-        multiple=True,
-        metavar="PACK",
-        help="Leave out whom the teacher finds in PACK.",
+        "--exclude", type=FOLDER, multiple=True, metavar="PACK", help="Leave out whom the teacher finds in PACK."
     ),
 )
 shape_options = options.together(
@@ -84,18 +73,12 @@ def trains(command: Command) -> Command:
     return options.together(
         out_option,
         click.option(
-            "--minutes",
-            type=POSITIVE,
-            default=60.0,
-            show_default=True,
-            help="The time budget, over all resumptions.",
+            "--minutes", type=POSITIVE, default=60.0, show_default=True, help="The time budget, over all resumptions."
         ),
         click.option("--steps", type=click.IntRange(1), help="Stop after this many steps, if that comes first."),
         seed_option,
         click.option(
-            "--start-from",
-            metavar="MODEL",
-            help="A run or model folder; `vgg16-face` and `detector` are shipped.",
+            "--start-from", metavar="MODEL", help="A run or model folder; `vgg16-face` and `detector` are shipped."
         ),
         click.option("--batch", type=click.IntRange(2), help="Pictures a step, on each device."),
         click.option("--rate", type=POSITIVE, help="The peak learning rate."),
@@ -107,10 +90,7 @@ def trains(command: Command) -> Command:
             help="The share of the run over which the rate falls.",
         ),
         click.option(
-            "--freeze",
-            multiple=True,
-            metavar="BLOCK",
-            help="Keep these weights fixed, such as block1 or fc6.",
+            "--freeze", multiple=True, metavar="BLOCK", help="Keep these weights fixed, such as block1 or fc6."
         ),
         options.as_json,
     )(call)

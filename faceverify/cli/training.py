@@ -84,9 +84,7 @@ def whole_way(
     help="The share of people kept for calibration.",
 )
 @click.option(
-    "--unlabelled",
-    is_flag=True,
-    help="Take every face and no names; such faces serve a teacher and the detector.",
+    "--unlabelled", is_flag=True, help="Take every face and no names; such faces serve a teacher and the detector."
 )
 @click.option("--minutes", type=POSITIVE, help="Stop after this long; the same command continues.")
 @seed_option
@@ -176,11 +174,7 @@ def classifier(
 @packs_argument
 @click.option("--loss", type=click.Choice(["contrastive", "triplet"]), default="contrastive", show_default=True)
 @click.option(
-    "--mining",
-    type=click.Choice(["semi-hard", "hard"]),
-    default="semi-hard",
-    show_default=True,
-    help="For triplets.",
+    "--mining", type=click.Choice(["semi-hard", "hard"]), default="semi-hard", show_default=True, help="For triplets."
 )
 @teaching_options
 @trains
@@ -197,7 +191,7 @@ def siamese(
 @click.argument("run_folder", type=FOLDER, metavar="RUN")
 @packs_argument
 @click.option("--out", required=True, type=NEW_FOLDER, help="The model folder to write.")
-@click.option("--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need.")
+@options.lowest_far
 @click.option(
     "--headroom",
     type=click.FloatRange(1),
@@ -239,12 +233,7 @@ def export(
 @click.option("--scenes", required=True, type=FOLDER, help="Photos with labelled boxes, such as WIDER FACE's images.")
 @click.option("--boxes", required=True, type=FILE, help="Their boxes, in WIDER FACE's list format.")
 @click.option(
-    "--portraits",
-    required=True,
-    multiple=True,
-    type=FOLDER,
-    metavar="PACK",
-    help="Portraits to paste and cut.",
+    "--portraits", required=True, multiple=True, type=FOLDER, metavar="PACK", help="Portraits to paste and cut."
 )
 @click.option("--negatives", required=True, multiple=True, type=FOLDER, help="Pictures without people.")
 @click.option("--teacher", required=True, type=FILE, help="A detector to take landmarks from.")

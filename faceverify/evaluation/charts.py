@@ -33,9 +33,7 @@ def roc_chart(far: np.ndarray, tar: np.ndarray) -> str:
 def det_chart(far: np.ndarray, tar: np.ndarray) -> str:
     ticks, probit = [1e-4, 1e-3, 1e-2, 0.1, 0.5], np.vectorize(NormalDist().inv_cdf)
     return _chart(
-        Axis("False accepts", ticks, scale=probit),
-        Axis("False rejects", ticks, scale=probit),
-        {"": (far, 1 - tar)},
+        Axis("False accepts", ticks, scale=probit), Axis("False rejects", ticks, scale=probit), {"": (far, 1 - tar)}
     )
 
 

@@ -51,12 +51,7 @@ def figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
 
 
 def write_report(
-    path: StrPath,
-    evaluation: Evaluation,
-    scores: Scores,
-    pipeline: Pipeline,
-    face: FaceChoice,
-    summary: str = "",
+    path: StrPath, evaluation: Evaluation, scores: Scores, pipeline: Pipeline, face: FaceChoice, summary: str = ""
 ) -> None:
     far, tar, _ = roc(level_counts(scores)[0])
     same, similarity = scores.protocol.same, scores.similarity
@@ -67,10 +62,7 @@ def write_report(
         "Scores": charts.score_chart(same_counts, different_counts, {"threshold": evaluation.threshold}),
     }
     accepted = similarity >= np.float32(evaluation.threshold)
-    false_accepts, false_rejects = (
-        np.flatnonzero(~same & accepted),
-        np.flatnonzero(same & ~accepted & scores.decided),
-    )
+    false_accepts, false_rejects = (np.flatnonzero(~same & accepted), np.flatnonzero(same & ~accepted & scores.decided))
     page = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>faceverify report</title><style>{_STYLE}</style>',
         f"<h1>Error rates of {_text(pipeline.model.name)}</h1><p>{_text(summary)}</p><table>",

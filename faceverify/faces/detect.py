@@ -8,6 +8,7 @@ import numpy as np
 
 from faceverify.errors import ModelError
 from faceverify.faces.align import similarity_to_template, warp
+from faceverify.faces.detections import BOX, LANDMARKS, SCORE, best_score, longer_sides, merged, turned_back
 from faceverify.faces.session import Session
 from faceverify.files import StrPath
 
@@ -16,16 +17,12 @@ STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 LONG_SIDE = 640
 
-# A detection is a row of 15 numbers: x1, y1, x2, y2, five landmarks as x, y, and the score.
-BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14
-
 _VOTING_SCORE = 0.3
 _SURE_SCORE = 0.8
 _SMALLEST_VIEW = 128
 _TURNED_VIEW = 320
 _LARGEST_FACE = 176  # in a view's pixels; the shipped detector is trained up to a little above this
 _CLOSE_UP, _CLOSE_UP_FACE = 96, 68
-_SAME_FACE_OVERLAP = 0.3
 
 
 class Detector:
@@ -46,7 +43,7 @@ class Detector:
         """Detections in `rgb`'s pixels, best first."""
         view = _resized(rgb, view_side or self.view_side(max(rgb.shape[:2])))
         faces = self._search(view)
-        if _best_score(faces) < _SURE_SCORE:
+        if best_score(faces) < _SURE_SCORE:
             faces = self._search_harder(view, faces)
         faces[:, 0:14:2] *= rgb.shape[1] / view.shape[1]
         faces[:, 1:14:2] *= rgb.shape[0] / view.shape[0]
@@ -57,7 +54,7 @@ class Detector:
         turn, _ = similarity_to_template(face[LANDMARKS])
         turn *= _CLOSE_UP_FACE / (abs(turn) * max(face[2] - face[0], face[3] - face[1], 1))
         shift = _CLOSE_UP * (0.5 + 0.5j) - turn * complex(face[0] + face[2], face[1] + face[3]) / 2
-        found = _merged(self._candidates(warp(rgb, turn, shift, _CLOSE_UP)), self._min_score)
+        found = merged(self._candidates(warp(rgb, turn, shift, _CLOSE_UP)), self._min_score)
         central = found[abs(found[:, 0:2] + found[:, 2:4] - _CLOSE_UP).max(axis=1) < _CLOSE_UP_FACE / 2]
         if not len(central):
             return face
@@ -72,15 +69,15 @@ class Detector:
             small_side = max(_SMALLEST_VIEW, side // 4)
             large = self._candidates(_resized(view, small_side))
             large[:, :SCORE] *= side / small_side
-            large = large[_longer_sides(large) > 0.8 * _LARGEST_FACE]
-            if _best_score(large) >= self._min_score:
-                candidates = candidates[_longer_sides(candidates) <= _LARGEST_FACE]
-                for x1, y1, x2, y2 in _merged(large, _SURE_SCORE)[:, BOX]:
+            large = large[longer_sides(large) > 0.8 * _LARGEST_FACE]
+            if best_score(large) >= self._min_score:
+                candidates = candidates[longer_sides(candidates) <= _LARGEST_FACE]
+                for x1, y1, x2, y2 in merged(large, _SURE_SCORE)[:, BOX]:
                     # Seen that close, an eye or a nostril can pass for a small face.
                     inside = (candidates[:, 0:2] > (x1, y1)).all(axis=1) & (candidates[:, 2:4] < (x2, y2)).all(axis=1)
-                    candidates = candidates[~inside | (_longer_sides(candidates) > (y2 - y1) / 2)]
+                    candidates = candidates[~inside | (longer_sides(candidates) > (y2 - y1) / 2)]
             candidates = np.concatenate([candidates, large])
-        return _merged(candidates, self._min_score)
+        return merged(candidates, self._min_score)
 
     def _search_harder(self, view: np.ndarray, faces: np.ndarray) -> np.ndarray:
         """Look for a face that overflows the frame, or lies on its side or head with no tag to say so."""
@@ -90,14 +87,14 @@ class Detector:
             inner = _resized(view, _SMALLEST_VIEW - 2 * margin)
             framed = self._search(np.pad(inner, ((margin, margin), (margin, margin), (0, 0))))
             framed[:, :SCORE] = (framed[:, :SCORE] - margin) * side / max(inner.shape[:2])
-            faces = framed[_longer_sides(framed) > side / 2]
+            faces = framed[longer_sides(framed) > side / 2]
         small = _resized(view, min(side, _TURNED_VIEW))
         for quarters in (1, 2, 3):
             turned = self._search(np.rot90(small, quarters))
-            if _best_score(turned) > max(_SURE_SCORE, _best_score(faces)):
+            if best_score(turned) > max(_SURE_SCORE, best_score(faces)):
                 if small is not view:
                     turned = self._search(np.rot90(view, quarters))
-                faces = _turned_back(turned, quarters, view.shape[1], view.shape[0])
+                faces = turned_back(turned, quarters, view.shape[1], view.shape[0])
         return faces
 
     def _candidates(self, view: np.ndarray) -> np.ndarray:
@@ -133,30 +130,6 @@ class Detector:
         return cv2.dnn.blobFromImage(view, swapRB=True), width
 
 
-def overlaps(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
-    """Intersection over union of one box with each of several."""
-    common = np.maximum(np.minimum(box_xyxy[2:4], boxes_xyxy[:, 2:4]) - np.maximum(box_xyxy[:2], boxes_xyxy[:, :2]), 0)
-    shared = common[:, 0] * common[:, 1]
-    sides = boxes_xyxy[:, 2:4] - boxes_xyxy[:, :2]
-    area = (box_xyxy[2] - box_xyxy[0]) * (box_xyxy[3] - box_xyxy[1])
-    return shared / (area + sides[:, 0] * sides[:, 1] - shared + 1e-9)
-
-
-def _merged(candidates: np.ndarray, min_score: float) -> np.ndarray:
-    """One row a face. The cells that saw a face vote on its landmarks, which steadies them."""
-    candidates = candidates[np.argsort(-candidates[:, SCORE], kind="stable")]
-    faces = []
-    while len(candidates) and candidates[0, SCORE] >= min_score:
-        overlap = overlaps(candidates[0], candidates)
-        overlap[0] = 1
-        votes = (overlap > 0.6) * candidates[:, SCORE] ** 4
-        face = votes @ candidates / votes.sum()
-        face[SCORE] = candidates[0, SCORE]
-        faces.append(face)
-        candidates = candidates[overlap <= _SAME_FACE_OVERLAP]
-    return np.array(faces, np.float32).reshape(-1, 15)
-
-
 def _resized(rgb: np.ndarray, long_side: int) -> np.ndarray:
     height, width = rgb.shape[:2]
     ratio = long_side / max(height, width)
@@ -167,19 +140,3 @@ def _resized(rgb: np.ndarray, long_side: int) -> np.ndarray:
     while rgb.shape[1] > 2 * size[0] and rgb.shape[0] > 2 * size[1]:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
     return cv2.resize(rgb, size)
-
-
-def _turned_back(faces: np.ndarray, quarters: int, width: int, height: int) -> np.ndarray:
-    """Detections made in np.rot90(picture, quarters), in the pixels of the picture itself."""
-    x, y = faces[:, 0:14:2].copy(), faces[:, 1:14:2].copy()
-    faces[:, 0:14:2], faces[:, 1:14:2] = {1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[quarters]
-    faces[:, BOX] = np.sort(faces[:, BOX].reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    return faces
-
-
-def _longer_sides(faces: np.ndarray) -> np.ndarray:
-    return (faces[:, 2:4] - faces[:, 0:2]).max(axis=1)
-
-
-def _best_score(faces: np.ndarray) -> float:
-    return float(faces[:, SCORE].max(initial=0))

@@ -10,7 +10,8 @@ from faceverify.errors import PhotoError
 from faceverify.faces import quality
 from faceverify.faces.align import CROP_SIDE, similarity_to_template, warp
 from faceverify.faces.choice import FaceChoice, choose_face
-from faceverify.faces.detect import BOX, LANDMARKS, LONG_SIDE, SCORE, Detector
+from faceverify.faces.detect import LONG_SIDE, Detector
+from faceverify.faces.detections import BOX, LANDMARKS, SCORE, heights, into_cutout, out_of_cutout
 from faceverify.photos import PhotoSource, photo_label, read_photo
 from faceverify.pixels import Cutout, Photo
 
@@ -54,7 +55,7 @@ def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") 
     view_side = detector.view_side(side)
     rows = _detections(detector, photo, view_side)
     crowd_side = detector.view_side(side, 2 * LONG_SIDE)
-    if crowd_side > view_side and np.sum(_heights(rows) * view_side / side < _CROWD_FACE) >= _CROWD:
+    if crowd_side > view_side and np.sum(heights(rows) * view_side / side < _CROWD_FACE) >= _CROWD:
         # Where several faces are barely large enough to be found, others are not.
         photo, view_side = _with_scale(source, photo, max(crowd_side / side, _needed_scale(rows))), crowd_side
         rows = _detections(detector, photo, view_side)
@@ -67,12 +68,12 @@ def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") 
         rows, reason = (rows[:0], chosen) if isinstance(chosen, str) else (rows[chosen : chosen + 1], None)
     photo = _with_scale(source, photo, _needed_scale(rows))
     faces, crops = [], []
-    for row, box, height in zip(rows, _inside(rows, photo), _heights(rows).tolist(), strict=True):
+    for row, box, height in zip(rows, _inside(rows, photo), heights(rows).tolist(), strict=True):
         near = _surroundings(photo, row)
-        there = _into(near, row)
+        there = into_cutout(near, row)
         if height * view_side / side < _WELL_SEEN_FACE and height > _LEAST_FACE_TO_REFINE:
             there = detector.look_closer(near.rgb, there)
-            row = _out_of(near, there)
+            row = out_of_cutout(near, there)
         turn, shift = similarity_to_template(there[LANDMARKS])
         crops.append(warp(near.rgb, turn, shift, CROP_SIDE))
         faces.append(_face(box, row, quality.problem(crops[-1], CROP_SIDE / abs(turn) / near.scale)))
@@ -81,7 +82,7 @@ def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") 
 
 def _detections(detector: Detector, photo: Photo, view_side: int) -> np.ndarray:
     whole = photo.cutout((0, 0, photo.width, photo.height), view_side / max(photo.width, photo.height))
-    return _out_of(whole, detector.find(whole.rgb, view_side))
+    return out_of_cutout(whole, detector.find(whole.rgb, view_side))
 
 
 def _surroundings(photo: Photo, row: np.ndarray) -> Cutout:
@@ -91,28 +92,12 @@ def _surroundings(photo: Photo, row: np.ndarray) -> Cutout:
     return photo.cutout((x1 - margin, y1 - margin, x2 + margin, y2 + margin), _AMPLE_FACE / size)
 
 
-def _into(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
-    moved = rows.copy()
-    moved[..., :SCORE] = rows[..., :SCORE] * cutout.scale - cutout.corner_xy * 7
-    return moved
-
-
-def _out_of(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
-    moved = rows.astype(float)
-    moved[..., :SCORE] = (moved[..., :SCORE] + cutout.corner_xy * 7) / cutout.scale
-    return moved
-
-
-def _heights(rows: np.ndarray) -> np.ndarray:
-    return rows[:, 3] - rows[:, 1]
-
-
 def _inside(rows: np.ndarray, photo: Photo) -> np.ndarray:
     return np.minimum(np.maximum(rows[:, BOX], 0), (photo.width, photo.height) * 2)
 
 
 def _needed_scale(rows: np.ndarray) -> float:
-    return min(1.0, _ENOUGH_FACE / max(1.0, float(_heights(rows).min(initial=np.inf))))
+    return min(1.0, _ENOUGH_FACE / max(1.0, float(heights(rows).min(initial=np.inf))))
 
 
 def _with_scale(source: PhotoSource, photo: Photo, scale: float) -> Photo:
@@ -122,8 +107,5 @@ def _with_scale(source: PhotoSource, photo: Photo, scale: float) -> Photo:
 def _face(box: np.ndarray, row: np.ndarray, problem: str | None) -> Face:
     (x1, y1, x2, y2), points = box.round(1).tolist(), row[LANDMARKS].round(1).tolist()
     return Face(
-        (x1, y1, x2, y2),
-        tuple(zip(points[::2], points[1::2], strict=True)),
-        round(row.item(SCORE), 3),
-        problem,
+        (x1, y1, x2, y2), tuple(zip(points[::2], points[1::2], strict=True)), round(row.item(SCORE), 3), problem
     )

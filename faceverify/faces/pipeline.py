@@ -133,11 +133,7 @@ def detect(photo: PhotoSource, *, detector: StrPath | None = None) -> list[Face]
 
 
 def embed(
-    photo: PhotoSource,
-    *,
-    face: FaceChoice = None,
-    model: StrPath | None = None,
-    detector: StrPath | None = None,
+    photo: PhotoSource, *, face: FaceChoice = None, model: StrPath | None = None, detector: StrPath | None = None
 ) -> np.ndarray:
     """The unit-length embedding of the photo's subject. The dot product of two is their similarity."""
     return Pipeline(model, detector).see_subject(photo, face).unit_embeddings[0]

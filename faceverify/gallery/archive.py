@@ -39,11 +39,7 @@ def export_gallery(core: Core, path: StrPath) -> None:
         _write(archive, "people", ({"person": name} for name in names.values()))
         _write(archive, "photos", (_content_record(db, content) for content in photos.every_content(db)))
         _write(archive, "faces", (_face_record(db, face, names) for face in faces.every(db)))
-        _write(
-            archive,
-            "forgotten",
-            ({"hash": digest.hex(), "box": box} for digest, box in photos.every_forgotten(db)),
-        )
+        _write(archive, "forgotten", ({"hash": digest.hex(), "box": box} for digest, box in photos.every_forgotten(db)))
 
 
 def _is_export(path: StrPath) -> bool:
@@ -86,15 +82,7 @@ def import_gallery(core: Core, path: StrPath) -> None:
                 _Import(db, model, core.workers).run(archive)
     except FileNotFoundError as error:
         raise FaceVerifyError(f"{path}: no such file; check the path") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        StopIteration,
-        RuntimeError,
-        *_BAD_VALUES,
-    ) as error:
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, StopIteration, RuntimeError, *_BAD_VALUES) as error:
         raise FaceVerifyError(f"{path}: damaged, or not a gallery export; nothing was imported") from error
 
 

@@ -1,5 +1,6 @@
 """What every gallery operation needs: the database, its caches, and the model that it is bound to."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -53,6 +54,7 @@ class Core:
         if fingerprint not in (None, asked_for.model.fingerprint):
             if folder is not None or not asked_for.model.is_shipped:
                 raise GalleryError(f"{path}: {cause}, or run `faceverify gallery migrate`")
+            logging.getLogger(__name__).warning("Moving the gallery to this release's model; this happens once")
             self.migrate(asked_for.model)
         return asked_for
 

@@ -15,17 +15,7 @@ from faceverify.files import StrPath, labelled_photos
 from faceverify.gallery import corrections, enrolment, grouping, matching
 from faceverify.gallery.core import Core
 from faceverify.gallery.names import clean_name
-from faceverify.gallery.results import (
-    Enrolment,
-    GalleryFace,
-    Group,
-    Identified,
-    Indexing,
-    Info,
-    Match,
-    Person,
-    Sidecar,
-)
+from faceverify.gallery.results import Enrolment, GalleryFace, Group, Identified, Indexing, Info, Match, Person, Sidecar
 from faceverify.gallery.scan import Scan
 from faceverify.gallery.store import database, faces, people, photos
 from faceverify.parallel import Progress, no_progress
@@ -92,23 +82,14 @@ class Gallery:
         return list(enrolment.enroll(self._core, portraits, face, force, progress))
 
     def enroll_folders(
-        self,
-        folder: StrPath,
-        *,
-        face: FaceChoice = None,
-        force: bool = False,
-        progress: Progress = no_progress,
+        self, folder: StrPath, *, face: FaceChoice = None, force: bool = False, progress: Progress = no_progress
     ) -> list[Enrolment]:
         """Add everyone in a folder that has one subfolder a person."""
         portraits = [enrolment.Portrait(name, path) for name, path in labelled_photos(folder)]
         return list(enrolment.enroll(self._core, portraits, face, force, progress))
 
     def index(
-        self,
-        *folders: StrPath,
-        prune: bool = False,
-        cluster: str | None = None,
-        progress: Progress = no_progress,
+        self, *folders: StrPath, prune: bool = False, cluster: str | None = None, progress: Progress = no_progress
     ) -> Indexing:
         """Bring the gallery up to date with folders. Only `prune` removes the photos of a missing or empty one."""
         if cluster is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from faceverify.calibration import Calibration, Threshold
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.faces.detect import overlaps
+from faceverify.faces.detections import overlaps
 from faceverify.faces.finder import Box
 from faceverify.faces.pipeline import Seen
 from faceverify.gallery.core import Core

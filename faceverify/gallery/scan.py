@@ -106,8 +106,7 @@ class Scan:
     def _without_known_files(self, task: _Task) -> _Task:
         with self._core.database.reading() as db:
             return _Task(
-                task.hashes,
-                {digest: file for digest, file in task.files.items() if not photos.content(db, digest)},
+                task.hashes, {digest: file for digest, file in task.files.items() if not photos.content(db, digest)}
             )
 
     def _store(self, db: Db, task: _Task) -> None:

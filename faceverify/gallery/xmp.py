@@ -90,11 +90,7 @@ def _update(sidecar: Path, content: photos.Content, regions: Regions) -> bool:
         if not at_any(area, theirs):
             item = _struct(bag, "rdf:li", {"mwg-rs:Name": name, "mwg-rs:Type": "Face", "mwg-rs:Description": _OURS})
             sides = zip("xywh", ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1), strict=True)
-            _struct(
-                item,
-                "mwg-rs:Area",
-                {f"stArea:{k}": f"{v:.5f}" for k, v in sides} | {"stArea:unit": "normalized"},
-            )
+            _struct(item, "mwg-rs:Area", {f"stArea:{k}": f"{v:.5f}" for k, v in sides} | {"stArea:unit": "normalized"})
     if document.toxml() == before:
         return False
     with replacing(sidecar.resolve(), sidecar.stat().st_mode & 0o777 if existing else 0o644) as scratch:

@@ -52,12 +52,7 @@ def damaged_card(folder: Path) -> ModelError:
 
 def write_model_folder(folder: Path, file: str, network: bytes, card: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    card = card | {
-        "format": FORMAT,
-        "file": file,
-        "fingerprint": fingerprint(network, card),
-        "seal": _seal(card),
-    }
+    card = card | {"format": FORMAT, "file": file, "fingerprint": fingerprint(network, card), "seal": _seal(card)}
     with replacing(folder / CARD, 0o644) as new_card, replacing(folder / file, 0o644) as new_network:
         new_network.write_bytes(network)
         new_card.write_text(json.dumps(card, indent=1) + "\n")

@@ -34,11 +34,7 @@ class Model:
 
 
 def write_model(
-    folder: Path,
-    network: bytes,
-    preprocessing: Preprocessing,
-    calibration: Calibration,
-    about: dict[str, Any],
+    folder: Path, network: bytes, preprocessing: Preprocessing, calibration: Calibration, about: dict[str, Any]
 ) -> None:
     """`about` holds the card's name, licence and training."""
     card = about | {"preprocessing": asdict(preprocessing), "calibration": asdict(calibration)}

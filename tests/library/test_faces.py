@@ -10,7 +10,7 @@ from faceverify import ModelError, PhotoError, limits
 from faceverify.faces import quality
 from faceverify.faces.align import TEMPLATE_XY, similarity_to_template, warp
 from faceverify.faces.choice import SEVERAL_FACES, choose_face
-from faceverify.faces.detect import overlaps
+from faceverify.faces.detections import overlaps
 from faceverify.faces.pipeline import load_model
 
 

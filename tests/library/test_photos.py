@@ -112,11 +112,7 @@ def test_camera_files_open_upright(shared):
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [
-        *UNREADABLE,
-        (np.zeros((9, 9, 3)), "expected uint8"),
-        (np.zeros((3, 9, 9), np.uint8), "expected uint8"),
-    ],
+    [*UNREADABLE, (np.zeros((9, 9, 3)), "expected uint8"), (np.zeros((3, 9, 9), np.uint8), "expected uint8")],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(content, cause):

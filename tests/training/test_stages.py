@@ -133,14 +133,7 @@ def test_the_detector_trains_on_from_the_shipped_one_and_exports(pack, group, no
         for x1, y1, x2, y2 in (face.box for face in faceverify.detect(group))
     ]
     (tmp_path / "boxes.txt").write_text("\n".join(["group.png", "3", *boxes]))
-    data = [
-        "--scenes",
-        Path(group).parent,
-        "--boxes",
-        tmp_path / "boxes.txt",
-        "--negatives",
-        Path(no_face).parent,
-    ]
+    data = ["--scenes", Path(group).parent, "--boxes", tmp_path / "boxes.txt", "--negatives", Path(no_face).parent]
     run = [
         "--start-from",
         "detector",

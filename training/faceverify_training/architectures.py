@@ -44,13 +44,7 @@ DESIGNS = {
         last_pool=False,
     ),
     FACE_NETWORK: replace(
-        _D,
-        widths=(32, 48, 128, 192, 256),
-        dense=(512, 128),
-        size=96,
-        first_stride=2,
-        last_pool=False,
-        batch_norm=True,
+        _D, widths=(32, 48, 128, 192, 256), dense=(512, 128), size=96, first_stride=2, last_pool=False, batch_norm=True
     ),
 }
 

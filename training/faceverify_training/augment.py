@@ -1,4 +1,4 @@
-"""Random changes that keep a face's identity, and blends that invent new identities."""
+"""Random changes that keep a face's identity."""
 
 import cmath
 
@@ -8,7 +8,6 @@ import numpy as np
 from faceverify.faces.align import CROP_SIDE, warp
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
-_GRID_XY = np.dstack(np.meshgrid(*[np.arange(CROP_SIDE, dtype=np.float32)] * 2))
 
 
 def varied_face(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -49,16 +48,3 @@ def degraded(rgb: np.ndarray, random: np.random.Generator, smallest: float = 0.2
         encoded = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 70))])[1]
         rgb = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return rgb if rgb.shape[:2] == (height, width) else cv2.resize(rgb, (width, height))
-
-
-def blended_face(first_rgb: np.ndarray, second_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Nobody's face: features mixed from two people, then reshaped. Only a teacher can label it."""
-    frame = (CROP_SIDE, CROP_SIDE)
-    # Both fields are mirror-symmetric, as faces are.
-    coarse = random.normal(0.5, random.uniform(0.1, 0.7), (6, 1)) + random.normal(0, 0.15, (6, 2))
-    share = cv2.resize(np.hstack([coarse, coarse[:, ::-1]]).clip(0, 1).astype(np.float32), frame)
-    mixed = cv2.blendLinear(first_rgb, second_rgb, share, 1 - share)
-    push = random.normal(0, random.uniform(0.5, 2.2), (6, 3, 2))
-    push = np.hstack([push, push[:, ::-1] * (-1, 1)]).astype(np.float32)
-    source_xy = _GRID_XY + cv2.resize(push, frame, interpolation=cv2.INTER_CUBIC)
-    return cv2.remap(mixed, source_xy[..., 0], source_xy[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -63,10 +63,7 @@ def export(
     progress: Progress = no_progress,
 ) -> Exported:
     origin, pack = Origin(run_folder), Pack(packs)
-    if (architecture := origin.architecture) is None or origin.stages[-1]["stage"] not in (
-        "classifier",
-        "siamese",
-    ):
+    if (architecture := origin.architecture) is None or origin.stages[-1]["stage"] not in ("classifier", "siamese"):
         raise FaceVerifyError(f"{run_folder}: not a run of a face network; give one of `train classifier` or `siamese`")
     aside = people_aside(pack, detector, progress)
     preprocessing, random = face_preprocessing(architecture.design.size), np.random.default_rng(0)

@@ -1,27 +1,25 @@
-"""Batches of faces for the two stages, and the check on the people set aside."""
+"""Batches of faces for the two stages."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.faces.embed import Preprocessing, unit_length
-from faceverify.parallel import Progress, chunks
-from faceverify_training.augment import blended_face, varied_face
+from faceverify.faces.embed import Preprocessing
+from faceverify.parallel import Progress
+from faceverify_training.augment import varied_face
+from faceverify_training.blends import Blends
 from faceverify_training.devices import Batch
-from faceverify_training.pack import NO_PERSON, Pack, turn_of_head
+from faceverify_training.pack import NO_PERSON, Pack
 from faceverify_training.spreading import Spreading
 from faceverify_training.teacher import Teacher, person_means, resembling
 
 _BLEND_SHARE = 0.375
-_BLENDS_AT_HAND = 30_000
-_VIEWS_OF_A_BLEND = 5  # the teacher costs as much as a training step, so each of its answers is used again
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
-_VALIDATION_FACES = 3000
 
 
 def face_preprocessing(size: int) -> Preprocessing:
@@ -39,7 +37,7 @@ class FaceData:
         teacher: Path | None = None,
         exclude: Sequence[Path] = (),
     ) -> None:
-        self._pack = pack = Pack(packs)
+        self.pack = pack = Pack(packs)
         self._seed = seed
         self.preprocessing = face_preprocessing(size)
         self._teacher = Teacher(teacher, pack) if teacher else None
@@ -50,8 +48,9 @@ class FaceData:
             for other in (Pack([folder]) for folder in exclude):
                 reserved.append(person_means(self._teacher.targets(other, progress), other.people))
             usable &= ~resembling(taught, pack.people, np.concatenate(reserved))
-            self._spread = Spreading(taught[usable])
-            self.targets = self._spread(taught)
+            spread, embed = Spreading(taught[usable]), self._teacher.embed
+            self.targets = spread(taught)
+            self._blends = Blends(pack, np.flatnonzero(usable), seed, lambda crop: spread(embed([crop]))[0])
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
         else:
@@ -69,10 +68,6 @@ class FaceData:
         self._class_starts = np.concatenate([[0], np.sort(counts)[::-1].cumsum()])
         self.class_count = len(counts)
         self._pairable_classes = int(np.sum(counts > 1))
-        if self._teacher:
-            pose = turn_of_head(pack.detections[self.faces])
-            self._by_pose = self.faces[np.lexsort((pose, pack.sources[self.faces]))]
-        self._blend_targets: dict[int, np.ndarray] = {}
         self._order = functools.lru_cache(2)(lambda epoch: self._random(0, epoch).permutation(self.faces))
 
     @property
@@ -82,7 +77,7 @@ class FaceData:
     @property
     def settings(self) -> dict[str, Any]:
         return {
-            "data": [folder.resolve().name for folder in self._pack.folders],
+            "data": [folder.resolve().name for folder in self.pack.folders],
             "faces": len(self.faces),
             "people": self.class_count,
             "teacher": self._teacher and {"file": self._teacher.name, "fingerprint": self._teacher.fingerprint},
@@ -90,7 +85,7 @@ class FaceData:
 
     def sample(self, count: int) -> np.ndarray:
         """Network inputs for measuring activations."""
-        return self.preprocessing([self._pack[face] for face in self._random(1, 0).choice(self.faces, count)])
+        return self.preprocessing([self.pack[face] for face in self._random(1, 0).choice(self.faces, count)])
 
     def shuffled(self, number: int, size: int) -> Batch:
         """A classifier's batch. With no teacher it starts easy, from few people and with no margin."""
@@ -116,22 +111,6 @@ class FaceData:
                 faces.extend(random.permutation(theirs)[:_PHOTOS_A_PERSON])
         return self._batch(np.array(faces[:count]), number, size, random)
 
-    def validate(self, embed: Callable[[np.ndarray], np.ndarray]) -> dict[str, float]:
-        """True accepts over all pairs of the people set aside, at two false-accept rates."""
-        pack = self._pack
-        faces = np.flatnonzero(pack.aside & (pack.people != NO_PERSON))[:_VALIDATION_FACES]
-        upper = np.triu_indices(len(faces), 1)
-        same = (pack.people[faces, None] == pack.people[faces])[upper]
-        if same.all() or not same.any():
-            return {}
-        inputs = (self.preprocessing([pack[face] for face in part]) for part in chunks(list(faces), 50))
-        unit_embeddings = unit_length(np.concatenate([embed(batch) for batch in inputs]))
-        scores = (unit_embeddings @ unit_embeddings.T)[upper]
-        return {
-            f"tar_at_{rate}": float(np.mean(scores[same] > np.quantile(scores[~same], 1 - rate)))
-            for rate in (0.01, 0.001)
-        }
-
     def _some_people(self, random: np.random.Generator) -> np.ndarray:
         """With a teacher, people who look alike: random strangers are too easily told apart to learn from."""
         if not self._teacher or self._pairable_classes < 10 * _LOOKALIKES:
@@ -152,26 +131,10 @@ class FaceData:
         return int(size * _BLEND_SHARE) if self._teacher else 0
 
     def _batch(self, faces: np.ndarray, number: int, size: int, random: np.random.Generator) -> Batch:
-        crops = [self._pack[face] for face in faces]
+        crops = [self.pack[face] for face in faces]
         batch = {"people": np.pad(self.classes[faces], (0, size - len(faces)), constant_values=NO_PERSON)}
         if self._teacher:
-            targets = list(self.targets[faces])
-            newest = (number + 1) * (size - len(faces)) // _VIEWS_OF_A_BLEND + size
-            for blend in random.integers(max(0, newest - _BLENDS_AT_HAND), newest, size - len(faces)):
-                crops.append(self._blend(blend))
-                if (target := self._blend_targets.get(blend)) is None:
-                    target = self._blend_targets[blend] = self._spread(self._teacher.embed(crops[-1:]))[0]
-                targets.append(target)
-            if len(self._blend_targets) > 2 * _BLENDS_AT_HAND:
-                recent = self._blend_targets.copy().items()
-                self._blend_targets = {blend: target for blend, target in recent if blend >= newest - _BLENDS_AT_HAND}
-            batch["targets"] = np.array(targets)
+            blends, blend_targets = self._blends.for_batch(number, size - len(faces), random)
+            crops += blends
+            batch["targets"] = np.array([*self.targets[faces], *blend_targets])
         return batch | {"faces": self.preprocessing([varied_face(crop, random) for crop in crops])}
-
-    def _blend(self, number: int) -> np.ndarray:
-        random = self._random(4, number)
-        first = random.integers(len(self._by_pose))
-        # A partner in the same pose gives one face rather than a double exposure. One from the same pack
-        # lets a pack of a rare group of people yield more of that group.
-        second = np.clip(first + random.integers(-300, 300), 0, len(self._by_pose) - 1)
-        return blended_face(self._pack[self._by_pose[first]], self._pack[self._by_pose[second]], random)

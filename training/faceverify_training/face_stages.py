@@ -14,10 +14,11 @@ from faceverify_training.checkpoint import State
 from faceverify_training.devices import Batch
 from faceverify_training.face_data import FaceData
 from faceverify_training.layers import Tensor, unit_rows
-from faceverify_training.loop import Run, Task, building, predict, train
+from faceverify_training.loop import Run, Task, building, train
 from faceverify_training.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
 from faceverify_training.optimizer import Muon
 from faceverify_training.origin import Origin
+from faceverify_training.validation import true_accepts
 
 _BATCH = 256
 _TEACHER_WEIGHT = 60.0
@@ -55,10 +56,9 @@ def train_classifier(
 
     size = run.batch or _BATCH
     settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
-    validate = partial(data.validate, partial(predict, tower))
+    validate = partial(true_accepts, tower, data.pack, data.preprocessing)
     return train(
-        run,
-        Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages),
+        run, Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages)
     )
 
 
@@ -88,13 +88,8 @@ def train_siamese(
         return pairing(unit_embeddings, batch["people"]) + teacher_weight * _toward_teacher(unit_embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
-    settings = {
-        "stage": "siamese",
-        "loss": loss_name,
-        "architecture": asdict(origin.architecture),
-        "batch": size,
-    }
-    validate = partial(data.validate, partial(predict, tower))
+    settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(origin.architecture), "batch": size}
+    validate = partial(true_accepts, tower, data.pack, data.preprocessing)
     batches = partial(data.grouped, size=size)
     return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, origin.stages))
 

@@ -125,12 +125,7 @@ def train(run: Run, task: Task) -> State:
         run.progress(min(spent(), 1), 1)
         due = state.seconds - checked_seconds > _CHECKPOINT_SECONDS or spent() - checked_share >= 1 / task.checks
         if due or spent() >= 1:
-            entry = {
-                "step": state.step,
-                "seconds": round(state.seconds),
-                "rate": rate,
-                "loss": float(np.mean(losses)),
-            }
+            entry = {"step": state.step, "seconds": round(state.seconds), "rate": rate, "loss": float(np.mean(losses))}
             state.history.append(entry | task.validate())
             # Every machine reads the weights, since that takes them all; only the first writes.
             arrays = {name: variable.numpy() for name, variable in variables.items()}

@@ -9,7 +9,7 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import similarity_to_template
-from faceverify.faces.detect import LANDMARKS
+from faceverify.faces.detections import LANDMARKS
 from faceverify.files import StrPath
 
 MANIFEST = "pack.json"

@@ -102,12 +102,7 @@ class Int8Graph:
             return self._measured(layer, self.node("QLinearAdd", terms + steps, domain="com.microsoft"))
         if isinstance(layer, LocalResponseNormalization):
             floats = self.node("DequantizeLinear", [first.name, *self._steps(first)])
-            options = {
-                "size": layer.SPAN,
-                "alpha": layer.ALPHA * layer.SPAN,
-                "beta": layer.BETA,
-                "bias": layer.BIAS,
-            }
+            options = {"size": layer.SPAN, "alpha": layer.ALPHA * layer.SPAN, "beta": layer.BETA, "bias": layer.BIAS}
             damped = self.node("LRN", [floats], **options)
             return self._measured(layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))]))
         if isinstance(layer, layers.BatchNormalization | layers.ReLU | layers.Flatten | layers.Dropout):
@@ -123,10 +118,7 @@ class Int8Graph:
             kernel, bias = kernel * gain, (bias - mean) * gain + beta
         options: dict[str, Any] = {}
         if isinstance(layer, layers.Conv2D):
-            options = {
-                "strides": layer.strides,
-                "auto_pad": "SAME_UPPER" if layer.padding == "same" else "VALID",
-            }
+            options = {"strides": layer.strides, "auto_pad": "SAME_UPPER" if layer.padding == "same" else "VALID"}
         else:
             flatten = self._layers["flatten"]
             window = flatten.input.shape[1:3] if layer.input is flatten.output else (1, 1)
@@ -165,10 +157,7 @@ class Int8Graph:
         return _Bytes(name, scale, round(-low / scale))
 
     def _steps(self, tensor: _Bytes) -> list[str]:
-        return [
-            self._constant(np.array(tensor.scale, np.float32)),
-            self._constant(np.array(tensor.zero, np.uint8)),
-        ]
+        return [self._constant(np.array(tensor.scale, np.float32)), self._constant(np.array(tensor.zero, np.uint8))]
 
     def _constant(self, array: np.ndarray, name: str = "") -> str:
         name = name or f"constant_{len(self._constants)}"

@@ -3,7 +3,8 @@
 import base64
 import html
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import cv2
 import streamlit as st
@@ -41,14 +42,28 @@ def notice(text: str, tone: Tone = "plain", heading: str = "") -> None:
     st.html(f'<div class="fv-notice fv-{tone}" role="status">{title}{_escaped(text)}</div>')
 
 
-def photo_with_boxes(photo: PhotoSource, boxes: Sequence[tuple[Box, str]]) -> None:
+@dataclass(frozen=True)
+class Preview:
+    """A small copy of a photo, with the photo's own size."""
+
+    jpeg: bytes
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, source: PhotoSource) -> Self:
+        photo = read_photo(source, _SHOWN_SIDE)
+        ratio = min(1, _SHOWN_SIDE / max(photo.width, photo.height))
+        size = [max(1, round(side * ratio)) for side in (photo.width, photo.height)]
+        rgb = photo.cutout((0, 0, photo.width, photo.height), ratio).rgb
+        return cls(as_jpeg(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)), photo.width, photo.height)
+
+
+def photo_with_boxes(preview: Preview, boxes: Sequence[tuple[Box, str]]) -> None:
     """The browser draws the labels, so that names appear in any script."""
-    decoded = read_photo(photo, _SHOWN_SIDE)
-    ratio = min(1, _SHOWN_SIDE / max(decoded.rgb.shape))
-    size = [max(1, round(side * ratio)) for side in decoded.rgb.shape[1::-1]]
-    parts = [_image(as_jpeg(cv2.resize(decoded.rgb, size, interpolation=cv2.INTER_AREA)), "The photo")]
+    parts = [_image(preview.jpeg, "The photo")]
     for (x1, y1, x2, y2), label in boxes:
-        across, down = 100 / decoded.width, 100 / decoded.height
+        across, down = 100 / preview.width, 100 / preview.height
         place = f"left:{x1 * across:.2f}%;top:{y1 * down:.2f}%;"
         place += f"width:{(x2 - x1) * across:.2f}%;height:{(y2 - y1) * down:.2f}%"
         caption = f'<span dir="auto">{_escaped(label)}</span>' if label else ""

@@ -17,6 +17,7 @@ from faceverify.faces.pipeline import Seen
 from faceverify.photos import NamedBytes, as_jpeg
 from faceverify.text import printable
 from faceverify_ui import markup
+from faceverify_ui.markup import Preview
 from faceverify_ui.site import Site
 
 Item = TypeVar("Item")
@@ -52,14 +53,14 @@ def pick_face(site: Site, upload: UploadedFile) -> Picked | None:
     """Show the photo with its faces, asking which is meant if there are several. Says why if none will do."""
     photo = as_photo(upload)
     try:
-        seen = _seen(site, upload.file_id, photo)
+        seen, preview = _seen(site, upload.file_id, photo)
     except PhotoError as error:
         markup.notice(str(error), "bad")
         return None
     boxes = np.array([face.box for face in seen.faces])
     left_to_right = sorted(range(len(boxes)), key=lambda face: boxes[face, 0])
     numbers = {face: str(number) if len(boxes) > 1 else "" for number, face in enumerate(left_to_right, 1)}
-    markup.photo_with_boxes(photo, [(seen.faces[face].box, number) for face, number in numbers.items()])
+    markup.photo_with_boxes(preview, [(seen.faces[face].box, number) for face, number in numbers.items()])
     if not seen.faces:
         markup.notice(markup.sentence(NO_FACE), "unsure")
         return None
@@ -78,12 +79,12 @@ def pick_face(site: Site, upload: UploadedFile) -> Picked | None:
     return None if face is None else Picked(photo, seen, face)
 
 
-def _seen(site: Site, file_id: str, photo: NamedBytes) -> Seen:
+def _seen(site: Site, file_id: str, photo: NamedBytes) -> tuple[Seen, Preview]:
     """Every click runs the page again, so a visitor's latest photos are remembered."""
     pipeline = site.gallery.pipeline
-    remembered: dict[tuple[str, str], Seen] = st.session_state.setdefault("seen", {})
+    remembered: dict[tuple[str, str], tuple[Seen, Preview]] = st.session_state.setdefault("seen", {})
     if (key := (file_id, pipeline.model.fingerprint)) not in remembered:
-        remembered[key] = pipeline.see(photo)
+        remembered[key] = pipeline.see(photo), Preview.of(photo)
         if len(remembered) > _REMEMBERED_PHOTOS:
             del remembered[next(iter(remembered))]
     return remembered[key]

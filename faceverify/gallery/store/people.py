@@ -61,8 +61,7 @@ def merge(db: Db, person: int, into: int) -> None:
     db.execute("UPDATE names SET person = ? WHERE person = ?", (into, person))
     db.execute("UPDATE OR IGNORE rejections SET person = ? WHERE person = ?", (into, person))
     db.execute(
-        "DELETE FROM rejections WHERE person = ?1 AND face IN (SELECT face FROM names WHERE person = ?1)",
-        (into,),
+        "DELETE FROM rejections WHERE person = ?1 AND face IN (SELECT face FROM names WHERE person = ?1)", (into,)
     )
     delete(db, person)
     refresh(db, into)

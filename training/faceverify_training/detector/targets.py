@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from faceverify.faces.detect import BOX, LANDMARKS, STRIDES
+from faceverify.faces.detect import STRIDES
+from faceverify.faces.detections import BOX, LANDMARKS
 
 TILE = 160
 _SIZES = {8: (11, 40), 16: (28, 96), 32: (72, 210)}  # the faces that each stride answers for

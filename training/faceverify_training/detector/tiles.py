@@ -11,7 +11,8 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import warp
-from faceverify.faces.detect import BOX, LANDMARKS, SCORE, Detector, overlaps
+from faceverify.faces.detect import Detector
+from faceverify.faces.detections import BOX, LANDMARKS, SCORE, overlaps
 from faceverify.files import walk_photos
 from faceverify.photos import read_photo
 from faceverify_training.augment import degraded
@@ -30,12 +31,7 @@ class Tiles:
     """Boxes in group photos are people's labels. Landmarks, and the boxes of portraits, are model-labelled."""
 
     def __init__(
-        self,
-        scenes: dict[str, np.ndarray],
-        portraits: Pack,
-        negatives: Sequence[Path],
-        teacher: Detector,
-        seed: int,
+        self, scenes: dict[str, np.ndarray], portraits: Pack, negatives: Sequence[Path], teacher: Detector, seed: int
     ) -> None:
         self._seed, self._teacher, self._boxes = seed, teacher, scenes
         random = np.random.default_rng(seed)
@@ -52,11 +48,7 @@ class Tiles:
         self._decoded = functools.lru_cache(3 * _PHOTOS_AT_HAND)(lambda path: read_photo(path).rgb)
         self._scene_faces = functools.cache(self._with_landmarks)
         self._has_face = functools.cache(lambda path: (teacher.find(self._decoded(path))[:, SCORE] > 0.82).any())
-        self.counts = {
-            "scenes": len(scenes),
-            "portraits": len(self._portraits),
-            "negatives": len(self._negatives),
-        }
+        self.counts = {"scenes": len(scenes), "portraits": len(self._portraits), "negatives": len(self._negatives)}
 
     def batch(self, number: int, size: int) -> Batch:
         random = np.random.default_rng([self._seed, number])
@@ -140,10 +132,7 @@ def _around(
     turn, focus = cmath.rect(scale, tilt) * 1j**quarters, complex(x1 + x2, y1 + y2) / 2
     tile, moved = _placed(rgb, faces, turn, focus, complex(*place))
     if frame is not None:
-        (left, top), (right, bottom) = (
-            np.maximum(place - frame[0], 0).astype(int),
-            (place + frame[1]).astype(int),
-        )
+        (left, top), (right, bottom) = (np.maximum(place - frame[0], 0).astype(int), (place + frame[1]).astype(int))
         tile[:top] = tile[bottom:] = tile[:, :left] = tile[:, right:] = 0
         centres = (moved[:, 0:2] + moved[:, 2:4]) / 2
         moved[((centres < (left, top)) | (centres > (right, bottom))).any(axis=1), SCORE] = 0

@@ -50,13 +50,7 @@ def train_detector(
     size = run.batch or _BATCH
     settings = {"stage": "detector", "batch": size, "landmarks_from": teacher.name, **tiles.counts}
     task = Task(
-        network,
-        partial(_loss, network),
-        partial(tiles.batch, size=size),
-        optimizer,
-        dict,
-        settings,
-        origin.stages,
+        network, partial(_loss, network), partial(tiles.batch, size=size), optimizer, dict, settings, origin.stages
     )
     state = train(run, task)
 

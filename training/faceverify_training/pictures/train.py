@@ -78,12 +78,7 @@ def train_on_pictures(
         "architecture": asdict(architecture),
         "recipe": "paper" if paper else "muon",
     }
-    settings |= {
-        "batch": size,
-        "classes": data.classes,
-        "mean_rgb": data.mean_rgb.tolist(),
-        "scales": list(scales),
-    }
+    settings |= {"batch": size, "classes": data.classes, "mean_rgb": data.mean_rgb.tolist(), "scales": list(scales)}
     schedule, checks = (falling_on_stalls, 20) if paper else (flat_then_falling, 10)
     return train(
         run,

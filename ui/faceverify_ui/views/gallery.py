@@ -47,13 +47,8 @@ def _index(site: Site) -> None:
 def _progress(job: IndexJob) -> None:
     if not job.is_alive():
         st.rerun()
-    stage = (
-        "Grouping faces"
-        if job.result
-        else f"{job.done:,.0f} of {job.total:,.0f} photos"
-        if job.total
-        else "Looking for photos"
-    )
+    reading = f"{job.done:,.0f} of {job.total:,.0f} photos" if job.total else "Looking for photos"
+    stage = "Grouping faces" if job.result else reading
     st.progress(job.done / (job.total or 1), f"{stage}. You can use the other pages meanwhile.")
 
 
@@ -84,6 +79,6 @@ def _search(site: Site) -> None:
 def _open(path: str, box: Box) -> None:
     markup.notice(path)
     try:
-        markup.photo_with_boxes(path, [(box, "")])
+        markup.photo_with_boxes(markup.Preview.of(path), [(box, "")])
     except PhotoError as error:
         markup.notice(markup.sentence(error.reason), "bad")

@@ -29,9 +29,10 @@ def _show_group(site: Site, group: Group) -> None:
     ticked: set[int] = st.session_state.setdefault("ticked", set())
     for face in widgets.grid(gallery.faces(widgets.paged(group.faces, "faces", _FACES_A_PAGE, key=number))):
         markup.face_card(gallery.crop(face.face), hover=face.photo or "")
-        (ticked.add if st.checkbox("Wrong", face.face in ticked, key=f"wrong {face.face}") else ticked.discard)(
-            face.face
-        )
+        if st.checkbox("Wrong", face.face in ticked, key=f"wrong {face.face}"):
+            ticked.add(face.face)
+        else:
+            ticked.discard(face.face)
     wrong = sorted(ticked.intersection(group.faces))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", key=f"name {number}", placeholder="A new or an enrolled person")

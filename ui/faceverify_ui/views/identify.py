@@ -17,9 +17,8 @@ def show(site: Site) -> None:
         return
     photo = widgets.as_photo(upload)
     faces = sorted(site.gallery.identify(photo).faces, key=lambda face: face.box)
-    markup.photo_with_boxes(
-        photo, [(face.box, face.person or ("unclear" if face.reason else "unknown")) for face in faces]
-    )
+    labels = [(face.box, face.person or ("unclear" if face.reason else "unknown")) for face in faces]
+    markup.photo_with_boxes(markup.Preview.of(photo), labels)
     if names := [face.person for face in faces if face.person]:
         markup.notice(f"{counted(len(faces), 'face')}. From the left: {', '.join(names)}", "good")
     elif faces:
