@@ -15,7 +15,7 @@ from faceverify_training.blends import Blends
 from faceverify_training.devices import Batch
 from faceverify_training.pack import NO_PERSON, Pack
 from faceverify_training.spreading import Spreading
-from faceverify_training.teacher import Teacher, person_means, resembling
+from faceverify_training.teacher import SAME_PERSON, Teacher, person_means, resembling
 
 _BLEND_SHARE = 0.375
 _PHOTOS_A_PERSON = 4
@@ -106,10 +106,28 @@ class FaceData:
         count = size - self._blend_count(size)
         faces: list[int] = []
         while len(faces) < count:
+            if self._teacher and self.classes[anchor := random.choice(self.faces)] == NO_PERSON:
+                faces.extend(self._strangers_like(anchor, random))
+                continue
             for person in self._some_people(random):
                 theirs = self._by_class[self._class_starts[person] : self._class_starts[person + 1]]
                 faces.extend(random.permutation(theirs)[:_PHOTOS_A_PERSON])
-        return self._batch(np.array(faces[:count]), number, size, random)
+        batch = self._batch(np.array(faces[:count]), number, size, random)
+        unlabelled = np.flatnonzero(batch["people"][:count] == NO_PERSON)
+        batch["people"][unlabelled] = self.class_count + self._as_people(np.array(faces)[unlabelled])
+        return batch
+
+    def _strangers_like(self, anchor: int, random: np.random.Generator) -> np.ndarray:
+        """Unlabelled faces from the anchor's own pack that resemble it."""
+        others = self.faces[self.pack.sources[self.faces] == self.pack.sources[anchor]]
+        nearest = others[np.argsort(-(self.targets[others] @ self.targets[anchor]))[: 4 * _LOOKALIKES]]
+        return random.permutation(nearest)[: _LOOKALIKES // 10 * _PHOTOS_A_PERSON]
+
+    def _as_people(self, unlabelled: np.ndarray) -> np.ndarray:
+        """Each face is a person of its own, unless the teacher sees the same one in an earlier face."""
+        if not len(unlabelled):
+            return unlabelled
+        return (self.targets[unlabelled] @ self.targets[unlabelled].T > SAME_PERSON).argmax(axis=1)
 
     def _some_people(self, random: np.random.Generator) -> np.ndarray:
         """With a teacher, people who look alike: random strangers are too easily told apart to learn from."""

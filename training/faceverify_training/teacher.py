@@ -13,7 +13,7 @@ from faceverify.models.model import Model
 from faceverify.parallel import Progress, no_progress, ordered_map
 from faceverify_training.pack import NO_PERSON, Pack
 
-_SAME_PERSON = 0.6
+SAME_PERSON = 0.6
 
 
 class Teacher:
@@ -62,7 +62,7 @@ def resembling(unit_embeddings: np.ndarray, people: np.ndarray, reserved: np.nda
 
     def matches(rows: np.ndarray) -> np.ndarray:
         parts = np.array_split(rows, 1 + len(rows) // 2048)
-        return np.concatenate([(part @ reserved.T).max(axis=1, initial=-1) for part in parts]) > _SAME_PERSON
+        return np.concatenate([(part @ reserved.T).max(axis=1, initial=-1) for part in parts]) > SAME_PERSON
 
     matched_people = np.unique(people[people != NO_PERSON])[matches(person_means(unit_embeddings, people))]
     return matches(unit_embeddings) | np.isin(people, matched_people)
