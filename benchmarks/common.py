@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -46,6 +47,18 @@ class Timed:
     @property
     def last_row(self):
         return json.loads(self.out.splitlines()[-1])
+
+
+def megabytes_in_all(*command):
+    """The peak over a process and its workers together, with shared pages counted once. Sampling slows it."""
+    process, peak = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with contextlib.suppress(OSError, IndexError):  # A worker may end at any moment.
+            family = [process.pid, *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+            sizes = [Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0] for pid in family]
+            peak = max(peak, sum(map(int, sizes)))
+        time.sleep(0.02)
+    return peak / 1024
 
 
 def timed(*command, **environment):

@@ -1,6 +1,7 @@
-"""Every command, endpoint and page, on a small gallery and on one of 10,000 people and 100,000 synthetic faces.
+"""Every command, endpoint and page, on small and on large inputs.
 
-docs/performance.md has the results. It needs Chromium on the PATH.
+Small is 92x112 portraits and a gallery of four. Large is 12-megapixel photos and a gallery of 10,000 people
+and 100,000 synthetic faces. docs/performance.md has the results. It needs Chromium on the PATH.
 """
 
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import faceverify
@@ -33,29 +35,44 @@ def milliseconds(action, rounds=30):
     return 1000 * np.median(seconds)
 
 
+def as_from_a_camera(portrait):
+    photo = Image.new("RGB", (4000, 3000), "gray")
+    photo.paste(portrait.resize((920, 1120)), (1500, 900))
+    return Image.blend(photo, Image.effect_noise(photo.size, 40).convert("RGB"), 0.1)
+
+
 def commands(gallery, a, b):
     export = gallery.path.with_suffix(".zip")
     for arguments in (
         ["detect", a],
+        ["embed", a, "--out", gallery.path.with_suffix(".npz")],
         ["enroll", "Ada", b],
         ["verify", b, "--person", "Ada"],
         ["identify", b],
         ["search", "--person", "Ada"],
         ["people", "list"],
         ["gallery", "info"],
+        ["groups"],
         ["gallery", "write-xmp"],
         ["gallery", "export", export],
+        ["gallery", "import", export],
+        ["gallery", "migrate"],
+        ["people", "rename", "Ada", "Ada"],
         ["people", "forget", "Ada", "--yes"],
     ):
-        words = " ".join(word for word in arguments if isinstance(word, str) and word != "Ada")
+        words = " ".join(word for word in arguments if isinstance(word, str) and word not in ("Ada", "--out", "--yes"))
         yield f"`{words}`", 1000 * timed(*FACEVERIFY, *arguments, "--gallery", gallery.path).seconds
 
 
 def endpoints(gallery, a, b):
     a, b = a.read_bytes(), b.read_bytes()
+    enrolment = {"data": {"person": "Ada"}, "files": {"photos": a}}
     with serving("serve", "--gallery", gallery.path) as url, httpx.Client(base_url=url, trust_env=False) as api:
         for name, direct, request in (
             ("verify", lambda: faceverify.verify(a, b), lambda: api.post("/verify", files={"a": a, "b": b})),
+            ("detect", lambda: faceverify.detect(b), lambda: api.post("/detect", files={"photo": b})),
+            ("embed", lambda: faceverify.embed(b), lambda: api.post("/embed", files={"photo": b})),
+            ("enroll", lambda: gallery.enroll("Ada", a), lambda: api.post("/enroll", **enrolment)),
             ("identify", lambda: gallery.identify(b), lambda: api.post("/identify", files={"photo": b})),
             ("search", lambda: gallery.search(b), lambda: api.post("/search", files={"photo": b})),
             ("people", gallery.people, lambda: api.get("/people")),
@@ -86,13 +103,18 @@ def pages(gallery, a, b):
             return lambda: page.locator("input[type=file]").nth(which).set_input_files(path)
 
         for _ in range(2):  # The first round loads the page's scripts.
-            times = {"People": click(link("People"), "photo\n"), "Model": click(link("Model"), "Training")}
+            times = {"People": click(link("People"), "Open"), "Model": click(link("Model"), "Training")}
             times["Verify"] = click(link("Verify"), "The answer appears")
-            click(upload(a), "a.png")
+            click(upload(a), a.name)
             times["Verify, an upload to its verdict"] = click(upload(b, 1), "Same person")
             times["Verify, a click"] = click(choice("1 in 100"), "1 in 100 pairs")
             times["Identify"] = click(link("Identify"), "Add a photo")
             times["Identify, an upload to its names"] = click(upload(b), "From the left")
+            click(link("Enrol"), "Teach faceverify")
+            page.get_by_label("Name").fill("Ada")
+            page.keyboard.press("Enter")
+            click(upload([a, b]), b.name)
+            times["Enrol, a click"] = click(page.get_by_role("button", name="Enrol", exact=True), "Ada is enrolled")
             click(link("Gallery"), "Index this folder")
             times["Gallery, search"] = click(choice("Search"), "Say whom")
             times["Gallery, groups"] = click(choice("Groups"), "Name them")
@@ -106,13 +128,18 @@ if __name__ == "__main__":
         for letter, portrait in zip("abcd", portraits, strict=False):
             portrait.save(folder / f"{letter}.png")
         jpeg = as_jpeg(np.asarray(portraits[0].convert("RGB").resize((112, 112))))
-        for count in (0, 100_000):
+        for letter, portrait in zip("ab", portraits, strict=False):
+            as_from_a_camera(portrait).save(Path(name, f"{letter}.jpg"), quality=92)
+        for count, a, b in (
+            (0, folder / "a.png", folder / "b.png"),
+            (100_000, Path(name, "a.jpg"), Path(name, "b.jpg")),
+        ):
             with synthetic_gallery(Path(name, f"{count}.db"), count, count // 10, jpeg) as gallery:
                 gallery.enroll("Ada", folder / "a.png", force=True)
                 gallery.index(folder)
                 gallery.groups()
-                given = (gallery, folder / "a.png", folder / "b.png")
+                given = (gallery, a, b)
                 columns.append(dict([*endpoints(*given), *pages(*given), *commands(*given)]))
-    print("| Milliseconds | Small gallery | Large gallery |\n| --- | --- | --- |")
+    print("| Milliseconds | Small | Large |\n| --- | --- | --- |")
     for title in columns[0]:
         print(f"| {title} |", *(f"{column[title]:,.{int(column[title] < 20)}f} |" for column in columns))

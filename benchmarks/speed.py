@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 import faceverify
-from common import FACEVERIFY, options, timed
+from common import FACEVERIFY, megabytes_in_all, options, timed
 from faceverify.calibration import Threshold
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
@@ -42,7 +42,7 @@ print(f"Keras VGG16, random weights, no detector: {(time.perf_counter() - starte
 """
 
 
-def camera_photos(truth, folder, count=60):
+def camera_photos(truth, folder, count=200):
     """Photos with 1 to 12 faces, enlarged to 12 megapixels, with a sensor's grain so that they weigh what a phone's do."""
     chosen = [path for path, boxes in truth.items() if len(boxes) <= 12 and (boxes[:, 3] - boxes[:, 1]).min() >= 30]
     grain = np.random.default_rng(0).integers(0, 12, (5000, 5000, 1), np.uint8).repeat(3, axis=2)
@@ -94,7 +94,7 @@ def main(given, scratch):
         return lambda: timed(*prefix, *FACEVERIFY, "index", folder, "--json", "--gallery", fresh())
 
     def faces(result):
-        return f", {result.last_row['faces']:,} faces, {result.megabytes:.0f} MB"
+        return f", {result.last_row['faces']:,} faces"
 
     def accuracy(result):
         rows = list(csv.DictReader(io.StringIO(result.out)))
@@ -133,12 +133,15 @@ def main(given, scratch):
         "`verify A B` from cold",
         lambda: timed(*FACEVERIFY, "verify", *pairs[0]),
         lambda: timed(*peer, "verify", *pairs[0]),
-        2 * rounds,
+        10 * rounds,
     )
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    compare("`index`, LFW: every core, and one", index(given.lfw), index(given.lfw, *one_core), 1, faces)
+    compare("`index`, LFW: every core, and one", index(given.lfw), index(given.lfw, *one_core), 2, faces)
     compare("`index`, 12 megapixels: every core, and one", index(large), index(large, *one_core), rounds, faces)
     print(f"\n--help: {1000 * np.median([timed(*FACEVERIFY, '--help').seconds for _ in range(9)]):.0f} ms")
+    for title, folder in (("portraits", small), ("12 megapixels", large)):
+        peak = megabytes_in_all(*FACEVERIFY, "index", folder, "--gallery", fresh())
+        print(f"Memory while indexing {title}, workers included: {peak:.0f} MB")
     if given.dlib:
         print(
             timed(*one_core, given.dlib, "-c", DLIB, *sorted(small.iterdir())[:40]).out,

@@ -1,7 +1,6 @@
 """Finding photos in folders, and writing files so that a crash leaves the old or the new, never half."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,6 +91,8 @@ def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
 @contextmanager
 def replacing(path: StrPath, mode: int = 0o600) -> Iterator[Path]:
     """Give a scratch file that takes the place of `path` once the block ends without an error."""
+    import tempfile  # It would add 3 ms to every `verify`.
+
     target = Path(path)
     try:
         handle, name = tempfile.mkstemp(prefix=f".{target.name}.", suffix=target.suffix, dir=target.parent)

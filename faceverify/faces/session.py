@@ -1,7 +1,6 @@
 """One ONNX network, run on the calling thread."""
 
 import numpy as np
-import onnxruntime
 
 from faceverify.errors import ModelError
 from faceverify.files import StrPath
@@ -11,6 +10,8 @@ class Session:
     """Callers bring their own threads: whole photos in parallel scale better than one network does."""
 
     def __init__(self, path: StrPath) -> None:
+        import onnxruntime  # Commands that only look at a gallery's names never need it.
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4

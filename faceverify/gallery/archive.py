@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import zipfile
 import zlib
@@ -110,14 +111,9 @@ class _Import:
             for path in record["paths"]:
                 if not photos.at(db, path):
                     photos.put(db, path, photos.Indexed(digest, "", False))
-        waiting: list[Record] = []
-        for record in _read(archive, "faces"):
-            waiting.append(record)
-            if len(waiting) == _FACES_AT_ONCE:
-                self._add_faces(waiting)
-                waiting = []
-        if waiting:
-            self._add_faces(waiting)
+        records = _read(archive, "faces")
+        while some := list(itertools.islice(records, _FACES_AT_ONCE)):
+            self._add_faces(some)
         for record in _read(archive, "forgotten"):
             x1, y1, x2, y2 = map(float, record["box"])
             photos.mark_forgotten(db, bytes.fromhex(record["hash"]), (x1, y1, x2, y2))
@@ -125,24 +121,31 @@ class _Import:
             people.refresh(db, person)
         photos.note_change(db)
 
-    def _add_faces(self, records: list[Record]) -> None:
-        jpegs = [base64.b64decode(record["jpeg"], validate=True) for record in records]
-        for record, jpeg, embedding in zip(
-            records, jpegs, embed_stored(self._model, jpegs, self._workers), strict=True
-        ):
-            self._add_face(record, faces.NewFace(faces.face_from(record, record["problem"]), embedding, jpeg))
-
-    def _add_face(self, record: Record, new: faces.NewFace) -> None:
-        db, digest, source = self._db, bytes.fromhex(record["hash"]), record["enrolled_from"]
-        if source is None and at_any(new.face.box, photos.forgotten_boxes(db, digest)):
+    def _add_faces(self, records: Iterable[Record]) -> None:
+        """Only the faces that the gallery lacks are embedded."""
+        db, lacking = self._db, []
+        for record in records:
+            digest, source = bytes.fromhex(record["hash"]), record["enrolled_from"]
+            face = faces.face_from(record, record["problem"])
+            if source is None and at_any(face.box, photos.forgotten_boxes(db, digest)):
+                continue
+            in_photo = faces.in_content(db, digest, enrolled=source is not None)
+            if twins := [own for own in in_photo if own.id <= self._last_own_face and same_place(own.box, face.box)]:
+                self._add_word(record, twins[0].id, twins[0].person)
+            else:
+                lacking.append((record, digest, face))
+        if not lacking:
             return
+        jpegs = [base64.b64decode(record["jpeg"], validate=True) for record, _, _ in lacking]
+        unit_embeddings = embed_stored(self._model, jpegs, self._workers)
+        for (record, digest, face), embedding, jpeg in zip(lacking, unit_embeddings, jpegs, strict=True):
+            face_id = faces.add(db, digest, faces.NewFace(face, embedding, jpeg), record["enrolled_from"])
+            self._add_word(record, face_id, None)
+
+    def _add_word(self, record: Record, face_id: int, own_name: int | None) -> None:
+        """What the user said about the face, where the gallery says nothing else."""
+        db = self._db
         person = people.require(db, record["person"]) if record["person"] else None
-        twins = [
-            face
-            for face in faces.in_content(db, digest, enrolled=source is not None)
-            if face.id <= self._last_own_face and same_place(face.box, new.face.box)
-        ]
-        face_id, own_name = (twins[0].id, twins[0].person) if twins else (faces.add(db, digest, new, source), None)
         if person and not own_name and person not in people.rejected_people(db, face_id):
             people.assign(db, [face_id], person)
             self._renamed.add(person)

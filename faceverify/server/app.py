@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
 
 from faceverify.errors import FaceVerifyError, GalleryError, UnknownPersonError
 from faceverify.gallery.gallery import Gallery
@@ -38,6 +39,7 @@ def create_app(gallery: Gallery, secret: str | None = None) -> FastAPI:
 
 def serve(gallery: Gallery, host: str, port: int) -> None:
     app, url = create_app(gallery, secret_for(host)), check_address(host, port)
+    MultiPartParser.spool_max_size = 16 * 2**20  # Starlette would send every phone's photo through a temporary file.
     print(f"The API is at {url}, and its reference at {url}/docs. Ctrl-C stops it.", file=sys.stderr)
     uvicorn.run(app, host=host, port=port, log_level="warning")
 

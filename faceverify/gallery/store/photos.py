@@ -70,7 +70,9 @@ def paths_of(db: Db, content_hash: bytes) -> list[str]:
 
 
 def count(db: Db) -> int:
-    return one(db, "SELECT count(*) FROM photos JOIN contents USING (hash) WHERE unreadable IS NULL")
+    """Of readable photos. Joining only the few unreadable ones is far faster."""
+    unreadable = "SELECT count(*) FROM contents CROSS JOIN photos USING (hash) WHERE unreadable IS NOT NULL"
+    return one(db, "SELECT count(*) FROM photos") - one(db, unreadable)
 
 
 def sweep(db: Db) -> None:
