@@ -73,7 +73,11 @@ def grouping(gallery, folder):
         pairs(Counter(n for n, _ in labelled)),
     )
     print(f"Groups: pairwise precision {right / made:.2%}, recall {right / wanted:.1%}")
-    probes = [path for _, path in labelled[:: len(labelled) // 500] if not gallery.pipeline.see(path, "center").problem]
+    probes = [
+        path
+        for _, path in labelled[:: max(1, len(labelled) // 500)]
+        if not gallery.pipeline.see(path, "center").problem
+    ]
     strangers = [
         any(
             Path(match.photo).parent.name != Path(path).parent.name and match.box[0] < x < match.box[2]

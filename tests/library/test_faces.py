@@ -27,6 +27,11 @@ def test_shrinking_a_large_face_neither_aliases_nor_shifts_it():
     assert warp(ramp, 0.25, -5, 40)[20, 20, 0] == pytest.approx(100, abs=1)
 
 
+def test_a_crop_and_its_mirror_image_have_one_embedding(portrait):
+    crop, embed = np.asarray(portrait.resize((112, 112))), load_model().embed
+    assert np.allclose(*embed([crop, crop[:, ::-1].copy()]), atol=1e-3)
+
+
 def test_a_face_that_fills_the_frame_is_found_at_any_size(samples):
     for side in (48, 112, 300, 1200):
         found = [len(faceverify.detect(pictures[0].resize((side * 92 // 112, side)))) for pictures in samples]

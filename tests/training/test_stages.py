@@ -13,11 +13,13 @@ import faceverify
 from faceverify.faces.detect import SHIPPED_DETECTOR
 from faceverify.faces.embed import unit_length
 from faceverify.faces.pipeline import load_model
+from faceverify.parallel import no_progress
 from faceverify_training.architectures import build, remove_top
 from faceverify_training.checkpoint import load_checkpoint
-from faceverify_training.loop import predict
+from faceverify_training.export import mean_with_mirror
+from faceverify_training.face_data import FaceData
 from faceverify_training.origin import Origin
-from faceverify_training.pack import Pack
+from faceverify_training.pack import NO_PERSON, Pack
 from helpers import cli, finished, free_port, spawn, wait_until
 
 TINY = ["--width", 0.25, "--size", 32, "--batch", 32, "--json"]
@@ -86,6 +88,19 @@ def test_a_teacher_is_learnt_from_and_recorded(pack, tmp_path):
     assert last < 0.8 * first and load_checkpoint(tmp_path)[0].stages[0]["teacher"]["file"] == "vgg16-face"
 
 
+def test_unlabelled_faces_are_strangers_to_the_twin_towers_unless_the_teacher_knows_better(
+    pack, people_folder, tmp_path
+):
+    assert cli("train", "prepare", people_folder, "--out", tmp_path, "--unlabelled", "--aside", 0).code == 0
+    data = FaceData([pack, tmp_path], 32, 0, no_progress, load_model().folder)
+    batches = [data.grouped(number, 64) for number in range(8)]
+    assert all((batch["people"][40:] == NO_PERSON).all() and (batch["people"][:40] >= 0).all() for batch in batches)
+    batch = next(batch for batch in batches if batch["people"][0] >= data.class_count)
+    people, scores = batch["people"][:40], batch["targets"][:40] @ batch["targets"][:40].T
+    same = people[:, None] == people
+    assert 5 < len(set(people)) < 30 and scores[same].min() > 0.4 and np.quantile(scores[~same], 0.95) < 0.5
+
+
 def test_a_killed_run_resumes_to_the_same_weights(classified, pack, tmp_path):
     arguments = ["train", "classifier", pack, "--out", tmp_path, "--steps", 120, *TINY]
     process = spawn(*arguments)
@@ -109,7 +124,8 @@ def test_the_shipped_model_is_restored_as_the_same_function(pack):
     origin, crops = Origin(shipped.folder), [faces[row] for row in range(0, len(faces), 3)]
     tower, inputs = remove_top(build(origin.architecture)), shipped.embed.preprocessing(crops)
     origin.restore(tower, lambda count: inputs)
-    for embeddings in (predict(tower, inputs), tower(inputs, training=True).numpy()):
+    in_training = (tower(inputs, training=True) + tower(inputs[:, :, ::-1], training=True)).numpy()
+    for embeddings in (mean_with_mirror(tower, inputs), in_training):
         assert np.sum(unit_length(embeddings) * shipped.embed(crops), axis=1).mean() > 0.98
 
 

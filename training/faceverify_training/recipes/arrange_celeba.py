@@ -9,13 +9,17 @@ import re
 import sys
 from pathlib import Path
 
+# Model-labelled as a mix of several people, one of whom is also 4994. Both are among those set aside, where
+# their pairs would count as false accepts and decide the strictest thresholds.
+MIXED_UP = "4977"
+
 
 def arrange(identities: Path, out: Path, folders: list[Path]) -> None:
     person_of = dict(re.findall(r"(\d{6})\.jpg\s+(\d+)", identities.read_text()))
     for folder in folders:
         for photo in sorted(folder.rglob("*.jpg")):
             number = photo.stem[-6:]
-            if person := person_of.pop(number, None):
+            if (person := person_of.pop(number, None)) not in (None, MIXED_UP):
                 (out / person).mkdir(parents=True, exist_ok=True)
                 (out / person / f"{number}.jpg").unlink(missing_ok=True)
                 (out / person / f"{number}.jpg").symlink_to(photo.absolute())
