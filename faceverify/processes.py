@@ -4,9 +4,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 _FEWEST_PHOTOS = 200  # fewer are done before the processes have paid for their start
 _forking_thread: threading.Thread | None = None
@@ -18,17 +17,15 @@ def allow_forking() -> None:
     _forking_thread = threading.current_thread() if sys.platform == "linux" else None
 
 
-@contextmanager
-def process_pool(workers: int, photos: int) -> Iterator[Executor | None]:
+def process_pool(workers: int, photos: int) -> AbstractContextManager[Executor | None]:
     """Forks that share the loaded networks, or None where threads have to do."""
-    if _forking_thread is not threading.current_thread() or workers == 1 or photos < _FEWEST_PHOTOS:
-        yield None
-        return
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
+    if _forking_thread is threading.current_thread() and workers > 1 and photos >= _FEWEST_PHOTOS:
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
 
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent) as pool:
-        yield pool
+        with suppress(OSError):  # Some containers have no shared memory for its semaphores.
+            return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+    return nullcontext()
 
 
 def _follow_parent() -> None:
