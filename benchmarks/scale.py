@@ -29,13 +29,12 @@ def searching(scratch, count, portraits):
     report("Adding one face", timed(*FACEVERIFY, "index", folder, *where))
     report("`search` from cold after that", timed(*FACEVERIFY, "search", folder / "1.png", *where))
     gallery.search(person="Person 0")
-    for limit in (None, 10):
-        seconds = []
-        for person in range(200):
-            started = time.perf_counter()
-            gallery.search(person=f"Person {person}", limit=limit)
-            seconds.append(time.perf_counter() - started)
-        print(f"Search, warm, through the library, limit {limit}: {1000 * np.median(seconds):.1f} ms")
+    seconds = []
+    for person in range(200):
+        started = time.perf_counter()
+        gallery.search(person=f"Person {person}")
+        seconds.append(time.perf_counter() - started)
+    print(f"Search, warm, through the library: {1000 * np.median(seconds):.1f} ms")
     with gallery._database.reading() as db:
         pages = [faces.searchable_after(db, 0)]
         while len((page := faces.searchable_after(db, int(pages[-1][0][-1])))[0]):

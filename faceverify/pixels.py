@@ -57,6 +57,10 @@ class Photo:
         part = self.as_stored.reduce(factor, stored_box)
         return Cutout(self._upright(part), self.scale / factor, (left / factor, top / factor))
 
+    def overview(self, long_side: int) -> Cutout:
+        """The whole photo; shrunk, but not to a longer side below `long_side`."""
+        return self.cutout((0, 0, self.width, self.height), long_side / max(self.width, self.height))
+
     def _upright(self, image: Image.Image) -> np.ndarray:
         return np.asarray(image.transpose(TO_UPRIGHT[self.orientation]) if self.orientation in TO_UPRIGHT else image)
 
@@ -74,6 +78,6 @@ def box_as_stored(
 
 
 def _whole_blocks(start: float, end: float, block: int, limit: int) -> tuple[int, int]:
-    """At least one block, so that a mirrored photo is averaged over the same pixels."""
+    """One or more blocks inside the photo. A part block would fall at the other end of a mirrored photo."""
     first = min(max(0, int(start)), limit - block)
     return first, first + block * max(1, (min(round(end), limit) - first) // block)

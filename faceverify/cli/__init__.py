@@ -70,8 +70,8 @@ def main() -> NoReturn:
     # OpenBLAS's threads would spin for a tenth of a second after they start, on the cores that have photos to read.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.set_threshold(200_000)  # Imports make that many objects, and no garbage.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     # The libraries' remarks on a damaged file would come on top of our one line.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     warnings.simplefilter("ignore")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

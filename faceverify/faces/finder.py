@@ -81,7 +81,7 @@ def find_faces(detector: Detector, source: PhotoSource, wanted: Wanted = "all") 
 
 
 def _detections(detector: Detector, photo: Photo, view_side: int) -> np.ndarray:
-    whole = photo.cutout((0, 0, photo.width, photo.height), view_side / max(photo.width, photo.height))
+    whole = photo.overview(view_side)
     return out_of_cutout(whole, detector.find(whole.rgb, view_side))
 
 

@@ -55,7 +55,7 @@ class Preview:
         photo = read_photo(source, _SHOWN_SIDE)
         ratio = min(1, _SHOWN_SIDE / max(photo.width, photo.height))
         size = [max(1, round(side * ratio)) for side in (photo.width, photo.height)]
-        rgb = photo.cutout((0, 0, photo.width, photo.height), ratio).rgb
+        rgb = photo.overview(_SHOWN_SIDE).rgb
         return cls(as_jpeg(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)), photo.width, photo.height)
 
 
