@@ -1,5 +1,6 @@
 """Offline face verification and photo search, with stated error rates."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from faceverify.faces.pipeline import detect, embed
     from faceverify.gallery.gallery import Gallery
     from faceverify.verification import Verdict, verify, verify_pairs
+
+# ONNX Runtime reads this once, as it is imported. Otherwise it stores a device ID and reports to Microsoft.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "Face",

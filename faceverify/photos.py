@@ -103,7 +103,7 @@ def _open_image(file: BinaryIO, label: str) -> Image.Image:
     if head.startswith(b"\xff\xd8\xff"):
         return JpegImagePlugin.JpegImageFile(file)
     if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:
-        from pi_heif import HeifImageFile
+        from pillow_heif import HeifImageFile
 
         return HeifImageFile(file)
     return Image.open(file, formats=_OTHER_FORMATS)
