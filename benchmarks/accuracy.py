@@ -39,12 +39,12 @@ def every_pair(pipeline, folder):
 
 
 def in_float(pipeline, run, protocol):
-    from faceverify_training.architectures import build, remove_top
-    from faceverify_training.export import mean_with_mirror
-    from faceverify_training.origin import Origin
+    from faceverify_training.engine.initial_weights import InitialWeights
+    from faceverify_training.faces.export import mean_with_mirror
+    from faceverify_training.networks.architectures import build, remove_top
 
-    origin, sights = Origin(run), list(pipeline.see_each(protocol.photos, "center"))
-    origin.restore(tower := remove_top(build(origin.architecture, 2, cosine_top=True)))
+    initial, sights = InitialWeights(run), list(pipeline.see_each(protocol.photos, "center"))
+    initial.restore(tower := remove_top(build(initial.architecture, 2, cosine_top=True)))
     crops = np.array([seen.crops_rgb[0] if seen.faces else np.zeros((112, 112, 3), np.uint8) for seen in sights])
     parts = [mean_with_mirror(tower, pipeline.model.embed.preprocessing(part)) for part in np.array_split(crops, 100)]
     scores = score_embeddings(

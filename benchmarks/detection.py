@@ -15,7 +15,7 @@ from faceverify.faces.finder import find_faces
 from faceverify.files import walk_photos
 from faceverify.photos import read_photo
 from faceverify_training.detector.wider import read_boxes
-from faceverify_training.pack import Pack, turn_of_head
+from faceverify_training.faces.pack import Pack
 from peer import YuNet
 
 SMALLEST_FACE = 40
@@ -49,7 +49,7 @@ def wider_scores(find, truth):
 def tight_profiles(pack):
     """Full-size portraits set aside whose nose is far to one side, cut a tenth outside the face's box."""
     large = pack.aside & (pack.detections[:, 3] - pack.detections[:, 1] > 70)
-    for index in np.flatnonzero(large)[abs(turn_of_head(pack.detections[large])) > PROFILE]:
+    for index in np.flatnonzero(large)[abs(pack.nose_offsets[large]) > PROFILE]:
         box = pack.detections[index, :4]
         x1, y1, x2, y2 = (box + np.tile(box[2:] - box[:2], 2) * (-0.1, -0.1, 0.1, 0.1)).clip(0).astype(int)
         yield read_photo(pack.photos[index]).rgb[y1:y2, x1:x2]

@@ -13,7 +13,7 @@ from pathlib import Path
 from common import FACEVERIFY, options, timed
 from faceverify import Gallery
 from faceverify.samples import sample_people
-from faceverify_training.checkpoint import load_checkpoint
+from faceverify_training.engine.checkpoint import load_checkpoint
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from helpers import is_sound, query, wait_until, write_reversed_model

@@ -8,8 +8,8 @@ import sys
 import tempfile
 
 from common import FACEVERIFY, options, timed
-from faceverify_training.architectures import DESIGNS, FACE_NETWORK
-from faceverify_training.pack import Pack
+from faceverify_training.faces.pack import Pack
+from faceverify_training.networks.architectures import DESIGNS, FACE_NETWORK
 
 PLAIN = """
 import ast, os, sys, time

@@ -33,8 +33,8 @@ def model() -> None:
 def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: Any) -> None:
     """List the layers of vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin or vgg16-face."""
     load_keras()
-    from faceverify_training.architectures import Architecture
-    from faceverify_training.summary import draw, summarise
+    from faceverify_training.networks.architectures import Architecture
+    from faceverify_training.networks.summary import draw, summarise
 
     result = summarise(Architecture(name, **form), classes)
     if plot:

@@ -43,7 +43,7 @@ def load_keras() -> None:
     kept, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(sink, 2)
     try:
-        from faceverify_training.devices import devices
+        from faceverify_training.engine.devices import devices
 
         devices()
     finally:
@@ -58,7 +58,7 @@ def trains(command: Command) -> Command:
     @functools.wraps(command)
     def call(as_json: bool, **values: Any) -> Any:
         load_keras()
-        from faceverify_training.loop import Run
+        from faceverify_training.engine.loop import Run
 
         def report(entry: dict[str, float]) -> None:
             emit(entry, as_json, "  ".join(f"{name} {value:.6g}" for name, value in entry.items()))

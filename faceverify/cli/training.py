@@ -24,7 +24,7 @@ from faceverify.cli.runs import (
 )
 
 if TYPE_CHECKING:
-    from faceverify_training.loop import Run
+    from faceverify_training.engine.loop import Run
 
 
 class _Train(click.Group):
@@ -61,8 +61,8 @@ def whole_way(
     """Go from one subfolder a person to a calibrated model and a report."""
     load_keras()
     from faceverify.faces.pipeline import Pipeline
-    from faceverify_training.loop import Run
-    from faceverify_training.whole_way import train_on_folder
+    from faceverify_training.engine.loop import Run
+    from faceverify_training.faces.train_folder import train_on_folder
 
     with progress_bar("Training", unit="") as progress:
         result = train_on_folder(
@@ -102,7 +102,7 @@ def prepare(
 ) -> None:
     """Detect, align and pack the faces in a folder with one subfolder a person."""
     from faceverify.faces.pipeline import load_detector
-    from faceverify_training.prepare import prepare
+    from faceverify_training.faces.prepare import prepare
 
     with progress_bar("Preparing") as progress:
         packed = prepare(
@@ -154,9 +154,9 @@ def classifier(
     **form: Any,
 ) -> None:
     """Train a network to classify the people in packs, or the pictures in a folder of classes."""
-    from faceverify_training.architectures import FACE_NETWORK, Architecture
-    from faceverify_training.face_stages import train_classifier
-    from faceverify_training.pack import is_pack
+    from faceverify_training.faces.pack import is_pack
+    from faceverify_training.faces.stages import train_classifier
+    from faceverify_training.networks.architectures import FACE_NETWORK, Architecture
     from faceverify_training.pictures.train import train_on_pictures
 
     if len(sources) > 1 or is_pack(sources[0]):
@@ -182,7 +182,7 @@ def siamese(
     run: Run, packs: tuple[Path, ...], loss: str, mining: str, teacher: Path | None, exclude: tuple[Path, ...]
 ) -> None:
     """Remove the top of --start-from, and train the rest as twin towers."""
-    from faceverify_training.face_stages import train_siamese
+    from faceverify_training.faces.stages import train_siamese
 
     train_siamese(packs, run, f"{loss}-{mining}" if loss == "triplet" else loss, teacher, exclude)
 
@@ -213,7 +213,7 @@ def export(
     """Write a run's network as an int8 model, calibrated on the packs' people set aside."""
     load_keras()
     from faceverify.faces.pipeline import load_detector
-    from faceverify_training.export import export
+    from faceverify_training.faces.export import export
 
     with progress_bar("Calibrating") as progress:
         result = export(

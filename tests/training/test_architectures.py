@@ -7,12 +7,12 @@ from PIL import Image
 from faceverify import FaceVerifyError
 from faceverify.faces.embed import unit_length
 from faceverify.faces.session import Session
-from faceverify_training.architectures import DESIGNS, Architecture, build, remove_top, twin_towers
-from faceverify_training.layers import BatchNormalization, LocalResponseNormalization
-from faceverify_training.loop import predict
+from faceverify_training.engine.loop import predict
+from faceverify_training.export.quantise import Int8Graph
+from faceverify_training.networks.architectures import DESIGNS, Architecture, build, remove_top, twin_towers
+from faceverify_training.networks.layers import BatchNormalization, LocalResponseNormalization
 from faceverify_training.pictures.classifier import fully_convolutional
 from faceverify_training.pictures.transfer import content_loss, feature_extractor, load_applications_weights, style_loss
-from faceverify_training.quantise import Int8Graph
 from helpers import cli
 
 PUBLISHED = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from faceverify.faces.embed import unit_length
-from faceverify_training.losses import contrastive_loss, margin_softmax, triplet_loss
-from faceverify_training.optimizer import orthogonalised
-from faceverify_training.teacher import resembling
+from faceverify_training.engine.optimizer import orthogonalised
+from faceverify_training.faces.teacher import resembling
+from faceverify_training.networks.losses import contrastive_loss, margin_softmax, triplet_loss
 
 PEOPLE = np.array([0, 0, 0, 1, 1, 2, 2, 3, -1, -1], np.int32)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from faceverify_training.checkpoint import State, load_checkpoint
+from faceverify_training.engine.checkpoint import State, load_checkpoint
 from faceverify_training.pictures.data import Pictures
 from faceverify_training.pictures.train import falling_on_stalls
 from helpers import cli

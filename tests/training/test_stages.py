@@ -14,12 +14,12 @@ from faceverify.faces.detect import SHIPPED_DETECTOR
 from faceverify.faces.embed import unit_length
 from faceverify.faces.pipeline import load_model
 from faceverify.parallel import no_progress
-from faceverify_training.architectures import build, remove_top
-from faceverify_training.checkpoint import load_checkpoint
-from faceverify_training.export import mean_with_mirror
-from faceverify_training.face_data import FaceData
-from faceverify_training.origin import Origin
-from faceverify_training.pack import NO_PERSON, Pack
+from faceverify_training.engine.checkpoint import load_checkpoint
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.faces.batches import FaceData
+from faceverify_training.faces.export import mean_with_mirror
+from faceverify_training.faces.pack import NO_PERSON, Pack
+from faceverify_training.networks.architectures import build, remove_top
 from helpers import cli, finished, free_port, spawn, wait_until
 
 TINY = ["--width", 0.25, "--size", 32, "--batch", 32, "--json"]
@@ -121,9 +121,9 @@ def test_a_time_budget_ends_the_run(pack, tmp_path):
 
 def test_the_shipped_model_is_restored_as_the_same_function(pack):
     shipped, faces = load_model(), Pack([pack])
-    origin, crops = Origin(shipped.folder), [faces[row] for row in range(0, len(faces), 3)]
-    tower, inputs = remove_top(build(origin.architecture)), shipped.embed.preprocessing(crops)
-    origin.restore(tower, lambda count: inputs)
+    initial, crops = InitialWeights(shipped.folder), [faces[row] for row in range(0, len(faces), 3)]
+    tower, inputs = remove_top(build(initial.architecture)), shipped.embed.preprocessing(crops)
+    initial.restore(tower, lambda count: inputs)
     in_training = (tower(inputs, training=True) + tower(inputs[:, :, ::-1], training=True)).numpy()
     for embeddings in (mean_with_mirror(tower, inputs), in_training):
         assert np.sum(unit_length(embeddings) * shipped.embed(crops), axis=1).mean() > 0.98

@@ -4,7 +4,7 @@ import keras
 from keras import layers
 
 from faceverify.faces.detect import STRIDES
-from faceverify_training.layers import Tensor, normalised
+from faceverify_training.networks.layers import Tensor, normalised
 
 HEADS = {"cls": 1, "bbox": 4, "kps": 10}
 

@@ -15,10 +15,10 @@ from faceverify.faces.detect import Detector
 from faceverify.faces.detections import BOX, LANDMARKS, SCORE, overlaps
 from faceverify.files import walk_photos
 from faceverify.photos import read_photo
-from faceverify_training.augment import degraded
 from faceverify_training.detector.targets import TILE, cell_targets
-from faceverify_training.devices import Batch
-from faceverify_training.pack import Pack, turn_of_head
+from faceverify_training.engine.devices import Batch
+from faceverify_training.faces.augment import degraded
+from faceverify_training.faces.pack import Pack
 
 Tile = tuple[np.ndarray, np.ndarray]  # pixels, and a detection's row for each face
 
@@ -42,7 +42,7 @@ class Tiles:
         kept = ~portraits.aside
         self._portraits, self._portrait_faces = portraits.photos[kept], portraits.detections[kept]
         # Profiles are rare among portraits, and faces from thumbnails have rough landmarks.
-        weights = 1 + np.minimum(abs(turn_of_head(self._portrait_faces)), 13) ** 3 / 125
+        weights = 1 + np.minimum(abs(portraits.nose_offsets[kept]), 13) ** 3 / 125
         weights *= np.where(np.ptp(self._portrait_faces[:, [1, 3]], axis=1) < 70, 0.1, 1)
         self._portrait_odds = np.cumsum(weights, dtype=float)
         self._decoded = functools.lru_cache(3 * _PHOTOS_AT_HAND)(lambda path: read_photo(path).rgb)

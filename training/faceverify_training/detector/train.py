@@ -10,18 +10,18 @@ from keras import ops
 
 from faceverify.faces.detect import STRIDES, Detector
 from faceverify.models.card import write_model_folder
-from faceverify_training.checkpoint import State
 from faceverify_training.detector import targets
 from faceverify_training.detector.network import HEADS, build_detector
 from faceverify_training.detector.tiles import Tiles
 from faceverify_training.detector.wider import read_boxes
-from faceverify_training.devices import Batch
-from faceverify_training.layers import Tensor
-from faceverify_training.loop import Run, Task, building, train
-from faceverify_training.optimizer import Muon
-from faceverify_training.origin import Origin
-from faceverify_training.pack import Pack
-from faceverify_training.quantise import Int8Graph
+from faceverify_training.engine.checkpoint import State
+from faceverify_training.engine.devices import Batch
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.engine.loop import Run, Task, building, train
+from faceverify_training.engine.optimizer import Muon
+from faceverify_training.export.quantise import Int8Graph
+from faceverify_training.faces.pack import Pack
+from faceverify_training.networks.layers import Tensor
 
 _BATCH = 64
 _BOX_WEIGHT, _LANDMARK_WEIGHT = 1.0, 2.0
@@ -37,7 +37,7 @@ def train_detector(
     licence: str,
 ) -> State:
     """Train, and write the int8 detector with its card to the folder `model` inside `run.out`."""
-    origin = Origin(run.start_from)
+    initial = InitialWeights(run.start_from)
     tiles = Tiles(read_boxes(boxes, scenes), Pack(portraits), negatives, Detector(teacher), run.seed)
 
     def sample(count: int) -> np.ndarray:
@@ -45,12 +45,12 @@ def train_detector(
 
     with building(run):
         network = build_detector()
-        origin.restore(network, sample)
+        initial.restore(network, sample)
         optimizer = Muon(network, 0.005 if run.start_from else 0.012)
     size = run.batch or _BATCH
     settings = {"stage": "detector", "batch": size, "landmarks_from": teacher.name, **tiles.counts}
     task = Task(
-        network, partial(_loss, network), partial(tiles.batch, size=size), optimizer, dict, settings, origin.stages
+        network, partial(_loss, network), partial(tiles.batch, size=size), optimizer, dict, settings, initial.stages
     )
     state = train(run, task)
 

@@ -12,9 +12,9 @@ from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.files import labelled_photos
 from faceverify.parallel import Progress, chunks, no_progress
 from faceverify.photos import PhotoSource
-from faceverify_training.architectures import build
-from faceverify_training.loop import predict
-from faceverify_training.origin import Origin
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.engine.loop import predict
+from faceverify_training.networks.architectures import build
 from faceverify_training.pictures.data import centre_crop, rescaled, side_for
 
 _GRID = 5
@@ -52,14 +52,14 @@ class PictureClassifier:
 
     @classmethod
     def load(cls, run_folder: Path) -> "PictureClassifier":
-        origin = Origin(Path(run_folder))
-        stage = origin.stages[-1]
-        if stage["stage"] != "pictures" or origin.architecture is None:
+        initial = InitialWeights(Path(run_folder))
+        stage = initial.stages[-1]
+        if stage["stage"] != "pictures" or initial.architecture is None:
             raise FaceVerifyError(
                 f"{run_folder}: not trained on a folder of classes; see `faceverify train classifier`"
             )
-        network = build(origin.architecture, len(stage["classes"]), cosine_top=False)
-        origin.restore(network)
+        network = build(initial.architecture, len(stage["classes"]), cosine_top=False)
+        initial.restore(network)
         return cls(network, stage["classes"], stage["mean_rgb"], stage["scales"])
 
     def inputs(self, picture: PhotoSource) -> np.ndarray:

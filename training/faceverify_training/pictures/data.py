@@ -9,8 +9,8 @@ import numpy as np
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.files import labelled_photos
 from faceverify.photos import PhotoSource, read_photo
-from faceverify_training.devices import Batch
-from faceverify_training.pack import place_in_split
+from faceverify_training.engine.devices import Batch
+from faceverify_training.faces.pack import place_in_split
 
 PAPER_CROP = 224
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 1000

@@ -9,13 +9,13 @@ import keras
 from keras import ops
 
 from faceverify.errors import FaceVerifyError
-from faceverify_training.architectures import Architecture, build
-from faceverify_training.checkpoint import State
-from faceverify_training.devices import Batch
-from faceverify_training.layers import Tensor
-from faceverify_training.loop import Run, Task, building, flat_then_falling, train
-from faceverify_training.optimizer import Muon
-from faceverify_training.origin import Origin
+from faceverify_training.engine.checkpoint import State
+from faceverify_training.engine.devices import Batch
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.engine.loop import Run, Task, building, flat_then_falling, train
+from faceverify_training.engine.optimizer import Muon
+from faceverify_training.networks.architectures import Architecture, build
+from faceverify_training.networks.layers import Tensor
 from faceverify_training.pictures.classifier import PictureClassifier
 from faceverify_training.pictures.data import Pictures
 from faceverify_training.pictures.transfer import load_applications_weights
@@ -44,8 +44,8 @@ def train_on_pictures(
     weights: Path | None = None,
 ) -> State:
     """With Muon and batch normalisation, or as the paper did. Without `architecture`, that of `run.start_from`."""
-    origin = Origin(run.start_from)
-    if (architecture := architecture or origin.architecture) is None:
+    initial = InitialWeights(run.start_from)
+    if (architecture := architecture or initial.architecture) is None:
         raise FaceVerifyError(f"{run.start_from}: not a classifier; give a run of `train classifier`")
     if architecture.batch_norm is None:
         architecture = replace(architecture, batch_norm=not (paper or weights))
@@ -55,7 +55,7 @@ def train_on_pictures(
         if weights:
             load_applications_weights(network, weights)
         if run.start_from:
-            origin.restore_some(network, partial(_is_inherited, origin, architecture, data.classes))
+            initial.restore_some(network, partial(_is_inherited, initial, architecture, data.classes))
         optimizer = (
             keras.optimizers.SGD(0.01, momentum=0.9)
             if paper
@@ -89,16 +89,16 @@ def train_on_pictures(
             optimizer,
             validate,
             settings,
-            origin.stages,
+            initial.stages,
             schedule,
             checks,
         ),
     )
 
 
-def _is_inherited(origin: Origin, architecture: Architecture, classes: list[str], weight_name: str) -> bool:
+def _is_inherited(initial: InitialWeights, architecture: Architecture, classes: list[str], weight_name: str) -> bool:
     """New classes get a new top. A deeper network takes the first four convolutions and the dense layers of A."""
     if weight_name.startswith("top"):
-        return origin.stages[-1].get("classes") == classes
-    same_depth = origin.architecture is not None and origin.architecture.name == architecture.name
+        return initial.stages[-1].get("classes") == classes
+    same_depth = initial.architecture is not None and initial.architecture.name == architecture.name
     return same_depth or weight_name.startswith((*_FIRST_FOUR, "fc"))

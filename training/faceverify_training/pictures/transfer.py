@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from faceverify.errors import FaceVerifyError
-from faceverify_training.layers import Tensor
+from faceverify_training.networks.layers import Tensor
 
 _APPLICATIONS = {"vgg16": keras.applications.VGG16, "vgg19": keras.applications.VGG19}
 _THEIR_NAMES = {"fc6": "fc1", "fc7": "fc2", "top": "predictions"}

@@ -5,7 +5,7 @@ import math
 import keras
 from keras import ops
 
-from faceverify_training.layers import Tensor
+from faceverify_training.networks.layers import Tensor
 
 _ADAM_SHARE = 0.2
 _WIDEST_MATRIX = 1024  # orthogonalising the paper's 4096-wide dense layers would cost more than the step

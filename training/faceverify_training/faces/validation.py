@@ -5,8 +5,8 @@ import numpy as np
 
 from faceverify.faces.embed import Preprocessing, unit_length
 from faceverify.parallel import chunks
-from faceverify_training.loop import predict
-from faceverify_training.pack import NO_PERSON, Pack
+from faceverify_training.engine.loop import predict
+from faceverify_training.faces.pack import NO_PERSON, Pack
 
 _MOST_FACES = 3000
 

@@ -15,13 +15,13 @@ from faceverify.faces.detect import Detector
 from faceverify.faces.embed import Embedder, unit_length
 from faceverify.models.model import write_model
 from faceverify.parallel import Progress, no_progress
-from faceverify_training.architectures import build, remove_top
-from faceverify_training.augment import varied_face
-from faceverify_training.face_data import face_preprocessing
-from faceverify_training.loop import predict
-from faceverify_training.origin import Origin
-from faceverify_training.pack import NO_PERSON, Pack
-from faceverify_training.quantise import Int8Graph
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.engine.loop import predict
+from faceverify_training.export.quantise import Int8Graph
+from faceverify_training.faces.augment import varied_face
+from faceverify_training.faces.batches import face_preprocessing
+from faceverify_training.faces.pack import NO_PERSON, Pack
+from faceverify_training.networks.architectures import build, remove_top
 
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.995, 0.99
 _SAMPLE_PIXELS = 256 * 96**2
@@ -62,8 +62,8 @@ def export(
     licence: str = "That of the training photos",
     progress: Progress = no_progress,
 ) -> Exported:
-    origin, pack = Origin(run_folder), Pack(packs)
-    if (architecture := origin.architecture) is None or origin.stages[-1]["stage"] not in ("classifier", "siamese"):
+    initial, pack = InitialWeights(run_folder), Pack(packs)
+    if (architecture := initial.architecture) is None or initial.stages[-1]["stage"] not in ("classifier", "siamese"):
         raise FaceVerifyError(f"{run_folder}: not a run of a face network; give one of `train classifier` or `siamese`")
     aside = people_aside(pack, detector, progress)
     preprocessing, random = face_preprocessing(architecture.design.size), np.random.default_rng(0)
@@ -72,7 +72,7 @@ def export(
         [varied_face(pack[row], random) for row in random.choice(np.flatnonzero(~pack.aside), count)]
     )
     tower = remove_top(build(architecture, classes=2, cosine_top=True))
-    origin.restore(tower, lambda _: sample)
+    initial.restore(tower, lambda _: sample)
     crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // count]
     exact = unit_length(mean_with_mirror(tower, preprocessing(crops)))
     for weight_bits in (7, 8):
@@ -93,7 +93,7 @@ def export(
     about = {
         "name": architecture.name,
         "licence": licence,
-        "training": origin.stages,
+        "training": initial.stages,
         "int8_agreement": round(agreement, 4),
     }
     write_model(out, network, preprocessing, calibration, about)

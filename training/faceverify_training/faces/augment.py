@@ -10,12 +10,12 @@ from faceverify.faces.align import CROP_SIDE, warp
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 
 
-def varied_face(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def varied_face(crop_rgb: np.ndarray, random: np.random.Generator, jitter: float = 1.0) -> np.ndarray:
     """The same face as another camera, frame and detector might have given it."""
     mirror, cut, cover = random.random(3)
     if mirror < 0.5:
         crop_rgb = cv2.flip(crop_rgb, 1)
-    zoom, tilt, right, down = random.normal(0, (0.025, 0.03, 1.2, 1.2))
+    zoom, tilt, right, down = jitter * random.normal(0, (0.025, 0.03, 1.2, 1.2))
     turn, centre = cmath.exp(complex(zoom, tilt)), complex(56, 68)
     crop_rgb = warp(degraded(crop_rgb, random), turn, centre * (1 - turn) + complex(right, down), CROP_SIDE)
     if cut < 0.1:

@@ -11,9 +11,10 @@ from faceverify.files import replacing
 from faceverify.models.foreign import fit_embedder
 from faceverify.models.model import Model
 from faceverify.parallel import Progress, no_progress, ordered_map
-from faceverify_training.pack import NO_PERSON, Pack
+from faceverify_training.faces.pack import NO_PERSON, Pack
 
-SAME_PERSON = 0.6
+_IMPOSTOR_DEVIATIONS = 7
+_STRICTEST_MATCH = 0.6
 
 
 class Teacher:
@@ -31,7 +32,7 @@ class Teacher:
         self.fingerprint = hashlib.sha256(identity).hexdigest()[:16]
 
     def targets(self, pack: Pack, progress: Progress = no_progress) -> np.ndarray:
-        """Each face's embedding averaged with its mirror image's. Computed once, and kept beside the pack."""
+        """Each face's embedding. Computed once, and kept beside the pack."""
         parts = []
         filled = [(path, shard) for path, shard in zip(pack.shard_paths, pack.shards, strict=True) if len(shard)]
         for part in ordered_map(self._shard_targets, filled):
@@ -44,7 +45,7 @@ class Teacher:
         kept = path.with_suffix(f".{self.fingerprint}.npy")
         if not kept.exists():
             with replacing(kept) as scratch:
-                np.save(scratch, unit_length(self.embed(crops) + self.embed(crops[:, :, ::-1])))
+                np.save(scratch, self.embed(crops))
         return np.load(kept)
 
 
@@ -57,12 +58,19 @@ def person_means(unit_embeddings: np.ndarray, people: np.ndarray) -> np.ndarray:
     return unit_length(sums)
 
 
-def resembling(unit_embeddings: np.ndarray, people: np.ndarray, reserved: np.ndarray) -> np.ndarray:
+def same_person_score(unit_embeddings: np.ndarray) -> float:
+    """A score that two people hardly ever reach. It depends on the teacher, so it comes from random pairs."""
+    sample = unit_embeddings[:: 1 + len(unit_embeddings) // 1000]
+    middle, one_deviation_up = np.quantile(sample @ sample.T, (0.5, 0.841))
+    return min(_STRICTEST_MATCH, float(middle + _IMPOSTOR_DEVIATIONS * (one_deviation_up - middle)))
+
+
+def resembling(unit_embeddings: np.ndarray, people: np.ndarray, reserved: np.ndarray, same_person: float) -> np.ndarray:
     """Which faces may show a reserved person, judged one by one and by their person's mean."""
 
     def matches(rows: np.ndarray) -> np.ndarray:
         parts = np.array_split(rows, 1 + len(rows) // 2048)
-        return np.concatenate([(part @ reserved.T).max(axis=1, initial=-1) for part in parts]) > SAME_PERSON
+        return np.concatenate([(part @ reserved.T).max(axis=1, initial=-1) for part in parts]) > same_person
 
     matched_people = np.unique(people[people != NO_PERSON])[matches(person_means(unit_embeddings, people))]
     return matches(unit_embeddings) | np.isin(people, matched_people)

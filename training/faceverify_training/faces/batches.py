@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.faces.embed import Preprocessing
+from faceverify.faces.embed import Preprocessing, unit_length
 from faceverify.parallel import Progress
-from faceverify_training.augment import varied_face
-from faceverify_training.blends import Blends
-from faceverify_training.devices import Batch
-from faceverify_training.pack import NO_PERSON, Pack
-from faceverify_training.spreading import Spreading
-from faceverify_training.teacher import SAME_PERSON, Teacher, person_means, resembling
+from faceverify_training.engine.devices import Batch
+from faceverify_training.faces.augment import varied_face
+from faceverify_training.faces.blends import Blends
+from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.pack import NO_PERSON, Pack
+from faceverify_training.faces.targets import TargetSpace, means_of_the_others, toward_person
+from faceverify_training.faces.teacher import Teacher, person_means, resembling, same_person_score
 
-_BLEND_SHARE = 0.375
+_BLEND_SHARE = 0.25
+_MASKED, _IN_SUNGLASSES = 0.12, 0.10  # shares of a batch
+_COVERED_JITTER = 1.6  # a detector is less sure of landmarks that it cannot see
+_PROFILE, _PROFILE_WEIGHT = 13, 4  # a nose offset, and how much more often such a face is drawn
+_MOST_PHOTOS = 100  # a person with more is drawn as if they had this many
+_MISLABELLED = 0.3  # of the teacher's score for a sure match
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
 
@@ -28,10 +34,13 @@ def face_preprocessing(size: int) -> Preprocessing:
 
 
 class FaceData:
+    """The packs' faces for a network that takes `size` pixels and gives `dimension` values."""
+
     def __init__(
         self,
         packs: Sequence[Path],
         size: int,
+        dimension: int,
         seed: int,
         progress: Progress,
         teacher: Path | None = None,
@@ -41,25 +50,29 @@ class FaceData:
         self._seed = seed
         self.preprocessing = face_preprocessing(size)
         self._teacher = Teacher(teacher, pack) if teacher else None
-        usable = ~pack.aside
+        usable, people = ~pack.aside, pack.people
         if self._teacher:
-            taught = self._teacher.targets(pack, progress)
-            reserved = [person_means(taught[pack.aside], pack.people[pack.aside])]
+            taught, embed = self._teacher.targets(pack, progress), self._teacher.embed
+            self._same_person = same_person_score(taught)
+            reserved = [person_means(taught[pack.aside], people[pack.aside])]
             for other in (Pack([folder]) for folder in exclude):
                 reserved.append(person_means(self._teacher.targets(other, progress), other.people))
-            usable &= ~resembling(taught, pack.people, np.concatenate(reserved))
-            spread, embed = Spreading(taught[usable]), self._teacher.embed
-            self.targets = spread(taught)
-            self._blends = Blends(pack, np.flatnonzero(usable), seed, lambda crop: spread(embed([crop]))[0])
+            usable &= ~resembling(taught, people, np.concatenate(reserved), self._same_person)
+            # A face that is unlike the rest of its folder is someone else's, so it loses its label.
+            others = means_of_the_others(taught, people)
+            unlike = np.sum(taught * unit_length(others), axis=1) < _MISLABELLED * self._same_person
+            people = np.where(unlike & others.any(axis=1), NO_PERSON, people)
+            space = TargetSpace(taught[usable], dimension)
+            self.targets = toward_person(space(taught), people)
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
         else:
-            usable &= pack.people != NO_PERSON
+            usable &= people != NO_PERSON
         self.faces = np.flatnonzero(usable)
 
         # Classes are numbered from the best-covered person down.
-        labelled = self.faces[pack.people[self.faces] != NO_PERSON]
-        _, inverse, counts = np.unique(pack.people[labelled], return_inverse=True, return_counts=True)
+        labelled = self.faces[people[self.faces] != NO_PERSON]
+        _, inverse, counts = np.unique(people[labelled], return_inverse=True, return_counts=True)
         if np.sum(counts > 1) < 2:
             raise FaceVerifyError(f"{packs[0]}: training takes two people with two photos each, besides those aside")
         self.classes = np.full(len(pack), NO_PERSON, np.int32)
@@ -68,7 +81,16 @@ class FaceData:
         self._class_starts = np.concatenate([[0], np.sort(counts)[::-1].cumsum()])
         self.class_count = len(counts)
         self._pairable_classes = int(np.sum(counts > 1))
-        self._order = functools.lru_cache(2)(lambda epoch: self._random(0, epoch).permutation(self.faces))
+
+        turned = np.clip(abs(pack.nose_offsets[self.faces]) / _PROFILE, 0, 1) ** 3
+        photos = np.bincount(people[self.faces] + 1)[people[self.faces] + 1]
+        common = np.where(people[self.faces] == NO_PERSON, 1, np.minimum(1, _MOST_PHOTOS / photos))
+        self._weights = np.cumsum(common + _PROFILE_WEIGHT * turned)
+        self._order = functools.lru_cache(2)(self._epoch)
+        wearers = np.array([face for face in self.faces if wears_sunglasses(pack[face])], int)
+        self._sunglasses = wearers[np.argsort(pack.nose_offsets[wearers])]
+        if self._teacher:
+            self._blends = Blends(pack, self._epoch(0), seed, lambda crop: space(embed([crop]))[0])
 
     @property
     def has_teacher(self) -> bool:
@@ -127,7 +149,7 @@ class FaceData:
         """Each face is a person of its own, unless the teacher sees the same one in an earlier face."""
         if not len(unlabelled):
             return unlabelled
-        return (self.targets[unlabelled] @ self.targets[unlabelled].T > SAME_PERSON).argmax(axis=1)
+        return (self.targets[unlabelled] @ self.targets[unlabelled].T > self._same_person).argmax(axis=1)
 
     def _some_people(self, random: np.random.Generator) -> np.ndarray:
         """With a teacher, people who look alike: random strangers are too easily told apart to learn from."""
@@ -142,6 +164,22 @@ class FaceData:
         """The teacher's mean embedding of each class."""
         return person_means(self.targets, self.classes)
 
+    def _epoch(self, number: int) -> np.ndarray:
+        """As many faces as there are, shuffled, each repeated or left out in proportion to its weight."""
+        random, count = self._random(0, number), len(self.faces)
+        marks = (np.arange(count) + random.random()) * self._weights[-1] / count
+        return random.permutation(self.faces[np.searchsorted(self._weights, marks)])
+
+    def _varied(self, crop_rgb: np.ndarray, nose_offset: float, random: np.random.Generator) -> np.ndarray:
+        draw = random.random()
+        if draw < _MASKED:
+            return varied_face(masked(crop_rgb, nose_offset, random), random, _COVERED_JITTER)
+        if draw < _MASKED + _IN_SUNGLASSES and len(self._sunglasses):
+            alike = np.searchsorted(self.pack.nose_offsets[self._sunglasses], nose_offset + random.normal(0, 1.5))
+            wearer = self._sunglasses[min(int(alike), len(self._sunglasses) - 1)]
+            return varied_face(with_sunglasses(crop_rgb, self.pack[wearer], random), random, _COVERED_JITTER)
+        return varied_face(crop_rgb, random)
+
     def _random(self, purpose: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, purpose, number])
 
@@ -149,10 +187,11 @@ class FaceData:
         return int(size * _BLEND_SHARE) if self._teacher else 0
 
     def _batch(self, faces: np.ndarray, number: int, size: int, random: np.random.Generator) -> Batch:
-        crops = [self.pack[face] for face in faces]
+        crops, nose_offsets = [self.pack[face] for face in faces], self.pack.nose_offsets[faces].tolist()
         batch = {"people": np.pad(self.classes[faces], (0, size - len(faces)), constant_values=NO_PERSON)}
         if self._teacher:
-            blends, blend_targets = self._blends.for_batch(number, size - len(faces), random)
-            crops += blends
+            blends, blend_offsets, blend_targets = self._blends.for_batch(number, size - len(faces), random)
+            crops, nose_offsets = crops + blends, nose_offsets + blend_offsets
             batch["targets"] = np.array([*self.targets[faces], *blend_targets])
-        return batch | {"faces": self.preprocessing([varied_face(crop, random) for crop in crops])}
+        varied = [self._varied(crop, offset, random) for crop, offset in zip(crops, nose_offsets, strict=True)]
+        return batch | {"faces": self.preprocessing(varied)}

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from faceverify.faces.align import CROP_SIDE
-from faceverify_training.pack import Pack, turn_of_head
+from faceverify_training.faces.pack import Pack
 
 _AT_HAND = 30_000
 _VIEWS = 5  # the teacher costs as much as a training step, so each of its answers is used again
@@ -19,32 +19,36 @@ class Blends:
 
     def __init__(self, pack: Pack, faces: np.ndarray, seed: int, teach: Callable[[np.ndarray], np.ndarray]) -> None:
         self._pack, self._seed, self._teach = pack, seed, teach
+        """`faces` repeats those that should be drawn more often."""
         # A partner in the same pose gives one face rather than a double exposure. One from the same pack
         # lets a pack of a rare group of people yield more of that group.
-        self._by_pose = faces[np.lexsort((turn_of_head(pack.detections[faces]), pack.sources[faces]))]
+        self._by_pose = faces[np.lexsort((pack.nose_offsets[faces], pack.sources[faces]))]
         self._targets: dict[int, np.ndarray] = {}
 
     def for_batch(
         self, batch_number: int, count: int, random: np.random.Generator
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Crops and their targets, from a window that moves along the series."""
+    ) -> tuple[list[np.ndarray], list[float], list[np.ndarray]]:
+        """Crops, their nose offsets and their targets, from a window that moves along the series."""
         newest = (batch_number + 1) * count // _VIEWS + 3 * count
-        crops, targets = [], []
+        crops, nose_offsets, targets = [], [], []
         for number in random.integers(max(0, newest - _AT_HAND), newest, count):
-            crops.append(self._crop(number))
+            crop, nose_offset = self._blend(number)
+            crops.append(crop)
+            nose_offsets.append(nose_offset)
             if (target := self._targets.get(number)) is None:
-                target = self._targets[number] = self._teach(crops[-1])
+                target = self._targets[number] = self._teach(crop)
             targets.append(target)
         if len(self._targets) > 2 * _AT_HAND:
             kept = self._targets.copy().items()
             self._targets = {number: target for number, target in kept if number >= newest - _AT_HAND}
-        return crops, targets
+        return crops, nose_offsets, targets
 
-    def _crop(self, number: int) -> np.ndarray:
+    def _blend(self, number: int) -> tuple[np.ndarray, float]:
         random = np.random.default_rng([self._seed, 4, number])
         first = random.integers(len(self._by_pose))
         second = np.clip(first + random.integers(-_PARTNERS, _PARTNERS), 0, len(self._by_pose) - 1)
-        return _blended(self._pack[self._by_pose[first]], self._pack[self._by_pose[second]], random)
+        pack, (first, second) = self._pack, self._by_pose[[first, second]]
+        return _blended(pack[first], pack[second], random), pack.nose_offsets[first]
 
 
 def _blended(first_rgb: np.ndarray, second_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from faceverify_training.layers import Tensor
+from faceverify_training.networks.layers import Tensor
 
 _FAR = 4.0  # beyond any distance between unit vectors
 

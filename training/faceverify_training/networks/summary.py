@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from faceverify.errors import FaceVerifyError
 from faceverify.files import has_photo_suffix, replacing
-from faceverify_training.architectures import Architecture, build
+from faceverify_training.networks.architectures import Architecture, build
 
 _ROW, _WIDTH = 30, 760
 _COLOURS = {"Conv2D": "#bcd9f5", "MaxPooling2D": "#f7d3ad", "Dense": "#c5e8c0", "CosineDense": "#c5e8c0"}

@@ -2,8 +2,8 @@
 
 from keras import ops
 
-from faceverify_training.layers import Tensor
-from faceverify_training.mining import distances, hard_negatives, pair_masks, semi_hard_negatives
+from faceverify_training.networks.layers import Tensor
+from faceverify_training.networks.mining import distances, hard_negatives, pair_masks, semi_hard_negatives
 
 
 def margin_softmax(cosines: Tensor, people: Tensor, margin: Tensor, scale: float = 24.0) -> Tensor:

@@ -10,7 +10,7 @@ import cv2
 import keras
 import numpy as np
 
-from faceverify_training.layers import Tensor
+from faceverify_training.networks.layers import Tensor
 
 Batch = dict[str, np.ndarray]
 Step = Callable[[list[Batch], float], tuple[float, float]]

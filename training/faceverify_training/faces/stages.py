@@ -5,20 +5,19 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-import keras
 from keras import ops
 
 from faceverify.errors import FaceVerifyError
-from faceverify_training.architectures import Architecture, build, remove_top, twin_towers
-from faceverify_training.checkpoint import State
-from faceverify_training.devices import Batch
-from faceverify_training.face_data import FaceData
-from faceverify_training.layers import Tensor, unit_rows
-from faceverify_training.loop import Run, Task, building, train
-from faceverify_training.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
-from faceverify_training.optimizer import Muon
-from faceverify_training.origin import Origin
-from faceverify_training.validation import true_accepts
+from faceverify_training.engine.checkpoint import State
+from faceverify_training.engine.devices import Batch
+from faceverify_training.engine.initial_weights import InitialWeights, widen
+from faceverify_training.engine.loop import Run, Task, building, train
+from faceverify_training.engine.optimizer import Muon
+from faceverify_training.faces.batches import FaceData
+from faceverify_training.faces.validation import true_accepts
+from faceverify_training.networks.architectures import Architecture, build, remove_top, twin_towers
+from faceverify_training.networks.layers import Tensor, unit_rows
+from faceverify_training.networks.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
 
 _BATCH = 256
 _TEACHER_WEIGHT = 60.0
@@ -37,14 +36,22 @@ def train_classifier(
     teacher: Path | None = None,
     exclude: Sequence[Path] = (),
 ) -> State:
-    """Train a VGG to tell the packs' people apart, from random weights unless the run starts from a model."""
-    origin = Origin(run.start_from)
-    architecture = origin.architecture or replace(architecture or Architecture(), batch_norm=True)
-    data = FaceData(packs, architecture.design.size, run.seed, run.progress, teacher, exclude)
+    """Train a VGG to tell the packs' people apart, from random weights unless the run starts from a model.
+
+    Given both, `architecture` is a wider form of the model's own.
+    """
+    initial = InitialWeights(run.start_from)
+    architecture = replace(architecture or initial.architecture or Architecture(), batch_norm=True)
+    data = _face_data(packs, architecture, run, teacher, exclude)
     with building(run):
-        classifier = _face_classifier(architecture, data)
+        classifier = build(architecture, data.class_count, cosine_top=True)
         tower, top = remove_top(classifier), classifier.get_layer("top")
-        origin.restore(tower, data.sample)
+        if initial.architecture in (None, architecture):
+            initial.restore(tower, data.sample)
+        else:
+            narrow = remove_top(build(initial.architecture, 2, cosine_top=True))
+            initial.restore(narrow, data.sample)
+            widen(narrow, tower)
         if data.has_teacher:
             top.kernel.assign(4 * data.class_means.T)
         optimizer = Muon(classifier, 0.004 if run.start_from else 0.01)
@@ -58,7 +65,7 @@ def train_classifier(
     settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
     validate = partial(true_accepts, tower, data.pack, data.preprocessing)
     return train(
-        run, Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, origin.stages)
+        run, Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, initial.stages)
     )
 
 
@@ -70,13 +77,13 @@ def train_siamese(
     exclude: Sequence[Path] = (),
 ) -> State:
     """Train the network of `run.start_from`, without its top, as both towers of a Siamese network."""
-    origin = Origin(run.start_from)
-    if origin.architecture is None:
+    initial = InitialWeights(run.start_from)
+    if initial.architecture is None:
         raise FaceVerifyError("give --start-from: a classifier's run folder, or a face model's folder")
-    data = FaceData(packs, origin.architecture.design.size, run.seed, run.progress, teacher, exclude)
+    data = _face_data(packs, initial.architecture, run, teacher, exclude)
     with building(run):
-        tower = remove_top(_face_classifier(origin.architecture, data))
-        origin.restore(tower, data.sample)
+        tower = remove_top(build(initial.architecture, 2, cosine_top=True))
+        initial.restore(tower, data.sample)
         siamese = twin_towers(tower)
         optimizer = Muon(tower, 0.001)
 
@@ -88,19 +95,19 @@ def train_siamese(
         return pairing(unit_embeddings, batch["people"]) + teacher_weight * _toward_teacher(unit_embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
-    settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(origin.architecture), "batch": size}
+    settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(initial.architecture), "batch": size}
     validate = partial(true_accepts, tower, data.pack, data.preprocessing)
     batches = partial(data.grouped, size=size)
-    return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, origin.stages))
+    return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, initial.stages))
 
 
-def _face_classifier(architecture: Architecture, data: FaceData) -> keras.Model:
-    dense = architecture.design.dense
-    if not dense:
+def _face_data(
+    packs: Sequence[Path], architecture: Architecture, run: Run, teacher: Path | None, exclude: Sequence[Path]
+) -> FaceData:
+    design = architecture.design
+    if not design.dense:
         raise FaceVerifyError(f"{architecture.name} only classifies pictures; choose a VGG for faces")
-    if data.has_teacher and data.targets.shape[1] != dense[-1]:
-        raise FaceVerifyError(f"expected a teacher with {dense[-1]} outputs, got one with {data.targets.shape[1]}")
-    return build(architecture, data.class_count, cosine_top=True)
+    return FaceData(packs, design.size, design.dense[-1], run.seed, run.progress, teacher, exclude)
 
 
 def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:

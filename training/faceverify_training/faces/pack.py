@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +26,6 @@ def place_in_split(label: str, seed: int) -> float:
 def is_pack(folder: Path) -> bool:
     """Finished or not."""
     return (folder / MANIFEST).exists() or any(folder.glob("*.npz"))
-
-
-def turn_of_head(detections: np.ndarray) -> np.ndarray:
-    """How far the nose lies to one side in the aligned frame: about 0 when frontal, 12 or -12 in profile."""
-    fits = (similarity_to_template(row[LANDMARKS]) for row in detections)
-    noses = detections[:, 8] + 1j * detections[:, 9]
-    return np.array([(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)])
 
 
 class Pack:
@@ -60,6 +54,13 @@ class Pack:
         )
         self.people = np.full(len(labels), NO_PERSON)
         self.people[labels != ""] = np.unique(labels[labels != ""], return_inverse=True)[1]
+
+    @cached_property
+    def nose_offsets(self) -> np.ndarray:
+        """How far each nose lies to one side in the aligned frame: about 0 when frontal, 13 or -13 in profile."""
+        fits = (similarity_to_template(row[LANDMARKS]) for row in self.detections)
+        noses = self.detections[:, 8] + 1j * self.detections[:, 9]
+        return np.array([(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)])
 
     def __len__(self) -> int:
         return len(self.people)

@@ -16,11 +16,11 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.parallel import Progress, no_progress, ordered_map
-from faceverify_training import checkpoint
-from faceverify_training.checkpoint import State, named_weights
-from faceverify_training.curves import write_curves
-from faceverify_training.devices import Batch, devices, fast_dtype_policy
-from faceverify_training.layers import Tensor
+from faceverify_training.engine import checkpoint
+from faceverify_training.engine.checkpoint import State, named_weights
+from faceverify_training.engine.curves import write_curves
+from faceverify_training.engine.devices import Batch, devices, fast_dtype_policy
+from faceverify_training.networks.layers import Tensor
 
 _CHECKPOINT_SECONDS = 180
 _WARM_UP_STEPS = 50

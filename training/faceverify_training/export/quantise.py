@@ -12,7 +12,7 @@ import numpy as np
 from keras import layers
 from onnx import TensorProto, helper, numpy_helper
 
-from faceverify_training.layers import LocalResponseNormalization
+from faceverify_training.networks.layers import LocalResponseNormalization
 
 _PROBE_PIXELS = 500_000
 _KEPT_RANGE = 99.999  # percent; the rarest activations are clipped so that the rest get finer steps

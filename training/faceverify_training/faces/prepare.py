@@ -15,7 +15,7 @@ from faceverify.faces.detect import Detector
 from faceverify.faces.finder import find_faces
 from faceverify.files import labelled_photos, replacing, walk_photos
 from faceverify.parallel import Progress, chunks, no_progress, ordered_map
-from faceverify_training.pack import MANIFEST, Pack, place_in_split
+from faceverify_training.faces.pack import MANIFEST, Pack, place_in_split
 
 _SHARD_PHOTOS = 2048
 _SMALLEST_FACE = 32

@@ -10,13 +10,14 @@ import onnx
 
 from faceverify.errors import ModelError
 from faceverify.models.card import read_card
-from faceverify_training import checkpoint
-from faceverify_training.architectures import Architecture
+from faceverify_training.engine import checkpoint
+from faceverify_training.networks.architectures import Architecture
 
 _SAMPLE = 128
+_FAINT = 0.1
 
 
-class Origin:
+class InitialWeights:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._exported = folder is not None and not (folder / checkpoint.FILE).exists()
@@ -40,7 +41,7 @@ class Origin:
         return Architecture(**options) if options else None
 
     def restore(self, network: keras.Model, sample: Callable[[int], np.ndarray] | None = None) -> None:
-        """Give the network the origin's weights. An exported model also needs a sample of inputs."""
+        """Give the network these weights. An exported model also needs a sample of inputs."""
         try:
             if self._exported and sample:
                 self._unfold(network, sample(_SAMPLE))
@@ -84,3 +85,24 @@ class Origin:
             values = keras.ops.convert_to_numpy(keras.ops.cast(seen, "float32")).reshape(-1, len(bias))
             mean, variance = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
             norm.set_weights([gain * np.sqrt(variance + norm.epsilon), bias + gain * mean, mean, variance])
+
+
+def widen(narrow: keras.Model, wide: keras.Model) -> None:
+    """Copy a network into the first channels of a wider one (Chen et al., 2016).
+
+    The other channels keep their random weights, and at first have little effect on the copied ones.
+    """
+    source = checkpoint.named_weights(narrow)
+    try:
+        for name, weight in checkpoint.named_weights(wide).items():
+            old, new = source[name].numpy(), weight.numpy()
+            if name == "fc6/kernel":
+                old = old.reshape(*narrow.get_layer("flatten").input.shape[1:], -1)
+                new = new.reshape(*wide.get_layer("flatten").input.shape[1:], -1)
+            if name.endswith("kernel"):
+                new *= old.std() / new.std()
+                new[..., : old.shape[-1]] *= _FAINT
+            new[tuple(map(slice, old.shape))] = old
+            weight.assign(new.reshape(weight.shape))
+    except (KeyError, ValueError) as error:
+        raise ModelError(f"{wide.name}: not a wider form of the network to start from; leave out its shape") from error

@@ -6,7 +6,7 @@ import keras
 from keras import layers
 
 from faceverify.errors import FaceVerifyError
-from faceverify_training.layers import CosineDense, LocalResponseNormalization, normalised
+from faceverify_training.networks.layers import CosineDense, LocalResponseNormalization, normalised
 
 FACE_NETWORK = "vgg16-face"
 
@@ -23,10 +23,12 @@ class Design:
     last_pool: bool = True
     lrn: bool = False
     batch_norm: bool = False
+    embedding: bool = False  # the last dense layer is a face embedding, under a cosine top
 
 
 _A = Design(((3,), (3,), (3, 3), (3, 3), (3, 3)))
 _D = Design(((3, 3), (3, 3), (3, 3, 3), (3, 3, 3), (3, 3, 3)))
+_FACE = replace(_D, size=96, first_stride=2, last_pool=False, batch_norm=True, embedding=True)
 DESIGNS = {
     "vgg11": _A,
     "vgg11-lrn": replace(_A, lrn=True),
@@ -43,9 +45,8 @@ DESIGNS = {
         pool=3,
         last_pool=False,
     ),
-    FACE_NETWORK: replace(
-        _D, widths=(32, 48, 128, 192, 256), dense=(512, 128), size=96, first_stride=2, last_pool=False, batch_norm=True
-    ),
+    FACE_NETWORK: replace(_FACE, widths=(32, 48, 128, 192, 256), dense=(512, 128)),
+    "vgg16-face-wide": replace(_FACE, widths=(32, 64, 128, 256, 320), dense=(768, 256)),
 }
 
 
@@ -67,7 +68,7 @@ class Architecture:
         design = replace(
             row,
             widths=tuple(self._scaled(width, keep=width == 10) for width in row.widths),
-            dense=tuple(self._scaled(units, keep=units == 128) for units in row.dense),
+            dense=tuple(self._scaled(units, keep=row.embedding and units == row.dense[-1]) for units in row.dense),
             size=self.size or row.size,
             batch_norm=row.batch_norm if self.batch_norm is None else self.batch_norm,
         )
@@ -83,7 +84,7 @@ class Architecture:
 def build(architecture: Architecture, classes: int = 1000, cosine_top: bool | None = None) -> keras.Model:
     """A classifier with random weights. It outputs logits, or cosines where the top is the face network's."""
     design = architecture.design
-    cosine_top = architecture.name == FACE_NETWORK if cosine_top is None else cosine_top
+    cosine_top = design.embedding if cosine_top is None else cosine_top
     features = pictures = keras.Input((design.size, design.size, 3), name="pictures")
     for block, (kernels, width) in enumerate(zip(design.kernels, design.widths, strict=True), 1):
         last = block == len(design.kernels)

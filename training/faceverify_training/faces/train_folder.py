@@ -13,11 +13,11 @@ from faceverify.evaluation.scores import Scores, score_sights
 from faceverify.faces.pipeline import Pipeline, load_detector
 from faceverify.files import labelled_photos
 from faceverify.text import one_in
-from faceverify_training.export import export, people_aside
-from faceverify_training.face_stages import train_classifier, train_siamese
-from faceverify_training.loop import Run
-from faceverify_training.pack import Pack, place_in_split
-from faceverify_training.prepare import prepare
+from faceverify_training.engine.loop import Run
+from faceverify_training.faces.export import export, people_aside
+from faceverify_training.faces.pack import Pack, place_in_split
+from faceverify_training.faces.prepare import prepare
+from faceverify_training.faces.stages import train_classifier, train_siamese
 
 _ASIDE, _LEAST_ASIDE = 0.3, 10
 _PASSES, _BATCH = 20, 64

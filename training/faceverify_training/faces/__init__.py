@@ -1,0 +1,1 @@
+"""Training the face network: its data, its two stages and its export."""

@@ -1,0 +1,41 @@
+"""From a teacher's embeddings to the targets that our network learns."""
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.embed import unit_length
+from faceverify_training.faces.pack import NO_PERSON
+from faceverify_training.faces.spreading import Spreading
+
+_TOWARD_PERSON = 0.5  # the weight of a person's other faces, beside 1 for the face itself
+_MOST_FITTED = 50_000
+
+
+class TargetSpace:
+    """The teacher's embeddings, cut to our network's length and with their crowded parts spread out."""
+
+    def __init__(self, unit_embeddings: np.ndarray, dimension: int) -> None:
+        if (length := unit_embeddings.shape[1]) < dimension:
+            raise FaceVerifyError(f"expected a teacher with {dimension} or more outputs, got one with {length}")
+        self._axes = np.eye(length, dtype=np.float32)
+        if length > dimension:
+            sample = unit_embeddings[:: 1 + len(unit_embeddings) // _MOST_FITTED]
+            self._axes = np.linalg.eigh(sample.T @ sample)[1][:, -dimension:]
+        self._spread = Spreading(unit_length(unit_embeddings @ self._axes))
+
+    def __call__(self, unit_embeddings: np.ndarray) -> np.ndarray:
+        return self._spread(unit_length(unit_embeddings @ self._axes))
+
+
+def means_of_the_others(unit_embeddings: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """For each face, the mean of its person's other faces; zero where there is none."""
+    known = people != NO_PERSON
+    sums = np.zeros((people.max() + 2, unit_embeddings.shape[1]), np.float32)
+    np.add.at(sums, people[known], unit_embeddings[known])
+    others = np.bincount(people[known], minlength=len(sums))[people] - 1
+    return (sums[people] - unit_embeddings) * (known / np.maximum(others, 1)).astype(np.float32)[:, None]
+
+
+def toward_person(unit_targets: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The teacher is least sure of a turned or poor face, and that person's other faces correct it."""
+    return unit_length(unit_targets + _TOWARD_PERSON * unit_length(means_of_the_others(unit_targets, people)))

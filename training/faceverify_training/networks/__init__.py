@@ -1,0 +1,1 @@
+"""The table of architectures, and the layers, losses and mining that they use."""
