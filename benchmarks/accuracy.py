@@ -12,9 +12,9 @@ from faceverify.evaluation.evaluate import evaluate
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.report import figure_rows
 from faceverify.evaluation.scores import score_embeddings
-from faceverify.faces.embed import unit_length
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import labelled_photos
+from faceverify.models.embedder import unit_length
+from faceverify.system.files import labelled_photos
 
 
 def show(title, evaluation):

@@ -17,8 +17,8 @@ from pathlib import Path
 import faceverify
 from common import options
 from faceverify.evaluation.protocols import from_list
+from faceverify.media.samples import sample_people
 from faceverify.models.model import SHIPPED_MODEL
-from faceverify.samples import sample_people
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from helpers import encoded, is_sound, tinted, with_orientation

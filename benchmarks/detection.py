@@ -7,13 +7,13 @@
 from functools import partial
 
 import numpy as np
+from faceverify.faces.detect import SHIPPED_DETECTOR, Detector
+from faceverify.faces.finder import find_faces
 
 from common import options
-from faceverify.faces.detect import SHIPPED_DETECTOR, Detector
 from faceverify.faces.detections import overlaps
-from faceverify.faces.finder import find_faces
-from faceverify.files import walk_photos
-from faceverify.photos import read_photo
+from faceverify.media.photos import read_photo
+from faceverify.system.files import walk_photos
 from faceverify_training.detector.wider import read_boxes
 from faceverify_training.faces.pack import Pack
 from peer import YuNet

@@ -11,7 +11,7 @@ import numpy as np
 
 from common import options
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import walk_photos
+from faceverify.system.files import walk_photos
 
 AGES = [(0, 3), (4, 12), (13, 19), (20, 39), (40, 59), (60, 120)]
 SEXES, ETHNICITIES = ["Male", "Female"], ["White", "Black", "Asian", "Indian", "Other"]

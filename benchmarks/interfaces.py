@@ -17,8 +17,8 @@ from playwright.sync_api import sync_playwright
 
 import faceverify
 from common import FACEVERIFY, timed
-from faceverify.photos import as_jpeg
-from faceverify.samples import sample_people
+from faceverify.media.photos import as_jpeg
+from faceverify.media.samples import sample_people
 from synthetic import synthetic_gallery
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

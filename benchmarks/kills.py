@@ -12,7 +12,7 @@ from pathlib import Path
 
 from common import FACEVERIFY, options, timed
 from faceverify import Gallery
-from faceverify.samples import sample_people
+from faceverify.media.samples import sample_people
 from faceverify_training.engine.checkpoint import load_checkpoint
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

@@ -12,9 +12,9 @@ import numpy as np
 from common import embeddings_of, options
 from faceverify import Gallery
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import labelled_photos
 from faceverify.gallery.roster import as_query
-from faceverify.photos import read_photo
+from faceverify.media.photos import read_photo
+from faceverify.system.files import labelled_photos
 
 
 def naming(pipeline, folder):

@@ -11,8 +11,8 @@ from common import options
 from faceverify.faces.align import CROP_SIDE, similarity_to_template
 from faceverify.faces.pipeline import Pipeline
 from faceverify.faces.quality import contrast_and_sharpness
-from faceverify.files import labelled_photos
-from faceverify.photos import as_jpeg, read_photo
+from faceverify.media.photos import as_jpeg, read_photo
+from faceverify.system.files import labelled_photos
 
 random = np.random.default_rng(0)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from common import FACEVERIFY, options, timed
 from faceverify.gallery.store import faces
-from faceverify.samples import sample_people
+from faceverify.media.samples import sample_people
 from synthetic import synthetic_gallery
 
 

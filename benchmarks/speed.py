@@ -18,11 +18,11 @@ import numpy as np
 
 import faceverify
 from common import FACEVERIFY, megabytes_in_all, options, timed
-from faceverify.calibration import Threshold
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.scores import UNDECIDED, Scores
-from faceverify.files import walk_photos
+from faceverify.models.calibration import Threshold
+from faceverify.system.files import walk_photos
 from faceverify_training.detector.wider import read_boxes
 from peer import Peer
 

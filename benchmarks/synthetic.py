@@ -3,8 +3,8 @@
 import numpy as np
 
 from faceverify import Face, Gallery
-from faceverify.faces.embed import unit_length
 from faceverify.gallery.store import faces, people, photos
+from faceverify.models.embedder import unit_length
 
 FACE = Face((10.0, 10.0, 60.0, 70.0), ((20.0, 30.0),) * 5, 0.9, None)
 

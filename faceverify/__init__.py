@@ -5,23 +5,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from faceverify.errors import FaceVerifyError, GalleryError, ModelError, PhotoError, UnknownPersonError
+from faceverify.reasons import Reason
 
 if TYPE_CHECKING:
-    from faceverify.faces.finder import Face
-    from faceverify.faces.pipeline import detect, embed
+    from faceverify.faces.detections import Detections
+    from faceverify.faces.pipeline import Pipeline
+    from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
+    from faceverify.faces.shortcuts import detect, embed
     from faceverify.gallery.gallery import Gallery
-    from faceverify.verification import Verdict, verify, verify_pairs
+    from faceverify.verification.verdicts import Verdict
+    from faceverify.verification.verify import verify, verify_pairs
 
 # ONNX Runtime reads this once, as it is imported. Otherwise it stores a device ID and reports to Microsoft.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
+    "AlignedFaces",
+    "Detections",
+    "EmbeddedFaces",
     "Face",
     "FaceVerifyError",
     "Gallery",
     "GalleryError",
     "ModelError",
     "PhotoError",
+    "Pipeline",
+    "Reason",
     "UnknownPersonError",
     "Verdict",
     "detect",
@@ -31,10 +40,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "faces.finder": ("Face",),
-    "faces.pipeline": ("detect", "embed"),
+    "faces.detections": ("Detections",),
+    "faces.pipeline": ("Pipeline",),
+    "faces.results": ("AlignedFaces", "EmbeddedFaces", "Face"),
+    "faces.shortcuts": ("detect", "embed"),
     "gallery.gallery": ("Gallery",),
-    "verification": ("Verdict", "verify", "verify_pairs"),
+    "verification.verdicts": ("Verdict",),
+    "verification.verify": ("verify", "verify_pairs"),
 }
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from faceverify import Gallery
-from faceverify.samples import group_photo, sample_people
+import faceverify
+from faceverify.media.samples import group_photo, sample_people
 from forms import FORMS, UNREADABLE
-from helpers import blank, tinted, write_reversed_model
+from helpers import blank, tinted, write_wider_model
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +96,7 @@ def no_face(tmp_path_factory):
 @pytest.fixture
 def gallery(tmp_path):
     (tmp_path / "home").mkdir()
-    with Gallery(tmp_path / "home" / "gallery.db") as opened:
+    with faceverify.Gallery(tmp_path / "home" / "gallery.db") as opened:
         yield opened
 
 
@@ -113,4 +113,4 @@ def library(tmp_path, ada, bob, stranger):
 
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory):
-    return write_reversed_model(tmp_path_factory.mktemp("model"))
+    return write_wider_model(tmp_path_factory.mktemp("model"))

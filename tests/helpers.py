@@ -9,15 +9,14 @@ import sqlite3
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
 from PIL import ExifTags, Image
 
 from faceverify.cli import run
-from faceverify.faces.pipeline import load_model
-from faceverify.models.model import write_model
+from faceverify.models.model import Model, write_model
 
 COMMAND = [sys.executable, "-m", "faceverify"]
 TO_STORED = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # EXIF orientation -> the Image.Transpose that it undoes
@@ -118,13 +117,20 @@ def is_sound(path):
     return query(path, "PRAGMA integrity_check") == [("ok",)] and not query(path, "PRAGMA foreign_key_check")
 
 
-def write_reversed_model(folder):
-    """The shipped network with its outputs reversed: as accurate, but with embeddings that must never be mixed."""
-    shipped = load_model()
-    network = onnx.load(shipped.onnx_path)
-    network.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(shipped.dimension)[::-1].copy(), "order"))
-    network.graph.node.append(onnx.helper.make_node("Gather", ["embeddings", "order"], ["reversed"], axis=1))
-    network.graph.output[0].name = "reversed"
-    about = shipped.card | {"name": "reversed"}
-    write_model(folder, network.SerializeToString(), shipped.embed.preprocessing, shipped.calibration, about)
+def write_wider_model(folder):
+    """The shipped network with its outputs reversed and repeated: embeddings of another size, that must never mix."""
+    shipped = Model()
+    network, order = onnx.load(shipped.card.onnx_path), np.tile(np.arange(embedding_size())[::-1], 2)
+    network.graph.initializer.append(onnx.numpy_helper.from_array(order, "order"))
+    network.graph.node.append(onnx.helper.make_node("Gather", ["embeddings", "order"], ["wider"], axis=1))
+    network.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("wider", onnx.TensorProto.FLOAT, [None, None]))
+    cohort = shipped.cohort and replace(
+        shipped.cohort, keys=shipped.cohort.keys[:, order] / 2**0.5, shared=shipped.cohort.shared[:, order] / 2**0.5
+    )
+    about = shipped.card.fields | {"name": "wider"}
+    write_model(folder, network.SerializeToString(), shipped.preprocessing, shipped.calibration, about, cohort)
     return folder
+
+
+def embedding_size():
+    return Model().embed([np.zeros((112, 112, 3), np.uint8)]).shape[1]

@@ -13,13 +13,39 @@ from typing import NoReturn
 
 import click
 
-from faceverify.cli import demo, evaluation, faces, gallery, groups, models, people, servers, training, upkeep, verify
+from faceverify.cli import (
+    demo,
+    evaluation,
+    faces,
+    gallery,
+    groups,
+    models,
+    options,
+    people,
+    servers,
+    training,
+    upkeep,
+    verify,
+)
 from faceverify.cli.output import FAILED, tell
 from faceverify.errors import FaceVerifyError
-from faceverify.processes import allow_forking
+from faceverify.system.workers import allow_forking
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Root(options.Group):
+    def invoke(self, ctx: click.Context) -> int:
+        """Click would end a closed pipe with exit code 1, which here means "different"."""
+        try:
+            code = super().invoke(ctx) or 0
+            sys.stdout.flush()
+        except BrokenPipeError:
+            return FAILED
+        except (KeyboardInterrupt, EOFError):
+            raise click.Abort from None
+        return code
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="faceverify", prog_name="faceverify")
 def cli() -> None:
     """Verify faces, enrol people and search photo folders, offline.
@@ -33,24 +59,22 @@ for family in (verify, faces, gallery, groups, people, upkeep, evaluation, train
         cli.add_command(command)
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run one command line and give its exit code. No failure may pass for a verdict, so all of them give 2."""
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and give its exit code. No failure may pass for a verdict, so all of them give 2.
+
+    With no arguments, Click takes the process's own, and on Windows expands their wildcards.
+    """
     try:
-        with cli.make_context("faceverify", list(arguments)) as context:
-            code = cli.invoke(context) or 0
-        sys.stdout.flush()
-        return code
-    except click.exceptions.Exit as stop:
-        return stop.exit_code
+        return cli.main(arguments, "faceverify", standalone_mode=False)
+    except SystemExit:  # Click's answer to a closed pipe, while it prints help.
+        pass
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.UsageError as error:
         command_path = error.ctx.command_path if error.ctx else "faceverify"
         tell(f"error: {' '.join(error.format_message().split())} See `{command_path} --help`.")
-    except (KeyboardInterrupt, click.Abort):
+    except click.Abort:
         tell("stopped; what was reported as done is saved")
-    except BrokenPipeError:
-        pass
     except FaceVerifyError as error:
         tell(f"error: {error}")
     except OSError as error:
@@ -74,8 +98,10 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     warnings.simplefilter("ignore")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows, a pipe would otherwise get a code page that lacks most names.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    code = run()
     try:
         sys.stdout.flush()
         sys.stderr.flush()

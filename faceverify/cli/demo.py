@@ -13,12 +13,12 @@ from faceverify.errors import FaceVerifyError
 _NOTE = "The ORL Database of Faces, AT&T Laboratories Cambridge. `faceverify demo` made this folder.\n"
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("folder", type=NEW_FOLDER, default="faceverify-demo", metavar="[DIR]")
 def demo(folder: Path) -> int:
     """Enrol, verify, identify and index sample faces, showing each command."""
     from faceverify.cli import run
-    from faceverify.samples import group_photo, sample_people
+    from faceverify.media.samples import group_photo, sample_people
 
     people, note = sample_people(), folder / "ABOUT.txt"
     if folder.exists() and any(folder.iterdir()) and not (note.exists() and note.read_text() == _NOTE):

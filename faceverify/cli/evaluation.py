@@ -8,14 +8,14 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.output import emit, progress_bar, say
-from faceverify.text import one_in
+from faceverify.system.text import one_in
 
 if TYPE_CHECKING:
-    from faceverify.calibration import Calibration
     from faceverify.faces.choice import FaceChoice
+    from faceverify.models.calibration import Calibration
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("folder", required=False, metavar="[DIR]")
 @click.option(
     "--pairs", metavar="FILE", help="Compare only these pairs: CSV with columns a, b and same, or LFW's list."
@@ -58,7 +58,7 @@ def evaluate(
         say(f"{name:<36}{value}")
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("folder", metavar="DIR")
 @click.option("--out", required=True, metavar="MODEL", help="The model folder to write; use it with --model.")
 @click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")

@@ -8,7 +8,7 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.output import FAILED, box_text, emit, progress_bar, tell
-from faceverify.text import counted
+from faceverify.system.text import counted
 
 if TYPE_CHECKING:
     from faceverify.faces.choice import FaceChoice
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _ESTIMATED = " (for this many people the threshold is an estimate)"
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("name", required=False)
 @click.argument("photos", nargs=-1, metavar="[PHOTO]...")
 @click.option("--folders", metavar="DIR", help="Enrol everyone in a folder with one subfolder a person.")
@@ -50,7 +50,7 @@ def enroll(
     return 0 if folders or any(result.enrolled for result in results) else FAILED
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("photos", nargs=-1, required=True, metavar="PHOTO...")
 @options.common
 def identify(opened: Gallery, photos: tuple[str, ...], as_json: bool) -> int:
@@ -66,7 +66,7 @@ def identify(opened: Gallery, photos: tuple[str, ...], as_json: bool) -> int:
     return 0 if read else FAILED
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("folders", nargs=-1, required=True, metavar="DIR...")
 @click.option("--prune", is_flag=True, help="Also remove the photos of a folder that is missing or empty.")
 @click.option("--cluster", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
@@ -80,7 +80,7 @@ def index(opened: Gallery, folders: tuple[str, ...], prune: bool, cluster: str |
     emit(result, as_json, result.summary())
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("photo", required=False)
 @click.option("--person", metavar="NAME", help="Look for this enrolled person instead of the face in a photo.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List only the best N photos.")

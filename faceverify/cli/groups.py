@@ -8,7 +8,7 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.output import box_text, emit, say, tell
-from faceverify.text import counted
+from faceverify.system.text import counted
 
 if TYPE_CHECKING:
     from faceverify.gallery.gallery import Gallery

@@ -19,7 +19,7 @@ _method = click.option(
 )
 
 
-@click.group()
+@click.group(cls=options.Group)
 def model() -> None:
     """Describe a network, or score a picture classifier."""
 
@@ -29,7 +29,7 @@ def model() -> None:
 @shape_options
 @click.option("--classes", type=click.IntRange(1), default=1000, show_default=True)
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file.")
-@options.as_json
+@options.json_only
 def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: Any) -> None:
     """List the layers of vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin or vgg16-face."""
     load_keras()
@@ -48,7 +48,7 @@ def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: A
 @click.argument("run", type=options.FOLDER)
 @click.argument("folder", type=options.FOLDER, metavar="DIR")
 @_method
-@options.as_json
+@options.json_only
 def score(run: Path, folder: Path, method: str, as_json: bool) -> None:
     """Measure a picture classifier's top-1 and top-5 accuracy on a folder of classes."""
     load_keras()
@@ -59,11 +59,11 @@ def score(run: Path, folder: Path, method: str, as_json: bool) -> None:
     emit(result, as_json, "top-1 {top1:.1%}, top-5 {top5:.1%}".format(**result))
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("run", type=options.FOLDER)
 @click.argument("pictures", nargs=-1, required=True, metavar="PICTURE...")
 @_method
-@options.as_json
+@options.json_only
 def classify(run: Path, pictures: tuple[str, ...], method: str, as_json: bool) -> int:
     """Label pictures with a network that `train classifier` trained on a folder of classes."""
     load_keras()

@@ -1,21 +1,108 @@
-"""Options that several commands share."""
+"""The kinds of command, and the options that several of them share."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from faceverify import limits
+from faceverify.cli.output import progress_bar
+
 if TYPE_CHECKING:
+    from faceverify.faces.pipeline import Pipeline
     from faceverify.gallery.gallery import Gallery
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+NUMBER = click.IntRange(1, 2**62)
 
+
+class Command(click.Command):
+    """Refuses an option that takes one value and is given twice, where Click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                raise _given_twice(ctx, option)
+        return super().parse_args(ctx, args)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+def _given_twice(ctx: click.Context, option: click.Parameter) -> click.UsageError:
+    return click.UsageError(f"{option.opts[0]} takes one value, but was given twice.", ctx)
+
+
+@dataclass
+class Settings:
+    """The shared options, as Click's context object."""
+
+    as_json: bool = False
+    gallery: str | None = None
+    model: str | None = None
+    detector: str | None = None
+    workers: int | None = None
+    smallest_face: int | None = None
+
+    def pipeline(self) -> "Pipeline":
+        from faceverify.faces.pipeline import shared_pipeline
+
+        return shared_pipeline(self.model, self.detector, self.smallest_face, self.workers)
+
+    def open_gallery(self, **more: Any) -> "Gallery":
+        """It is closed when the command ends."""
+        from faceverify.gallery.gallery import Gallery
+
+        context = click.get_current_context()
+        migrating = context.with_resource(progress_bar("Moving the gallery to a new model", "faces", announce=True))
+        return context.with_resource(Gallery(self.gallery, pipeline=self.pipeline(), on_migration=migrating, **more))
+
+
+def _setting(*names: str, **details: Any) -> Callable[[Callback], Callback]:
+    def remember(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+        settings, name = ctx.ensure_object(Settings), str(option.name)
+        if value is not None and value is not False:
+            if value is not True and getattr(settings, name) is not None:
+                raise _given_twice(ctx, option)
+            setattr(settings, name, value)
+
+    return click.option(*names, expose_value=False, callback=remember, **details)
+
+
+def together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    return lambda callback: functools.reduce(lambda inner, option: option(inner), reversed(options), callback)
+
+
+_json = _setting("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+_pass_settings = click.make_pass_decorator(Settings, ensure=True)
+
+# Each of these two hands the command its `Settings` as the first argument.
+json_only = together(_json, _pass_settings)
+common = together(
+    _json,
+    _setting("--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"),
+    _setting("--model", metavar="DIR", help="A model folder to use instead of the shipped one."),
+    _setting("--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one."),
+    _setting("--workers", type=click.IntRange(1, 256), metavar="N", help="Photos at once.  [default: every core]"),
+    _pass_settings,
+)
+
+smallest_face = _setting(
+    "--smallest-face",
+    type=click.IntRange(limits.SMALLEST_FACE),
+    metavar="PIXELS",
+    help="Look for faces down to this height, and leave out smaller ones.  [default: look down to 60]",
+)
 face = click.option(
     "--face", type=click.Choice(["largest", "center"]), help="Which face to use when there are several."
 )
@@ -23,41 +110,5 @@ far = click.option("--far", type=float, metavar="RATE", help="False-accept rate.
 lowest_far = click.option(
     "--far", type=float, default=1e-3, show_default=True, help="The lowest false-accept rate that you need."
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
-gallery = click.option(
-    "--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"
-)
-model = click.option("--model", metavar="DIR", help="A model folder to use instead of the shipped one.")
-detector = click.option("--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one.")
-workers = click.option(
-    "--workers", type=click.IntRange(1, 256), metavar="N", help="Photos at once.  [default: every core]"
-)
-
-
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
-
-
-def common(command: Command) -> Command:
-    """The options that every command takes, so that a script can pass the same ones to all.
-
-    A command is handed those that it names as parameters. One that names `opened` is handed the open Gallery.
-    """
-    parameters = command.__code__.co_varnames[: command.__code__.co_argcount]
-
-    @functools.wraps(command)
-    def call(**values: Any) -> Any:
-        shared = {name: values.pop(name) for name in ("as_json", "gallery", "model", "detector", "workers")}
-        values |= {name: value for name, value in shared.items() if name in parameters}
-        if "opened" not in parameters:
-            return command(**values)
-        with open_gallery(shared["gallery"], shared["model"], shared["detector"], shared["workers"]) as opened:
-            return command(opened=opened, **values)
-
-    return together(as_json, gallery, model, detector, workers)(call)
-
-
-def open_gallery(path: str | None, model: str | None, detector: str | None, workers: int | None) -> "Gallery":
-    from faceverify.gallery.gallery import Gallery
-
-    return Gallery(path, model=model, detector=detector, workers=workers)
+person_id = click.option("--id", metavar="ID", help="Pick the person by your own exact ID.")
+force = click.option("--force", is_flag=True, help="Accept faces unlike the person's others, or like someone else's.")

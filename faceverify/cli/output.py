@@ -3,10 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from faceverify.text import printable
+from faceverify.system.text import printable
 
 SAME, DIFFERENT, FAILED, UNDECIDED = 0, 1, 2, 3
 
@@ -33,27 +33,32 @@ def box_text(box: tuple[float, ...]) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, unit: str = "photos") -> Iterator[Callable[[float, float], None]]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich import progress
-    from rich.console import Console
+def progress_bar(title: str, unit: str = "photos", announce: bool = False) -> Iterator[Callable[[float, float], None]]:
+    """A bar that shows on a terminal while work is under way. `announce` gives a log a line at each tenth instead."""
+    bar, tenths = None, -1
 
-    columns = (
-        title,
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        "{task.fields[rate]}",
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        task = bar.add_task(title, total=None, rate="")
+    def update(done: float, total: float) -> None:
+        nonlocal bar, tenths
+        if sys.stderr.isatty():
+            bar = bar or stack.enter_context(_rich_bar(title))
+            (task,) = bar.tasks
+            rate = f"{task.speed:,.0f} {unit}/s" if task.speed and unit else ""
+            bar.update(task.id, completed=done, total=total, rate=rate)
+            if done >= total:
+                stack.close()
+                bar = None
+        elif announce and tenths != (tenths := int(10 * done / (total or 1))):
+            tell(f"{title}: {10 * tenths}%")
 
-        def update(done: float, total: float) -> None:
-            speed = bar.tasks[0].speed
-            bar.update(task, completed=done, total=total, rate=f"{speed:,.0f} {unit}/s" if speed and unit else "")
-
+    with ExitStack() as stack:
         yield update
+
+
+def _rich_bar(title: str) -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    columns = (title, BarColumn(), TaskProgressColumn(), "{task.fields[rate]}", TimeRemainingColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    bar.add_task(title, total=None, rate="")
+    return bar

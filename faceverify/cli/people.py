@@ -9,13 +9,13 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.output import emit, tell
-from faceverify.text import counted, printable
+from faceverify.system.text import counted, printable
 
 if TYPE_CHECKING:
     from faceverify.gallery.gallery import Gallery
 
 
-@click.group()
+@click.group(cls=options.Group)
 def people() -> None:
     """List, rename, merge and forget people."""
 

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from faceverify.cli import options
-from faceverify.cli.options import FOLDER, NEW_FOLDER, Command
+from faceverify.cli.options import FOLDER, NEW_FOLDER, Callback
 from faceverify.cli.output import emit, progress_bar
-from faceverify.extras import require_extra
+from faceverify.system.extras import require_extra
 
 POSITIVE = click.FloatRange(0, min_open=True)
 out_option = click.option(
@@ -52,7 +52,7 @@ def load_keras() -> None:
         os.close(sink)
 
 
-def trains(command: Command) -> Command:
+def trains(command: Callback) -> Callback:
     """Gives a command the options of a training run, gathered into `run`."""
 
     @functools.wraps(command)
@@ -92,7 +92,7 @@ def trains(command: Command) -> Command:
         click.option(
             "--freeze", multiple=True, metavar="BLOCK", help="Keep these weights fixed, such as block1 or fc6."
         ),
-        options.as_json,
+        options.json_only,
     )(call)
 
 

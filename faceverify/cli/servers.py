@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from faceverify.cli import options
-from faceverify.extras import require_extra
+from faceverify.system.extras import require_extra
 
 if TYPE_CHECKING:
     from faceverify.gallery.gallery import Gallery
@@ -17,7 +17,7 @@ _PORT = click.IntRange(1, 65535)
 _host = click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
 
 
-@click.command()
+@click.command(cls=options.Command)
 @_host
 @click.option("--port", type=_PORT, default=8501, show_default=True)
 @click.option("--folder", "folders", type=options.FOLDER, multiple=True, help="Visitors may index only these folders.")
@@ -29,7 +29,7 @@ def ui(opened: Gallery, host: str, port: int, folders: tuple[Path, ...]) -> None
     launch(opened, host, port, folders)
 
 
-@click.command()
+@click.command(cls=options.Command)
 @_host
 @click.option("--port", type=_PORT, default=8000, show_default=True)
 @options.common

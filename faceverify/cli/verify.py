@@ -4,56 +4,54 @@ from __future__ import annotations
 
 import csv
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from faceverify.cli import options
+from faceverify.cli.options import Settings
 from faceverify.cli.output import DIFFERENT, SAME, UNDECIDED, emit, progress_bar
-from faceverify.text import one_in, spreadsheet_cell
+from faceverify.system.text import one_in, spreadsheet_cell
 
 if TYPE_CHECKING:
     from faceverify.faces.choice import FaceChoice
-    from faceverify.verification import Verdict
+    from faceverify.verification.verdicts import Verdict
 
-_COLUMNS = ("a", "b", "decision", "similarity", "threshold", "reason")
+_COLUMNS = ("a", "b", "decision", "similarity", "threshold", "reason", "code")
 _EXIT_CODES = {"same": SAME, "different": DIFFERENT, "undecided": UNDECIDED}
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("photos", nargs=-1, metavar="[A [B]]")
 @click.option("--person", metavar="NAME", help="Compare photo A with this enrolled person.")
 @click.option("--pairs", metavar="FILE", help="Compare each row of a CSV file with columns a and b.")
+@options.person_id
 @options.far
 @options.face
 @options.common
 def verify(
+    settings: Settings,
     photos: tuple[str, ...],
     person: str | None,
     pairs: str | None,
+    id: str | None,
     far: float | None,
     face: FaceChoice,
-    as_json: bool,
-    gallery: str | None,
-    model: str | None,
-    detector: str | None,
-    workers: int | None,
 ) -> int:
     """Say whether two photos show the same person."""
-    given = (len(photos), person is not None, pairs is not None)
-    if given not in ((2, False, False), (1, True, False), (0, False, True)):
-        raise click.UsageError("Give two photos, one photo with --person, or --pairs alone.")
+    enrolled = person is not None or id is not None
+    if (len(photos), enrolled, pairs is not None) not in ((2, False, False), (1, True, False), (0, False, True)):
+        raise click.UsageError("Give two photos, one photo with --person or --id, or --pairs alone.")
     if pairs is not None:
-        _verify_list(pairs, as_json, far=far, face=face, model=model, detector=detector, workers=workers)
+        _verify_list(settings, pairs, far, face)
         return 0
-    if person is not None:
-        with options.open_gallery(gallery, model, detector, workers) as opened:
-            verdict = opened.verify(photos[0], person, far=far, face=face)
+    if enrolled:
+        verdict = settings.open_gallery().verify(photos[0], person, id=id, far=far, face=face)
     else:
-        from faceverify import verification
+        from faceverify.verification.verify import verify
 
-        verdict = verification.verify(photos[0], photos[1], far=far, face=face, model=model, detector=detector)
-    emit(verdict, as_json, _in_words(verdict))
+        verdict = verify(photos[0], photos[1], far=far, face=face, pipeline=settings.pipeline())
+    emit(verdict, settings.as_json, _in_words(verdict))
     return _EXIT_CODES[verdict.decision]
 
 
@@ -64,23 +62,22 @@ def _in_words(verdict: Verdict) -> str:
     return f"{verdict.decision}: similarity {verdict.similarity:.3f}, threshold {verdict.threshold:.3f} for {rate}"
 
 
-def _verify_list(path: str, as_json: bool, **settings: Any) -> None:
-    from faceverify.pair_list import read_pairs, resolve
-    from faceverify.verification import verify_pairs
+def _verify_list(settings: Settings, path: str, far: float | None, face: FaceChoice) -> None:
+    from faceverify.verification.pair_list import read_pairs, resolve
+    from faceverify.verification.verify import verify_pairs
 
     rows, table = read_pairs(path), csv.writer(sys.stdout, lineterminator="\n")
     with progress_bar("Verifying") as progress:
-        verdicts = verify_pairs(
-            [(resolve(row.a, path), resolve(row.b, path)) for row in rows], progress=progress, **settings
-        )
-        if not as_json:
+        pairs = [(resolve(row.a, path), resolve(row.b, path)) for row in rows]
+        verdicts = verify_pairs(pairs, far=far, face=face, pipeline=settings.pipeline(), progress=progress)
+        if not settings.as_json:
             table.writerow(_COLUMNS)
         for row, verdict in zip(rows, verdicts, strict=True):
             fields = vars(verdict) | {"a": row.a, "b": row.b}
             if not (row.a and row.b):
                 fields["reason"] = f"line {row.line} has no photo in column {'b' if row.a else 'a'}"
-            if as_json:
-                emit(fields, as_json)
+            if settings.as_json:
+                emit(fields, as_json=True)
             else:
                 cells = (fields[column] for column in _COLUMNS)
                 table.writerow(spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in cells)

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from faceverify.calibration import DEFAULT_FAR, Calibration, fit_calibration
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.evaluation.protocols import all_pairs
 from faceverify.evaluation.scores import score_embeddings
 from faceverify.faces.detect import Detector
-from faceverify.faces.embed import Embedder
 from faceverify.faces.finder import find_faces
 from faceverify.faces.pipeline import load_detector, load_model
-from faceverify.files import StrPath, labelled_photos
+from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_calibration
+from faceverify.models.embedder import Embedder
 from faceverify.models.foreign import fit_embedder, self_contained
 from faceverify.models.model import NETWORK_FILE, write_model
-from faceverify.parallel import Progress, chunks, no_progress, ordered_map
+from faceverify.system.files import StrPath, labelled_photos
+from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from faceverify.calibration import SCORE_BINS
+from faceverify.models.calibration import SCORE_BINS
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 270, 62, 414, 30, 226
 _COLOURS = ("#1f9d8a", "#e07b39")

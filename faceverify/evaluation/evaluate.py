@@ -9,8 +9,8 @@ from faceverify.evaluation.report import write_report
 from faceverify.evaluation.scores import score_sights
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import StrPath
-from faceverify.parallel import Progress, no_progress
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress, no_progress
 
 
 def evaluate(

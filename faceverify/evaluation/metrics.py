@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import metrics
 
-from faceverify.calibration import Threshold
 from faceverify.errors import FaceVerifyError
 from faceverify.evaluation.scores import UNDECIDED, Scores
+from faceverify.models.calibration import Threshold
 
 _STEPS = 1000  # thresholds per unit of similarity
 LEVELS = np.concatenate([[UNDECIDED], np.arange(-_STEPS, _STEPS + 1) / _STEPS])

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.files import StrPath, labelled_photos
-from faceverify.pair_list import Pair, read_pairs, read_text, resolve
+from faceverify.system.files import StrPath, labelled_photos
+from faceverify.verification.pair_list import Pair, read_pairs, read_text, resolve
 
 MOST_PAIRS = 10_000_000  # of each kind; beyond it they are a random sample
 _FOLDS = 10

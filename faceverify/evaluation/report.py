@@ -5,15 +5,15 @@ import html
 
 import numpy as np
 
-from faceverify.calibration import SCORE_BINS
 from faceverify.evaluation import charts
 from faceverify.evaluation.metrics import Evaluation, level_counts, roc
 from faceverify.evaluation.scores import Scores
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import StrPath, replacing
-from faceverify.photos import as_jpeg
-from faceverify.text import printable
+from faceverify.media.photos import as_jpeg
+from faceverify.models.calibration import SCORE_BINS
+from faceverify.system.files import StrPath, replacing
+from faceverify.system.text import printable
 
 _MISTAKES = 12
 _STYLE = """

@@ -1,10 +1,10 @@
 """Five landmarks put a face into the 112x112 ArcFace frame."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-
-CROP_SIDE = 112
 
 # Eyes, nose tip and mouth corners, from the picture's left to its right (Deng et al., 2019).
 TEMPLATE_XY = np.array(
@@ -13,6 +13,7 @@ TEMPLATE_XY = np.array(
 _TEMPLATE = TEMPLATE_XY[:, 0] + 1j * TEMPLATE_XY[:, 1]
 _TEMPLATE_CENTRE = complex(_TEMPLATE.mean())
 _TEMPLATE_SPREAD = _TEMPLATE - _TEMPLATE_CENTRE
+PROFILE_NOSE_OFFSET = 13  # about as far as it gets
 
 
 def similarity_to_template(landmarks_xy: ArrayLike) -> tuple[complex, complex]:
@@ -22,6 +23,17 @@ def similarity_to_template(landmarks_xy: ArrayLike) -> tuple[complex, complex]:
     spread = points - centre
     turn = complex(np.vdot(spread, _TEMPLATE_SPREAD)) / (float(np.vdot(spread, spread).real) or 1.0) or 1.0
     return turn, _TEMPLATE_CENTRE - turn * centre
+
+
+def nose_offset(landmarks_xy: ArrayLike) -> float:
+    """How far the nose lies to the picture's right in the aligned frame: about 0 when frontal."""
+    turn, shift = similarity_to_template(landmarks_xy)
+    return (turn * complex(*np.reshape(landmarks_xy, (5, 2))[2]) + shift).real - _TEMPLATE[2].real
+
+
+def yaw(landmarks_xy: ArrayLike) -> float:
+    """A rough angle in degrees: 0 when facing the camera, 90 in a profile that looks to the picture's right."""
+    return math.degrees(math.asin(max(-1, min(1, nose_offset(landmarks_xy) / (1.5 * PROFILE_NOSE_OFFSET)))))
 
 
 def warp(rgb: np.ndarray, turn: complex, shift: complex, side: int) -> np.ndarray:

@@ -1,12 +1,97 @@
-"""The geometry of detections. Each is a row of 15 numbers: x1, y1, x2, y2, five landmarks as x, y, and the score."""
+"""A detector's output as one collection with named fields, and the geometry of boxes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from faceverify.pixels import Cutout
+from faceverify.media.pixels import Cutout
 
-BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14
+_SAME_FACE_OVERLAP, _VOTING_OVERLAP = 0.3, 0.6
 
-_SAME_FACE_OVERLAP = 0.3
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    """Faces found in one picture. Index it like an array: with a position, a slice or a mask.
+
+    `points_xy` has the shape (faces, 7, 2): each box's two corners, then the eyes, nose tip and mouth corners.
+
+    >>> detections = Pipeline().detect("party.jpg")
+    >>> len(detections), detections[detections.scores > 0.5].boxes_xyxy.shape
+    (3, (3, 4))
+    """
+
+    points_xy: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Iterable["Detections"] = ()) -> "Detections":
+        parts = list(parts) or [cls(np.empty((0, 7, 2), np.float32), np.empty(0, np.float32))]
+        if len(parts) == 1:
+            return parts[0]
+        return cls(np.concatenate([part.points_xy for part in parts]), np.concatenate([part.scores for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: int | slice | np.ndarray) -> "Detections":
+        rows = [which] if isinstance(which, int) else which
+        return Detections(self.points_xy[rows], self.scores[rows])
+
+    def __iter__(self) -> Iterator["Detections"]:
+        return (self[row : row + 1] for row in range(len(self)))
+
+    @property
+    def boxes_xyxy(self) -> np.ndarray:
+        return self.points_xy[:, :2].reshape(-1, 4)
+
+    @property
+    def landmarks_xy(self) -> np.ndarray:
+        return self.points_xy[:, 2:]
+
+    @property
+    def heights(self) -> np.ndarray:
+        return self.points_xy[:, 1, 1] - self.points_xy[:, 0, 1]
+
+    @property
+    def longer_sides(self) -> np.ndarray:
+        return (self.points_xy[:, 1] - self.points_xy[:, 0]).max(axis=1)
+
+    @property
+    def best_score(self) -> float:
+        return float(self.scores.max(initial=0))
+
+    def transformed(self, scale: ArrayLike = 1, shift_xy: ArrayLike = 0) -> "Detections":
+        """With every point at point * scale + shift."""
+        return Detections(self.points_xy * np.asarray(scale) + shift_xy, self.scores)
+
+    def into(self, cutout: Cutout) -> "Detections":
+        return self.transformed(cutout.scale, np.negative(cutout.corner_xy))
+
+    def out_of(self, cutout: Cutout) -> "Detections":
+        return self.transformed(1 / cutout.scale, np.divide(cutout.corner_xy, cutout.scale))
+
+    def turned_back(self, quarters: int, width: int, height: int) -> "Detections":
+        """From the pixels of np.rot90(picture, quarters) to those of the picture itself."""
+        x, y = self.points_xy[..., 0], self.points_xy[..., 1]
+        points_xy = np.stack({1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[quarters], axis=-1)
+        points_xy[:, :2].sort(axis=1)
+        return Detections(points_xy, self.scores)
+
+    def suppressed(self, min_score: float) -> "Detections":
+        """Non-maximum suppression, best first. The candidates on one face vote on its points, which steadies them."""
+        order = np.argsort(-self.scores, kind="stable")
+        points, scores = self.points_xy[order].reshape(-1, 14), self.scores[order]
+        kept_points, kept_scores = [], []
+        while len(scores) and scores[0] >= min_score:
+            overlap = overlaps(points[0], points)
+            overlap[0] = 1
+            votes = (overlap > _VOTING_OVERLAP) * scores**4
+            kept_points.append(votes @ points / votes.sum())
+            kept_scores.append(scores[0])
+            points, scores = points[overlap <= _SAME_FACE_OVERLAP], scores[overlap <= _SAME_FACE_OVERLAP]
+        return Detections(np.array(kept_points, np.float32).reshape(-1, 7, 2), np.array(kept_scores, np.float32))
 
 
 def overlaps(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
@@ -16,50 +101,3 @@ def overlaps(box_xyxy: np.ndarray, boxes_xyxy: np.ndarray) -> np.ndarray:
     sides = boxes_xyxy[:, 2:4] - boxes_xyxy[:, :2]
     area = (box_xyxy[2] - box_xyxy[0]) * (box_xyxy[3] - box_xyxy[1])
     return shared / (area + sides[:, 0] * sides[:, 1] - shared + 1e-9)
-
-
-def merged(candidates: np.ndarray, min_score: float) -> np.ndarray:
-    """One row a face. The cells that saw a face vote on its landmarks, which steadies them."""
-    candidates = candidates[np.argsort(-candidates[:, SCORE], kind="stable")]
-    faces = []
-    while len(candidates) and candidates[0, SCORE] >= min_score:
-        overlap = overlaps(candidates[0], candidates)
-        overlap[0] = 1
-        votes = (overlap > 0.6) * candidates[:, SCORE] ** 4
-        face = votes @ candidates / votes.sum()
-        face[SCORE] = candidates[0, SCORE]
-        faces.append(face)
-        candidates = candidates[overlap <= _SAME_FACE_OVERLAP]
-    return np.array(faces, np.float32).reshape(-1, 15)
-
-
-def turned_back(faces: np.ndarray, quarters: int, width: int, height: int) -> np.ndarray:
-    """Detections made in np.rot90(picture, quarters), in the pixels of the picture itself."""
-    x, y = faces[:, 0:14:2].copy(), faces[:, 1:14:2].copy()
-    faces[:, 0:14:2], faces[:, 1:14:2] = {1: (width - y, x), 2: (width - x, height - y), 3: (y, height - x)}[quarters]
-    faces[:, BOX] = np.sort(faces[:, BOX].reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    return faces
-
-
-def longer_sides(faces: np.ndarray) -> np.ndarray:
-    return (faces[:, 2:4] - faces[:, 0:2]).max(axis=1)
-
-
-def best_score(faces: np.ndarray) -> float:
-    return float(faces[:, SCORE].max(initial=0))
-
-
-def into_cutout(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
-    moved = rows.copy()
-    moved[..., :SCORE] = rows[..., :SCORE] * cutout.scale - cutout.corner_xy * 7
-    return moved
-
-
-def out_of_cutout(cutout: Cutout, rows: np.ndarray) -> np.ndarray:
-    moved = rows.astype(float)
-    moved[..., :SCORE] = (moved[..., :SCORE] + cutout.corner_xy * 7) / cutout.scale
-    return moved
-
-
-def heights(rows: np.ndarray) -> np.ndarray:
-    return rows[:, 3] - rows[:, 1]

@@ -1,139 +1,258 @@
-"""A detector and a model together: photos in, embedded faces out."""
+"""The stages from a photo's bytes to its embedded faces, and running them on many photos."""
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from faceverify.errors import PhotoError
-from faceverify.faces.choice import FaceChoice
-from faceverify.faces.detect import SHIPPED_DETECTOR, Detector
-from faceverify.faces.finder import Face, Found, Wanted, find_faces
-from faceverify.files import StrPath
-from faceverify.models.card import CARD, read_card
+from faceverify import limits
+from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.faces.align import similarity_to_template, warp
+from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face
+from faceverify.faces.detections import Detections
+from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
+from faceverify.faces.quality import judged
+from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
+from faceverify.faces.search import LONG_SIDE, SMALLEST_FACE, search_photo, surroundings, with_enough_detail
+from faceverify.media.photos import read_photo
+from faceverify.media.pixels import Photo
+from faceverify.media.sources import PhotoSource, content_hash, loaded, photo_label
+from faceverify.models.card import CARD, model_folder
+from faceverify.models.embedder import CROP_SIDE
 from faceverify.models.model import SHIPPED_MODEL, Model
-from faceverify.parallel import Progress, chunks, no_progress, ordered_map, usable_cores
-from faceverify.photos import PhotoSource, photo_label
-from faceverify.processes import process_pool
+from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress, chunks, no_progress, ordered_map, process_pool, usable_cores
+
+Source = PhotoSource | AlignedFaces
+Analysis = TypeVar("Analysis", bound=AlignedFaces)
 
 _PHOTOS_A_TASK = 16
 
 
-@dataclass(frozen=True)
-class Seen(Found):
-    """What was found, with an embedding for each face."""
-
-    unit_embeddings: np.ndarray
-
-    @property
-    def problem(self) -> str | None:
-        """Why the one face that was asked for is missing or cannot be judged."""
-        return self.reason or self.faces[0].problem
-
-
-@dataclass(frozen=True)
 class Pipeline:
-    """Holds only paths, so that it can be sent to another machine. None means the shipped one."""
+    """A detector and a face model, with their settings. It is safe to share between threads, and can be pickled.
 
-    model_folder: StrPath | None = None
-    detector_file: StrPath | None = None
+    Args:
+        model: A model folder; the shipped one if None.
+        detector: A detector's folder or a YuNet file; the shipped one if None.
+        smallest_face: The height in pixels of the smallest face wanted. If None, faces of 60 pixels or more are
+            looked for, and any smaller ones that turn up are kept.
+        workers: Photos at once in `analyse_each`; every core if None.
 
-    @property
-    def model(self) -> Model:
-        return load_model(self.model_folder)
+    >>> pipeline = Pipeline(smallest_face=40)
+    >>> verify("ada1.jpg", "ada2.jpg", pipeline=pipeline).decision
+    'same'
+    """
 
-    def see(self, photo: PhotoSource, wanted: Wanted = "all") -> Seen:
-        (seen,) = self.see_together([photo], wanted)
-        if isinstance(seen, PhotoError):
-            raise seen
-        return seen
-
-    def see_subject(self, photo: PhotoSource, face: FaceChoice = None) -> Seen:
-        """The photo's one chosen face; an error if there is none that can be judged."""
-        seen = self.see(photo, face)
-        if seen.problem:
-            raise PhotoError(photo_label(photo), seen.problem)
-        return seen
-
-    def see_together(self, photos: Sequence[PhotoSource], wanted: Wanted = "all") -> list[Seen | PhotoError]:
-        """A few photos on this thread, with all their faces embedded as one batch."""
-        detector, model = load_detector(self.detector_file), self.model
-        results: list[Found | PhotoError] = []
-        for photo in photos:
-            try:
-                results.append(find_faces(detector, photo, wanted))
-            except PhotoError as error:
-                results.append(PhotoError(error.photo, error.reason))  # The traceback would keep its pixels alive.
-        crops = [crop for found in results if isinstance(found, Found) for crop in found.crops_rgb]
-        remaining = model.embed(crops) if crops else np.empty((0, model.dimension), np.float32)
-        seen: list[Seen | PhotoError] = []
-        for found in results:
-            if isinstance(found, Found):
-                found = Seen(**vars(found), unit_embeddings=remaining[: len(found.faces)])
-                remaining = remaining[len(found.faces) :]
-            seen.append(found)
-        return seen
-
-    def see_each(
+    def __init__(
         self,
-        photos: Sequence[PhotoSource],
-        wanted: Wanted = "all",
+        model: StrPath | None = None,
+        detector: StrPath | None = None,
+        smallest_face: int | None = None,
         workers: int | None = None,
-        progress: Progress = no_progress,
-    ) -> Iterator[Seen | PhotoError]:
-        """Any number of photos in parallel, in order."""
-        self.load()
-        workers = workers or usable_cores()
-        tasks = chunks(photos, max(1, min(_PHOTOS_A_TASK, len(photos) // (4 * workers))))
-        with process_pool(workers, len(photos)) as pool:
-            see = functools.partial(self.see_together, wanted=wanted)
-            results = ordered_map(see, tasks, min(workers, len(photos) or 1), pool)
-            for done, seen in enumerate(itertools.chain.from_iterable(results), 1):
-                progress(done, len(photos))
-                yield seen
+    ) -> None:
+        if smallest_face is not None and smallest_face < limits.SMALLEST_FACE:
+            raise FaceVerifyError(f"expected a smallest face of {limits.SMALLEST_FACE} or more, got {smallest_face}")
+        self.settings = {
+            "model": _absolute(model),
+            "detector": _absolute(detector),
+            "smallest_face": smallest_face,
+            "workers": workers,
+        }
+        self.model = Model(model_folder(model or SHIPPED_MODEL))
+        self.detector = Detector(model_folder(detector or SHIPPED_DETECTOR))
+        self.smallest_face = smallest_face or SMALLEST_FACE
+        self.workers = workers or usable_cores()
+        self._least_height = smallest_face or 0
+
+    def __reduce__(self) -> tuple[Callable[..., "Pipeline"], tuple[object, ...]]:
+        return shared_pipeline, tuple(self.settings.values())
 
     def load(self) -> None:
-        """Load both networks now, so that a bad file is reported before any work and threads share one copy."""
-        load_detector(self.detector_file)
-        load_model(self.model_folder)
+        """Start the networks now, so that a bad file is reported before any work, and workers share one copy."""
+        self.detector.load()
+        self.model.load()
+
+    # One photo
+
+    def analyse(self, photo: Source, face: Wanted = "all", *, hashed: bool = True) -> EmbeddedFaces:
+        """Find, align, judge and embed a photo's faces: all of them, or the one that `face` chooses.
+
+        >>> Pipeline().analyse("party.jpg", "center").embeddings.shape[0]
+        1
+        """
+        return self.embed([self.find_faces(photo, face, hashed=hashed)])[0]
+
+    def find_faces(
+        self, photo: Source, face: Wanted = "all", *, hashed: bool = True, hints: Sequence[Box] = ()
+    ) -> AlignedFaces:
+        """Every stage but the last. `hashed` adds the content's hash, by which a gallery knows a photo.
+
+        `hints` are places that get a closer look, as shares of the photo's width and height.
+
+        >>> Pipeline().find_faces("ada1.jpg").crops_rgb[0].shape
+        (112, 112, 3)
+        """
+        if isinstance(photo, AlignedFaces):
+            return choose_among(photo, face)
+        label, content = photo_label(photo), loaded(photo)
+        subject_only = face != "all" and not names_one_face(face)
+        # Twice the size adds a tenth to the decoding, and spares most photos with small faces a second decoding.
+        decoded = read_photo(content, LONG_SIDE if subject_only else 2 * LONG_SIDE)
+        detections, code = self.detect(decoded, hints, subject_only), None
+        if len(detections) > limits.FACES_IN_PHOTO:
+            raise PhotoError(label, f"more faces than the limit of {limits.FACES_IN_PHOTO}; crop it")
+        if face != "all":
+            chosen = choose_face(_inside(detections, decoded), decoded.width, decoded.height, face)
+            detections, code = (detections[:0], chosen) if isinstance(chosen, Reason) else (detections[chosen], None)
+        faces, crops = self.align(decoded, detections)
+        path = os.path.abspath(photo) if isinstance(photo, str | os.PathLike) else None  # noqa: PTH100 (pathlib is slow)
+        digest = content_hash(content) if hashed else None
+        return AlignedFaces(label, path, digest, decoded.width, decoded.height, faces, crops, code)
+
+    # The stages
+
+    def detect(self, photo: PhotoSource | Photo, hints: Sequence[Box] = (), subject_only: bool = False) -> Detections:
+        """Boxes, landmarks and scores, the surest first. `subject_only` may skip faces too small to be the subject.
+
+        >>> len(Pipeline().detect("party.jpg"))
+        3
+        """
+        decoded = photo if isinstance(photo, Photo) else read_photo(photo, 2 * LONG_SIDE)
+        found = search_photo(self.detector, decoded, self.smallest_face, hints, subject_only)
+        return found[found.heights >= self._least_height] if self._least_height else found
+
+    def align(self, photo: PhotoSource | Photo, detections: Detections) -> tuple[list[Face], list[np.ndarray]]:
+        """Each detection judged for quality, and its 112x112 crop.
+
+        >>> pipeline = Pipeline()
+        >>> faces, crops = pipeline.align("party.jpg", pipeline.detect("party.jpg")[:2])
+        >>> len(faces), crops[0].shape
+        (2, (112, 112, 3))
+        """
+        decoded = with_enough_detail(photo if isinstance(photo, Photo) else read_photo(photo), detections)
+        faces, crops = [], []
+        for one, box in zip(detections, _inside(detections, decoded), strict=True):
+            near = surroundings(decoded, one.boxes_xyxy[0])
+            turn, shift = similarity_to_template(one.into(near).landmarks_xy)
+            crops.append(warp(near.rgb, turn, shift, CROP_SIDE))
+            faces.append(
+                judged(box, one.landmarks_xy[0], one.best_score, crops[-1], CROP_SIDE / abs(turn) / near.scale)
+            )
+        return faces, crops
+
+    def embed(self, found: Sequence[AlignedFaces]) -> list[EmbeddedFaces]:
+        """The faces of several photos, through the network as one batch.
+
+        >>> pipeline = Pipeline()
+        >>> [len(photo.embeddings) for photo in pipeline.embed([pipeline.find_faces("party.jpg")])]
+        [3]
+        """
+        fingerprint = self.model.fingerprint
+        done = [photo if isinstance(photo, EmbeddedFaces) and photo.model == fingerprint else None for photo in found]
+        crops = [crop for photo, ready in zip(found, done, strict=True) if not ready for crop in photo.crops_rgb]
+        remaining, results = self.model.embed(crops), []
+        for photo, ready in zip(found, done, strict=True):
+            if ready is None:
+                embeddings, remaining = remaining[: len(photo.faces)], remaining[len(photo.faces) :]
+                aligned = (getattr(photo, field.name) for field in fields(AlignedFaces))
+                ready = EmbeddedFaces(*aligned, embeddings=embeddings, model=fingerprint)  # type: ignore[misc]
+            results.append(ready)
+        return results
+
+    # Many photos
+
+    def analyse_batch(
+        self,
+        photos: Sequence[Source],
+        face: Wanted = "all",
+        hashed: bool = True,
+        hints: Sequence[Sequence[Box]] | None = None,
+    ) -> list[EmbeddedFaces | PhotoError]:
+        """A few photos on this thread. An unreadable one gives its error in place of a result.
+
+        >>> [type(result).__name__ for result in Pipeline().analyse_batch(["ada1.jpg", "missing.jpg"])]
+        ['EmbeddedFaces', 'PhotoError']
+        """
+        found = self._find_in_batch(photos, face, hashed, hints)
+        embedded = iter(self.embed([photo for photo in found if isinstance(photo, AlignedFaces)]))
+        return [photo if isinstance(photo, PhotoError) else next(embedded) for photo in found]
+
+    def analyse_each(
+        self, photos: Sequence[Source], face: Wanted = "all", *, hashed: bool = True, progress: Progress = no_progress
+    ) -> Iterator[EmbeddedFaces | PhotoError]:
+        """`analyse_batch` for any number of photos, in parallel and in order.
+
+        >>> [len(result.faces) for result in Pipeline().analyse_each(["ada1.jpg", "party.jpg"])]
+        [1, 3]
+        """
+        self.load()
+        return self._in_parallel(functools.partial(self.analyse_batch, face=face, hashed=hashed), photos, progress)
+
+    def find_faces_in_each(
+        self, photos: Sequence[Source], face: Wanted = "all", *, progress: Progress = no_progress
+    ) -> Iterator[AlignedFaces | PhotoError]:
+        """`analyse_each` without the embeddings and hashes.
+
+        >>> [len(result.faces) for result in Pipeline().find_faces_in_each(["ada1.jpg", "party.jpg"])]
+        [1, 3]
+        """
+        self.detector.load()
+        return self._in_parallel(functools.partial(self._find_in_batch, face=face, hashed=False), photos, progress)
+
+    def _find_in_batch(
+        self, photos: Sequence[Source], face: Wanted, hashed: bool, hints: Sequence[Sequence[Box]] | None = None
+    ) -> list[AlignedFaces | PhotoError]:
+        found: list[AlignedFaces | PhotoError] = []
+        for photo, places in zip(photos, hints or itertools.repeat(()), strict=False):
+            try:
+                found.append(self.find_faces(photo, face, hashed=hashed, hints=places))
+            except PhotoError as error:
+                found.append(PhotoError(error.photo, error.reason))  # The traceback would keep its pixels alive.
+        return found
+
+    def _in_parallel(
+        self,
+        run_batch: Callable[[Sequence[Source]], list[Analysis | PhotoError]],
+        photos: Sequence[Source],
+        progress: Progress,
+    ) -> Iterator[Analysis | PhotoError]:
+        batches = chunks(photos, max(1, min(_PHOTOS_A_TASK, len(photos) // (4 * self.workers))))
+        with process_pool(self.workers, len(photos)) as pool:
+            results = ordered_map(run_batch, batches, min(self.workers, len(photos) or 1), pool)
+            for done, result in enumerate(itertools.chain.from_iterable(results), 1):
+                progress(done, len(photos))
+                yield result
 
 
-def load_model(folder: StrPath | None = None) -> Model:
-    return _cached_model(*_stamped(folder, CARD) if folder else (SHIPPED_MODEL, 0))
-
-
-def load_detector(path: StrPath | None = None) -> Detector:
-    return _cached_detector(*_stamped(path) if path else (SHIPPED_DETECTOR, 0))
-
-
-def _stamped(path: StrPath, inner: str = "") -> tuple[Path, int]:
-    """A cache key that changes when the file does."""
-    file = Path(path, inner)
-    return Path(path).absolute(), file.stat().st_mtime_ns if file.exists() else 0
+def shared_pipeline(
+    model: StrPath | None = None,
+    detector: StrPath | None = None,
+    smallest_face: int | None = None,
+    workers: int | None = None,
+) -> Pipeline:
+    """This process's pipeline with these settings, so that workers and one-line calls start the networks once."""
+    paths = _absolute(model), _absolute(detector)
+    files = (path / CARD if path.is_dir() else path for path in paths if path)
+    return _cached(*paths, smallest_face, workers, tuple(file.stat().st_mtime_ns for file in files if file.exists()))
 
 
 @functools.lru_cache(4)
-def _cached_model(folder: Path, modified: int) -> Model:
-    return Model(folder)
+def _cached(
+    model: Path | None, detector: Path | None, smallest_face: int | None, workers: int | None, modified: object
+) -> Pipeline:
+    return Pipeline(model, detector, smallest_face, workers)
 
 
-@functools.lru_cache(4)
-def _cached_detector(path: Path, modified: int) -> Detector:
-    if path == SHIPPED_DETECTOR or path.is_dir():
-        _, path = read_card(path if path.is_dir() else path.parent)
-    return Detector(path)
+def _absolute(name: StrPath | None) -> Path | None:
+    return model_folder(name).absolute() if name else None
 
 
-def detect(photo: PhotoSource, *, detector: StrPath | None = None) -> list[Face]:
-    """Every face in the photo, the surest first."""
-    return find_faces(load_detector(detector), photo).faces
-
-
-def embed(
-    photo: PhotoSource, *, face: FaceChoice = None, model: StrPath | None = None, detector: StrPath | None = None
-) -> np.ndarray:
-    """The unit-length embedding of the photo's subject. The dot product of two is their similarity."""
-    return Pipeline(model, detector).see_subject(photo, face).unit_embeddings[0]
+def _inside(detections: Detections, photo: Photo) -> np.ndarray:
+    return np.minimum(np.maximum(detections.boxes_xyxy, 0), (photo.width, photo.height) * 2)

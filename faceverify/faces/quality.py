@@ -3,14 +3,15 @@
 import cv2
 import numpy as np
 
+from faceverify.faces.align import yaw
+from faceverify.faces.results import Face
+from faceverify.reasons import Reason
+
 # Where false accepts between two such faces begin to rise, by benchmarks/poor_faces.py on the people set aside.
 _SMALLEST_FRAME = 30
 _LEAST_SHARPNESS = 0.34
 _LEAST_CONTRAST = 7.0
-
-TOO_SMALL = "the face is too small to judge; move closer"
-TOO_BLURRED = "the face is too blurred to judge; hold still, or use a sharper photo"
-TOO_DARK = "the face is too dark or washed out to judge; use better light"
+_FAR_TURNED = 45  # degrees
 
 
 def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
@@ -22,11 +23,19 @@ def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
     return contrast, detail / max(contrast, 1e-3)
 
 
-def problem(crop_rgb: np.ndarray, frame_pixels: float) -> str | None:
-    """Why the face cannot be judged, if so. `frame_pixels` is the crop's side in the photo's own pixels."""
-    if frame_pixels < _SMALLEST_FRAME:
-        return TOO_SMALL
+def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop_rgb: np.ndarray, frame: float) -> Face:
+    """`frame` is the crop's side in the photo's own pixels."""
+    code, angle = _why_unusable(crop_rgb, frame), yaw(landmarks_xy)
+    quality = 0 if code else 1 - 0.7 * (angle / 90) ** 2
+    hindrance = Reason.TURNED if abs(angle) > _FAR_TURNED else None
+    box, landmarks = tuple(box_xyxy.round(1).tolist()), tuple(map(tuple, landmarks_xy.round(1).tolist()))
+    return Face(box, landmarks, round(score, 3), code, round(angle, 1), round(quality, 3), hindrance)
+
+
+def _why_unusable(crop_rgb: np.ndarray, frame: float) -> Reason | None:
+    if frame < _SMALLEST_FRAME:
+        return Reason.TOO_SMALL
     contrast, sharpness = contrast_and_sharpness(crop_rgb)
     if contrast < _LEAST_CONTRAST:
-        return TOO_DARK
-    return TOO_BLURRED if sharpness < _LEAST_SHARPNESS else None
+        return Reason.TOO_DARK
+    return Reason.TOO_BLURRED if sharpness < _LEAST_SHARPNESS else None

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from faceverify.errors import FaceVerifyError
-from faceverify.files import StrPath, replacing
 from faceverify.gallery.core import Core, embed_stored
 from faceverify.gallery.matching import at_any, same_place
 from faceverify.gallery.store import faces, groups, people, photos
 from faceverify.gallery.store.database import Db
 from faceverify.models.model import Model
+from faceverify.system.files import StrPath, replacing
 
 _FORMAT = 1
 _LONGEST_LINE = 2**20

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from faceverify.errors import FaceVerifyError
-from faceverify.extras import require_extra
-from faceverify.network import is_loopback
+from faceverify.system.extras import require_extra
+from faceverify.system.network import is_loopback
 
 _CONNECT_SECONDS = 10
 

@@ -17,7 +17,7 @@ from faceverify.gallery.roster import Roster
 from faceverify.gallery.store import faces, people
 from faceverify.gallery.store.database import Database, Db, meta, set_meta, start_generation
 from faceverify.models.model import Model
-from faceverify.parallel import Progress, chunks, no_progress, ordered_map
+from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
 
 if TYPE_CHECKING:
     from faceverify.gallery.vectors import FaceIndex

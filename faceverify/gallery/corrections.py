@@ -1,6 +1,5 @@
 """The user's word on people and faces: rename, merge, reject, forget."""
 
-from faceverify.calibration import DEFAULT_FAR
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.core import Core
 from faceverify.gallery.matching import confirmed_faces, same_place, search_threshold
@@ -8,6 +7,7 @@ from faceverify.gallery.names import clean_name
 from faceverify.gallery.roster import as_query
 from faceverify.gallery.store import faces, groups, people, photos
 from faceverify.gallery.store.database import Db, meta, set_meta, start_generation
+from faceverify.models.calibration import DEFAULT_FAR
 from faceverify.models.model import Model
 
 

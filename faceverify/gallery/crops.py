@@ -9,7 +9,7 @@ from faceverify.errors import GalleryError
 from faceverify.faces.align import CROP_SIDE
 from faceverify.faces.pipeline import Seen
 from faceverify.gallery.store.faces import NewFace
-from faceverify.photos import as_jpeg
+from faceverify.media.photos import as_jpeg
 
 
 def new_faces(seen: Seen) -> list[NewFace]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from faceverify.calibration import Calibration
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Seen
@@ -20,8 +19,9 @@ from faceverify.gallery.results import Enrolment
 from faceverify.gallery.roster import as_query
 from faceverify.gallery.store import faces, people
 from faceverify.gallery.store.database import Db
-from faceverify.parallel import Progress
-from faceverify.photos import PhotoSource, content_hash, photo_label
+from faceverify.media.photos import PhotoSource, content_hash, photo_label
+from faceverify.models.calibration import Calibration
+from faceverify.system.workers import Progress
 
 ALREADY_ENROLLED = "already enrolled"
 FORCE_HINT = "; if it is right, force it"

@@ -11,15 +11,15 @@ from PIL import Image
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline, load_model
-from faceverify.files import StrPath, labelled_photos
 from faceverify.gallery import corrections, enrolment, grouping, matching
 from faceverify.gallery.core import Core
 from faceverify.gallery.names import clean_name
 from faceverify.gallery.results import Enrolment, GalleryFace, Group, Identified, Indexing, Info, Match, Person, Sidecar
 from faceverify.gallery.scan import Scan
 from faceverify.gallery.store import database, faces, people, photos
-from faceverify.parallel import Progress, no_progress
-from faceverify.photos import PhotoSource, photo_label
+from faceverify.media.photos import PhotoSource, photo_label
+from faceverify.system.files import StrPath, labelled_photos
+from faceverify.system.workers import Progress, no_progress
 from faceverify.verification import Subject, Verdict, judge
 
 

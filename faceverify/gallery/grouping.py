@@ -11,7 +11,7 @@ from faceverify.gallery.results import Group
 from faceverify.gallery.store import faces, groups, people
 from faceverify.gallery.store.database import Db
 from faceverify.gallery.store.groups import Sides
-from faceverify.parallel import chunks
+from faceverify.system.workers import chunks
 
 _NEIGHBOURS = 16
 _WRONG_JOINS_A_FACE = 0.05

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from faceverify.calibration import Calibration, Threshold
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.detections import overlaps
 from faceverify.faces.finder import Box
@@ -14,8 +13,9 @@ from faceverify.gallery.results import Identified, Identity, Match
 from faceverify.gallery.roster import as_query
 from faceverify.gallery.store import faces, people, photos
 from faceverify.gallery.store.database import Db
-from faceverify.parallel import Progress
-from faceverify.photos import PhotoSource, content_hash, photo_label
+from faceverify.media.photos import PhotoSource, content_hash, photo_label
+from faceverify.models.calibration import Calibration, Threshold
+from faceverify.system.workers import Progress
 
 _CENSUS_FAR = 1e-5
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from faceverify.faces.finder import Box
-from faceverify.text import counted
+from faceverify.system.text import counted
 
 
 @dataclass(frozen=True)

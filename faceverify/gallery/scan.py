@@ -9,7 +9,6 @@ from functools import partial
 
 from faceverify.errors import ModelError, PhotoError
 from faceverify.faces.pipeline import Pipeline
-from faceverify.files import StrPath
 from faceverify.gallery.core import Core
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.inheritance import inherit, retire
@@ -18,9 +17,9 @@ from faceverify.gallery.results import Indexing, Skipped
 from faceverify.gallery.store import faces, photos
 from faceverify.gallery.store.database import Db
 from faceverify.gallery.survey import Lead, survey
-from faceverify.parallel import Progress, ordered_map, usable_cores
-from faceverify.photos import content_hash, read_bytes
-from faceverify.processes import process_pool
+from faceverify.media.photos import content_hash, read_bytes
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress, ordered_map, process_pool, usable_cores
 
 _TASK_PHOTOS, _TASK_BYTES = 24, 2**20
 _COMMIT_SECONDS = 1.0

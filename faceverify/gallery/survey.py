@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faceverify.errors import FaceVerifyError
-from faceverify.files import StrPath, walk_photos
 from faceverify.gallery.results import Skipped
 from faceverify.gallery.store import photos
 from faceverify.gallery.store.database import Database
+from faceverify.system.files import StrPath, walk_photos
 
 _KEPT = "nothing was removed; prune to remove its photos"
 

@@ -10,13 +10,13 @@ from xml.parsers.expat import ExpatError
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.finder import Box
-from faceverify.files import replacing
 from faceverify.gallery.core import Core
 from faceverify.gallery.matching import at_any, confirmed_faces
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import faces, people, photos
 from faceverify.gallery.store.database import set_meta
-from faceverify.pixels import box_as_stored
+from faceverify.media.pixels import box_as_stored
+from faceverify.system.files import replacing
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",

@@ -1,1 +1,1 @@
-"""Model folders, and the two models that ship with the package."""
+"""Model folders: their cards, networks and calibrations, and the models that ship with the package."""

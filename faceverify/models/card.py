@@ -2,57 +2,101 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from faceverify.errors import ModelError
-from faceverify.files import replacing
+from faceverify.system.files import PUBLIC, StrPath, check_output, replacing
 
-CARD = "card.json"
-FORMAT = 1
-
-
-def fingerprint(network: bytes, card: dict[str, Any]) -> str:
-    """Covers all that decides an embedding, and nothing else: a new calibration keeps galleries valid."""
-    return _digest(network, card.get("preprocessing"))
+CARD, COHORT = "card.json", "cohort.npy"
+FORMAT = 2  # Every field that format 2 added has a default, so format 1 is read as it is.
+SHIPPED = Path(__file__).parent
 
 
-def _seal(card: dict[str, Any]) -> str:
-    """One wrong digit in a threshold would change verdicts silently."""
-    return _digest(b"", card.get("calibration"))
+@dataclass(frozen=True)
+class Card:
+    """A model folder's card, with the files that it was checked against."""
+
+    folder: Path
+    fields: dict[str, Any]
+    network: bytes
+    cohort: bytes
+
+    @property
+    def onnx_path(self) -> Path:
+        return self.folder / Path(self.fields["file"]).name
+
+    @property
+    def damaged(self) -> ModelError:
+        return _damaged(self.folder)
 
 
-def _digest(content: bytes, settings: object) -> str:
-    digest = hashlib.sha256(content)
-    digest.update(json.dumps(settings, sort_keys=True).encode())
+def model_folder(name: StrPath) -> Path:
+    """A path, or the name of a shipped model such as `vgg16-face`."""
+    path = Path(name)
+    return (
+        SHIPPED / path if not path.exists() and (SHIPPED / path.name / CARD).exists() and len(path.parts) == 1 else path
+    )
+
+
+def read_card(folder: Path) -> Card:
+    try:
+        fields = json.loads((folder / CARD).read_bytes())
+        if fields["format"] > FORMAT:
+            raise ModelError(f"{folder}: made by a newer faceverify; upgrade to use it")
+        network = (folder / Path(fields["file"]).name).read_bytes()
+        cohort = (folder / COHORT).read_bytes() if fields.get("cohort") else b""
+        if any(fields[name] != digest for name, digest in _digests(fields, network, cohort).items()):
+            raise ModelError(f"{folder}: the network or its card is damaged or was edited; use another copy")
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}"
+        raise ModelError(f"{folder}: not a model folder ({cause}); check the path") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise _damaged(folder) from error
+    return Card(folder, fields, network, cohort)
+
+
+def check_model_output(folder: Path, file: str) -> None:
+    """Refuse a folder in which a new model would replace anything but an earlier one."""
+    for name in (CARD, COHORT, file):
+        check_output(folder / name, "part of a model folder", lambda _: _has_card(folder))
+
+
+def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str, Any], cohort: bytes = b"") -> None:
+    check_model_output(folder, file)
+    folder.mkdir(parents=True, exist_ok=True)
+    fields = fields | {"format": FORMAT, "file": file, "cohort": bool(cohort)}
+    card = json.dumps(fields | _digests(fields, network, cohort), indent=1) + "\n"
+    # The card goes first, so that a folder that a kill left unfinished is known as ours.
+    for name, content in {CARD: card.encode(), file: network, COHORT: cohort}.items():
+        if content:
+            with replacing(folder / name, PUBLIC) as new:
+                new.write(content)
+
+
+def _digests(fields: dict[str, Any], network: bytes, cohort: bytes) -> dict[str, str]:
+    """The fingerprint covers all that decides an embedding and no more, so a new calibration keeps galleries valid.
+
+    The seal covers the calibration, where one wrong digit would change verdicts silently.
+    """
+    return {
+        "fingerprint": _digest((network, cohort), fields.get("preprocessing")),
+        "seal": _digest((), fields.get("calibration")),
+    }
+
+
+def _digest(contents: Iterable[bytes], settings: object) -> str:
+    digest = hashlib.sha256()
+    for content in (*contents, json.dumps(settings, sort_keys=True).encode()):
+        digest.update(content)
     return digest.hexdigest()[:32]
 
 
-def read_card(folder: Path) -> tuple[dict[str, Any], Path]:
-    """A folder's card and the path of its network, which is checked against the card."""
-    try:
-        card = json.loads((folder / CARD).read_bytes())
-        if card["format"] > FORMAT:
-            raise ModelError(f"{folder}: made by a newer faceverify; upgrade to use it")
-        onnx_path = folder / Path(card["file"]).name
-        if (fingerprint(onnx_path.read_bytes(), card), _seal(card)) != (card["fingerprint"], card["seal"]):
-            raise ModelError(f"{folder}: the network or its card is damaged or was edited; use another copy")
-    except OSError as error:
-        raise ModelError(
-            f"{folder}: not a model folder ({error.filename}: {error.strerror}); check the path"
-        ) from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise damaged_card(folder) from error
-    return card, onnx_path
+def _has_card(folder: Path) -> bool:
+    return (folder / CARD).is_file() and b'"fingerprint"' in (folder / CARD).read_bytes()
 
 
-def damaged_card(folder: Path) -> ModelError:
+def _damaged(folder: Path) -> ModelError:
     return ModelError(f"{folder / CARD}: damaged; use another copy of the model")
-
-
-def write_model_folder(folder: Path, file: str, network: bytes, card: dict[str, Any]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    card = card | {"format": FORMAT, "file": file, "fingerprint": fingerprint(network, card), "seal": _seal(card)}
-    with replacing(folder / CARD, 0o644) as new_card, replacing(folder / file, 0o644) as new_network:
-        new_network.write_bytes(network)
-        new_card.write_text(json.dumps(card, indent=1) + "\n")

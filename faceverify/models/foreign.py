@@ -3,9 +3,9 @@
 import numpy as np
 
 from faceverify.errors import ModelError
-from faceverify.faces.embed import Crops, Embedder, Preprocessing
-from faceverify.faces.session import Session
-from faceverify.files import StrPath
+from faceverify.models.embedder import Crops, Embedder, Preprocessing
+from faceverify.models.session import Session
+from faceverify.system.files import StrPath
 
 # Mean and deviation in RGB order: InsightFace's, torchvision's, and none for a network that scales for itself.
 _CONVENTIONS = [
@@ -18,7 +18,8 @@ _TRIAL_FACES = 200
 
 def fit_embedder(onnx_path: StrPath, crops_rgb: Crops, people: np.ndarray) -> Embedder:
     """The network with whichever common preprocessing best tells these people apart."""
-    shape = Session(onnx_path).input_shape
+    session = Session(onnx_path)
+    shape = session.input_shape
     if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1):
         raise ModelError(f"{onnx_path}: expected a network that takes one colour picture, got input {shape}")
     _, inverse, counts = np.unique(people, return_inverse=True, return_counts=True)
@@ -41,7 +42,7 @@ def fit_embedder(onnx_path: StrPath, crops_rgb: Crops, people: np.ndarray) -> Em
         for mean, deviation in _CONVENTIONS
         for bgr in (False, True)
     )
-    return max((Embedder(onnx_path, candidate) for candidate in candidates), key=separation)
+    return max((Embedder(session, candidate) for candidate in candidates), key=separation)
 
 
 def self_contained(onnx_path: StrPath) -> bytes:

@@ -1,4 +1,4 @@
-"""A model folder, loaded: the network, how to feed it, and what its scores mean."""
+"""A face model's folder, loaded: the network, how to feed it, and what its scores mean."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,36 +6,60 @@ from typing import Any
 
 import numpy as np
 
-from faceverify.calibration import Calibration
-from faceverify.faces.align import CROP_SIDE
-from faceverify.faces.embed import Embedder, Preprocessing
-from faceverify.models.card import damaged_card, read_card, write_model_folder
+from faceverify.models.calibration import Calibration
+from faceverify.models.card import SHIPPED, read_card, write_model_folder
+from faceverify.models.cohort import Cohort
+from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing
+from faceverify.models.session import Session
 
-SHIPPED_MODEL = Path(__file__).parent / "vgg16-face"
+SHIPPED_MODEL = SHIPPED / "vgg16-face"
 NETWORK_FILE = "model.onnx"
 
 
 class Model:
+    """Reads and checks the card at once, and starts the network when it is first needed."""
+
     def __init__(self, folder: Path = SHIPPED_MODEL) -> None:
         self.folder = folder.resolve()
-        self.card, self.onnx_path = read_card(folder)
-        self.fingerprint: str = self.card["fingerprint"]
+        self.is_shipped = self.folder == SHIPPED_MODEL.resolve()
+        self.card = card = read_card(folder)
+        self.fingerprint: str = card.fields["fingerprint"]
         try:
-            self.name = str(self.card["name"])
-            self.calibration = Calibration(**self.card["calibration"])
-            self.embed = Embedder(self.onnx_path, Preprocessing(**self.card["preprocessing"]))
-            self.dimension = self.embed(np.zeros((1, CROP_SIDE, CROP_SIDE, 3), np.uint8)).shape[1]
-        except Exception as error:  # A card that disagrees with its network can fail in any library below.
-            raise damaged_card(folder) from error
+            self.name = str(card.fields["name"])
+            self.calibration = Calibration(**card.fields["calibration"])
+            self.preprocessing = Preprocessing(**card.fields["preprocessing"])
+            self.cohort = Cohort.from_bytes(card.cohort) if card.cohort else None
+        except (KeyError, TypeError, ValueError) as error:
+            raise card.damaged from error
+        self._embedder: Embedder | None = None
 
-    @property
-    def is_shipped(self) -> bool:
-        return self.folder == SHIPPED_MODEL.resolve()
+    def load(self) -> Embedder:
+        """The network alone, without the cohort."""
+        if self._embedder is None:
+            try:
+                embedder = Embedder(Session(self.card.onnx_path, self.card.network), self.preprocessing)
+                embedder(np.zeros((1, CROP_SIDE, CROP_SIDE, 3), np.uint8))
+            except Exception as error:  # A card that disagrees with its network can fail in any library below.
+                raise self.card.damaged from error
+            self._embedder = embedder
+        return self._embedder
+
+    def embed(self, crops_rgb: Crops) -> np.ndarray:
+        """A row for each aligned crop. The dot product of two is their score, and its cosine their similarity."""
+        if not len(crops_rgb):
+            return np.empty((0, 0), np.float32)
+        unit_embeddings = self.load()(crops_rgb)
+        return self.cohort(unit_embeddings) if self.cohort else unit_embeddings
 
 
 def write_model(
-    folder: Path, network: bytes, preprocessing: Preprocessing, calibration: Calibration, about: dict[str, Any]
+    folder: Path,
+    network: bytes,
+    preprocessing: Preprocessing,
+    calibration: Calibration,
+    about: dict[str, Any],
+    cohort: Cohort | None = None,
 ) -> None:
     """`about` holds the card's name, licence and training."""
-    card = about | {"preprocessing": asdict(preprocessing), "calibration": asdict(calibration)}
-    write_model_folder(folder, NETWORK_FILE, network, card)
+    fields = about | {"preprocessing": asdict(preprocessing), "calibration": asdict(calibration)}
+    write_model_folder(folder, NETWORK_FILE, network, fields, cohort.to_bytes() if cohort else b"")

@@ -15,12 +15,12 @@ from starlette.formparsers import MultiPartParser
 
 from faceverify.errors import FaceVerifyError, GalleryError, UnknownPersonError
 from faceverify.gallery.gallery import Gallery
-from faceverify.network import SameSiteOnly, check_address, secret_for
-from faceverify.parallel import usable_cores
 from faceverify.server.guards import TokenAndSize
 from faceverify.server.reference import reference_page
 from faceverify.server.routes import router
-from faceverify.text import printable
+from faceverify.system.network import SameSiteOnly, check_address, secret_for
+from faceverify.system.text import printable
+from faceverify.system.workers import usable_cores
 
 
 def create_app(gallery: Gallery, secret: str | None = None) -> FastAPI:

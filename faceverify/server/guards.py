@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from faceverify import limits
-from faceverify.network import is_secret
+from faceverify.system.network import is_secret
 
 _OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 _TOO_LARGE = f"the request is larger than the limit of {limits.UPLOAD_BYTES >> 20} MiB; send smaller photos"

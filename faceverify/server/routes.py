@@ -12,7 +12,7 @@ from faceverify.faces import pipeline
 from faceverify.faces.finder import Box, Face
 from faceverify.gallery.gallery import Gallery
 from faceverify.gallery.results import Enrolment, Identified, Match, Person
-from faceverify.photos import NamedBytes
+from faceverify.media.photos import NamedBytes
 from faceverify.verification import Verdict
 
 router = APIRouter()

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery, GalleryError, UnknownPersonError
-from faceverify.samples import group_photo
+from faceverify.media.samples import group_photo
 from helpers import query
 
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from faceverify import FaceVerifyError
 from faceverify.gallery.grouping import cluster
-from faceverify.samples import group_photo
+from faceverify.media.samples import group_photo
 
 
 def grouped(gallery):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from faceverify import Face, Gallery
-from faceverify.faces.embed import unit_length
 from faceverify.gallery import vectors
 from faceverify.gallery.store import faces
+from faceverify.models.embedder import unit_length
 from helpers import query
 
 

@@ -5,8 +5,8 @@ import tensorflow as tf
 from PIL import Image
 
 from faceverify import FaceVerifyError
-from faceverify.faces.embed import unit_length
-from faceverify.faces.session import Session
+from faceverify.models.embedder import unit_length
+from faceverify.models.session import Session
 from faceverify_training.engine.loop import predict
 from faceverify_training.export.quantise import Int8Graph
 from faceverify_training.networks.architectures import DESIGNS, Architecture, build, remove_top, twin_towers

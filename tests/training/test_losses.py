@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from faceverify.faces.embed import unit_length
+from faceverify.models.embedder import unit_length
 from faceverify_training.engine.optimizer import orthogonalised
 from faceverify_training.faces.teacher import resembling
 from faceverify_training.networks.losses import contrastive_loss, margin_softmax, triplet_loss

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from faceverify.faces.detect import SHIPPED_DETECTOR
 from PIL import Image
 
 import faceverify
-from faceverify.faces.detect import SHIPPED_DETECTOR
-from faceverify.faces.embed import unit_length
 from faceverify.faces.pipeline import load_model
-from faceverify.parallel import no_progress
+from faceverify.models.embedder import unit_length
+from faceverify.system.workers import no_progress
 from faceverify_training.engine.checkpoint import load_checkpoint
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.faces.batches import FaceData

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from faceverify.network import is_secret
+from faceverify.system.network import is_secret
 from faceverify_ui import markup
 from faceverify_ui.site import Site, explain
 from faceverify_ui.views import enrol, gallery, identify, model, people, verify

@@ -10,7 +10,7 @@ from starlette.middleware import Middleware
 
 from faceverify import limits
 from faceverify.gallery.gallery import Gallery
-from faceverify.network import SameSiteOnly, check_address, is_loopback, secret_for
+from faceverify.system.network import SameSiteOnly, check_address, is_loopback, secret_for
 from faceverify_ui.app import show_app
 from faceverify_ui.site import Site
 

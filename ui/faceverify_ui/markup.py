@@ -8,10 +8,10 @@ from typing import Literal, Self
 
 import cv2
 import streamlit as st
-
 from faceverify.faces.finder import Box
-from faceverify.photos import PhotoSource, as_jpeg, read_photo
-from faceverify.text import printable
+
+from faceverify.media.photos import PhotoSource, as_jpeg, read_photo
+from faceverify.system.text import printable
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 

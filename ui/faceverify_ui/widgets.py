@@ -14,8 +14,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from faceverify.errors import PhotoError
 from faceverify.faces.choice import NO_FACE, choose_face
 from faceverify.faces.pipeline import Seen
-from faceverify.photos import NamedBytes, as_jpeg
-from faceverify.text import printable
+from faceverify.media.photos import NamedBytes, as_jpeg
+from faceverify.system.text import printable
 from faceverify_ui import markup
 from faceverify_ui.markup import Preview
 from faceverify_ui.site import Site

@@ -1,9 +1,9 @@
 """Plain 3x3 convolutions behind an early stride, with YuNet's outputs at strides 8, 16 and 32."""
 
 import keras
+from faceverify.faces.detect import STRIDES
 from keras import layers
 
-from faceverify.faces.detect import STRIDES
 from faceverify_training.networks.layers import Tensor, normalised
 
 HEADS = {"cls": 1, "bbox": 4, "kps": 10}

@@ -1,8 +1,8 @@
 """What each cell of a tile should output."""
 
 import numpy as np
-
 from faceverify.faces.detect import STRIDES
+
 from faceverify.faces.detections import BOX, LANDMARKS
 
 TILE = 160

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from faceverify.faces.detect import Detector
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import warp
-from faceverify.faces.detect import Detector
 from faceverify.faces.detections import BOX, LANDMARKS, SCORE, overlaps
-from faceverify.files import walk_photos
-from faceverify.photos import read_photo
+from faceverify.media.photos import read_photo
+from faceverify.system.files import walk_photos
 from faceverify_training.detector.targets import TILE, cell_targets
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import degraded

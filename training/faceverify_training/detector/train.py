@@ -6,9 +6,9 @@ from pathlib import Path
 
 import keras
 import numpy as np
+from faceverify.faces.detect import STRIDES, Detector
 from keras import ops
 
-from faceverify.faces.detect import STRIDES, Detector
 from faceverify.models.card import write_model_folder
 from faceverify_training.detector import targets
 from faceverify_training.detector.network import HEADS, build_detector

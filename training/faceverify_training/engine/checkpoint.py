@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.files import replacing
+from faceverify.system.files import replacing
 
 FILE = "checkpoint.npz"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 from tensorboard.summary import Writer
 
-from faceverify.files import replacing
+from faceverify.system.files import replacing
 
 _WIDTH, _HEIGHT, _MARGIN = 640, 180, 56
 

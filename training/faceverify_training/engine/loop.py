@@ -15,7 +15,7 @@ import keras
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.parallel import Progress, no_progress, ordered_map
+from faceverify.system.workers import Progress, no_progress, ordered_map
 from faceverify_training.engine import checkpoint
 from faceverify_training.engine.checkpoint import State, named_weights
 from faceverify_training.engine.curves import write_curves

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.faces.embed import Preprocessing, unit_length
-from faceverify.parallel import Progress
+from faceverify.models.embedder import Preprocessing, unit_length
+from faceverify.system.workers import Progress
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import varied_face
 from faceverify_training.faces.blends import Blends

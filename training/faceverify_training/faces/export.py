@@ -7,14 +7,14 @@ from pathlib import Path
 
 import keras
 import numpy as np
+from faceverify.faces.detect import Detector
 
-from faceverify.calibration import DEFAULT_FAR, Calibration
 from faceverify.errors import FaceVerifyError
 from faceverify.evaluation.calibrate import LabelledFaces, calibration_of, labelled_faces
-from faceverify.faces.detect import Detector
-from faceverify.faces.embed import Embedder, unit_length
+from faceverify.models.calibration import DEFAULT_FAR, Calibration
+from faceverify.models.embedder import Embedder, unit_length
 from faceverify.models.model import write_model
-from faceverify.parallel import Progress, no_progress
+from faceverify.system.workers import Progress, no_progress
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.engine.loop import predict
 from faceverify_training.export.quantise import Int8Graph

@@ -11,7 +11,7 @@ import numpy as np
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import similarity_to_template
 from faceverify.faces.detections import LANDMARKS
-from faceverify.files import StrPath
+from faceverify.system.files import StrPath
 
 MANIFEST = "pack.json"
 NO_PERSON = -1

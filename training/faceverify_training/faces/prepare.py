@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from faceverify.faces.detect import Detector
+from faceverify.faces.finder import find_faces
 
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.align import CROP_SIDE
-from faceverify.faces.detect import Detector
-from faceverify.faces.finder import find_faces
-from faceverify.files import labelled_photos, replacing, walk_photos
-from faceverify.parallel import Progress, chunks, no_progress, ordered_map
+from faceverify.system.files import labelled_photos, replacing, walk_photos
+from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
 from faceverify_training.faces.pack import MANIFEST, Pack, place_in_split
 
 _SHARD_PHOTOS = 2048

@@ -7,7 +7,7 @@ Taking away what a tight cluster has in common leaves what tells its faces apart
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 
-from faceverify.faces.embed import unit_length
+from faceverify.models.embedder import unit_length
 
 _CLUSTERS = 256
 _FACES_A_CLUSTER = 100  # with fewer, a cluster could be one person

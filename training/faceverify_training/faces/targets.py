@@ -3,7 +3,7 @@
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.faces.embed import unit_length
+from faceverify.models.embedder import unit_length
 from faceverify_training.faces.pack import NO_PERSON
 from faceverify_training.faces.spreading import Spreading
 

@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from faceverify.faces.embed import Crops, unit_length
-from faceverify.files import replacing
+from faceverify.models.embedder import Crops, unit_length
 from faceverify.models.foreign import fit_embedder
 from faceverify.models.model import Model
-from faceverify.parallel import Progress, no_progress, ordered_map
+from faceverify.system.files import replacing
+from faceverify.system.workers import Progress, no_progress, ordered_map
 from faceverify_training.faces.pack import NO_PERSON, Pack
 
 _IMPOSTOR_DEVIATIONS = 7

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faceverify.calibration import DEFAULT_FAR, RATES, people_needed
 from faceverify.errors import FaceVerifyError
 from faceverify.evaluation.calibrate import LabelledFaces
 from faceverify.evaluation.metrics import Evaluation, measure
@@ -11,8 +10,9 @@ from faceverify.evaluation.protocols import all_pairs
 from faceverify.evaluation.report import write_report
 from faceverify.evaluation.scores import Scores, score_sights
 from faceverify.faces.pipeline import Pipeline, load_detector
-from faceverify.files import labelled_photos
-from faceverify.text import one_in
+from faceverify.models.calibration import DEFAULT_FAR, RATES, people_needed
+from faceverify.system.files import labelled_photos
+from faceverify.system.text import one_in
 from faceverify_training.engine.loop import Run
 from faceverify_training.faces.export import export, people_aside
 from faceverify_training.faces.pack import Pack, place_in_split

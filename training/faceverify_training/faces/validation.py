@@ -3,8 +3,8 @@
 import keras
 import numpy as np
 
-from faceverify.faces.embed import Preprocessing, unit_length
-from faceverify.parallel import chunks
+from faceverify.models.embedder import Preprocessing, unit_length
+from faceverify.system.workers import chunks
 from faceverify_training.engine.loop import predict
 from faceverify_training.faces.pack import NO_PERSON, Pack
 

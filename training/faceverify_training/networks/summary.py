@@ -8,7 +8,7 @@ import keras
 from PIL import Image, ImageDraw, ImageFont
 
 from faceverify.errors import FaceVerifyError
-from faceverify.files import has_photo_suffix, replacing
+from faceverify.system.files import has_photo_suffix, replacing
 from faceverify_training.networks.architectures import Architecture, build
 
 _ROW, _WIDTH = 30, 760

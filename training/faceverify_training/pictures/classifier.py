@@ -9,9 +9,9 @@ import numpy as np
 from keras import layers
 
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.files import labelled_photos
-from faceverify.parallel import Progress, chunks, no_progress
-from faceverify.photos import PhotoSource
+from faceverify.media.photos import PhotoSource
+from faceverify.system.files import labelled_photos
+from faceverify.system.workers import Progress, chunks, no_progress
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.engine.loop import predict
 from faceverify_training.networks.architectures import build

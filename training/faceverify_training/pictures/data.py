@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.files import labelled_photos
-from faceverify.photos import PhotoSource, read_photo
+from faceverify.media.photos import PhotoSource, read_photo
+from faceverify.system.files import labelled_photos
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.pack import place_in_split
 

@@ -7,7 +7,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from faceverify.gallery.enrolment import FORCE_HINT
 from faceverify.gallery.results import Enrolment
-from faceverify.text import counted
+from faceverify.system.text import counted
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import Site
 from faceverify_ui.widgets import Picked

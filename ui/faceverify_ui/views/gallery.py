@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import streamlit as st
+from faceverify.faces.finder import Box
 
 from faceverify.errors import PhotoError
-from faceverify.faces.finder import Box
-from faceverify.text import counted
+from faceverify.system.text import counted
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import IndexJob, Site
 from faceverify_ui.views import groups

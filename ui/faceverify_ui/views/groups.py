@@ -4,7 +4,7 @@ import streamlit as st
 
 from faceverify.gallery.names import clean_name
 from faceverify.gallery.results import Group
-from faceverify.text import counted
+from faceverify.system.text import counted
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import Site
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from faceverify.faces.choice import NO_FACE
-from faceverify.text import counted
+from faceverify.system.text import counted
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import Site
 

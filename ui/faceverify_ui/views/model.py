@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from faceverify.evaluation.charts import roc_chart, score_chart
-from faceverify.text import one_in
+from faceverify.system.text import one_in
 from faceverify_ui import markup
 from faceverify_ui.site import Site
 

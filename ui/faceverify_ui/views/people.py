@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from faceverify.gallery.names import clean_name
-from faceverify.text import counted
+from faceverify.system.text import counted
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import Site
 

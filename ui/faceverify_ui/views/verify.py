@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from faceverify.calibration import DEFAULT_FAR, Calibration
 from faceverify.evaluation.charts import score_chart
-from faceverify.text import one_in
+from faceverify.models.calibration import DEFAULT_FAR, Calibration
+from faceverify.system.text import one_in
 from faceverify.verification import Subject, Verdict, judge
 from faceverify_ui import markup, widgets
 from faceverify_ui.site import Site

@@ -15,13 +15,15 @@ SCORE_BINS = np.linspace(-1, 1, 101)
 RATES = [float(f"{step}e-{power}") for power in range(1, 9) for step in (5, 2, 1)][2:]
 _FALSE_ACCEPTS_TO_MEASURE = 10
 _TAIL_POINTS = 7  # two decades
+_ALIKE_FAR = 1e-2
+_CLEAR_PAIRS_MISSED = 0.03
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """Scores at or above `similarity` are accepted. `estimated` marks a rate beyond what was measured."""
+    """Scores at or above `score` are accepted. `estimated` marks a rate beyond what was measured."""
 
-    similarity: float
+    score: float
     far: float
     estimated: bool
 
@@ -36,6 +38,8 @@ class Calibration:
     same_counts: list[int]  # histograms over SCORE_BINS
     different_counts: list[int]
     headroom: float = 1.0  # these people gave that many times fewer false accepts than stated
+    different_below: float | None = None  # few true pairs of clear faces score lower; None leaves it to the histogram
+    same_shot: float = 0.85  # one face saved twice has a higher similarity; two photos of one person seldom do
 
     def __post_init__(self) -> None:
         falling = [1, *self.rates, 0]
@@ -52,8 +56,22 @@ class Calibration:
             )
         return self.at(far or DEFAULT_FAR)
 
-    def true_accepts_at(self, similarity: float) -> float:
-        return float(np.interp(similarity, self.thresholds, self.true_accepts))
+    def rejection(self, pair_quality: float) -> float:
+        """The score below which two faces are called different. `pair_quality` is the product of their qualities.
+
+        The poorer the faces, the nearer a true pair's score comes to a stranger's, and so the lower this is.
+        """
+        clear = (
+            _quantile(self.same_counts, _CLEAR_PAIRS_MISSED) if self.different_below is None else self.different_below
+        )
+        return float(np.interp(pair_quality, (0, 1), (_quantile(self.different_counts, 0.2), clear)))
+
+    def alike(self) -> float:
+        """A lenient score that guards against a slip, and should seldom refuse a true photo."""
+        return self.at(_ALIKE_FAR).score
+
+    def true_accepts_at(self, score: float) -> float:
+        return float(np.interp(score, self.thresholds, self.true_accepts))
 
     def among(self, people: float) -> Threshold:
         """For a search: every person is one more chance to name a stranger."""
@@ -63,13 +81,17 @@ class Calibration:
         """Between measured rates by interpolation; beyond them along a normal tail fitted to the last ones."""
         deviates = [-NormalDist().inv_cdf(rate) for rate in (*self.rates, far)]
         wanted = deviates.pop()
-        similarity = float(np.interp(wanted, deviates, self.thresholds))
+        score = float(np.interp(wanted, deviates, self.thresholds))
         if far < self.rates[-1]:
             # Fitted to the inverse hyperbolic tangent, so that no threshold passes 1.
             stretched = np.arctanh(np.clip(self.thresholds[-_TAIL_POINTS:], -0.9999, 0.9999))
             slope = np.polyfit(deviates[-_TAIL_POINTS:], stretched, 1)[0]
-            similarity = math.tanh(stretched[-1] + slope * (wanted - deviates[-1]))
-        return Threshold(round(similarity, 4), far, far < self.rates[-1])
+            score = math.tanh(stretched[-1] + slope * (wanted - deviates[-1]))
+        return Threshold(round(score, 4), far, far < self.rates[-1])
+
+
+def _quantile(counts: list[int], share: float) -> float:
+    return float(np.interp(share * sum(counts), np.cumsum([0, *counts]), SCORE_BINS))
 
 
 def people_needed(far: float, photos_each: float) -> int:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from faceverify.faces.align import CROP_SIDE
-from faceverify.faces.session import Session
-from faceverify.files import StrPath
-from faceverify.parallel import chunks
+from faceverify.models.session import Session
+from faceverify.system.workers import chunks
 
+CROP_SIDE = 112  # of the aligned frame that ArcFace-style networks share
 Crops = Sequence[np.ndarray] | np.ndarray
 
 _BATCH = 16
@@ -53,8 +52,8 @@ class Preprocessing:
 
 
 class Embedder:
-    def __init__(self, onnx_path: StrPath, preprocessing: Preprocessing) -> None:
-        self._session = Session(onnx_path)
+    def __init__(self, session: Session, preprocessing: Preprocessing) -> None:
+        self._session = session
         self.preprocessing = preprocessing
 
     def __call__(self, crops_rgb: Crops) -> np.ndarray:
@@ -65,5 +64,9 @@ class Embedder:
         return unit_length(np.concatenate(embeddings).reshape(len(crops_rgb), -1))
 
 
+def lengths(embeddings: np.ndarray) -> np.ndarray:
+    return np.sqrt((embeddings * embeddings).sum(axis=-1) + 1e-20)
+
+
 def unit_length(embeddings: np.ndarray) -> np.ndarray:
-    return embeddings / np.sqrt((embeddings * embeddings).sum(axis=-1, keepdims=True) + 1e-20)
+    return embeddings / lengths(embeddings)[..., None]

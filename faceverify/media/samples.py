@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from faceverify.extras import require_extra
+from faceverify.system.extras import require_extra
 
 _INTACT_BYTES = 10_318  # The wheel's other files had their line endings changed.
 

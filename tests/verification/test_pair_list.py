@@ -1,7 +1,7 @@
 import pytest
 
 from faceverify import FaceVerifyError, limits
-from faceverify.pair_list import read_pairs, resolve
+from faceverify.verification.pair_list import read_pairs, resolve
 
 CLEAN = [("x/1.jpg", "y/Zoë 2.jpg"), ("x/3.png", "z/4.HEIC")]
 ROWS = "x/1.jpg,y/Zoë 2.jpg\nx/3.png,z/4.HEIC\n"

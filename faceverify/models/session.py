@@ -3,21 +3,21 @@
 import numpy as np
 
 from faceverify.errors import ModelError
-from faceverify.files import StrPath
+from faceverify.system.files import StrPath
 
 
 class Session:
     """Callers bring their own threads: whole photos in parallel scale better than one network does."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, network: bytes | None = None) -> None:
+        """`network` is the file's content, where it has been read and checked already."""
         import onnxruntime  # Commands that only look at a gallery's names never need it.
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        onnxruntime.disable_telemetry_events()
         try:
-            self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(network or str(path), options, ["CPUExecutionProvider"])
             (network_input,) = self._session.get_inputs()
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ModelError(f"{path}: missing, damaged or not an ONNX network; use another copy") from error

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
-from faceverify.files import StrPath, has_photo_suffix
+from faceverify.media.folders import has_media_suffix
+from faceverify.system.files import StrPath
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_TABLE = 30
@@ -112,6 +113,6 @@ def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
 def _photo_columns(cells: list[str], list_path: StrPath) -> list[int]:
     def is_photo(cell: str) -> bool:
         names_a_file = os.path.isfile(resolve(cell, list_path)) and cell != Path(list_path).name  # noqa: PTH113
-        return has_photo_suffix(cell) or names_a_file
+        return has_media_suffix(cell) or names_a_file
 
     return [column for column, cell in enumerate(cells) if is_photo(cell)]

@@ -1,9 +1,13 @@
 """Spreading work over cores, and reporting how far it has come."""
 
 import os
+import signal
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -11,6 +15,9 @@ Result = TypeVar("Result")
 
 Progress = Callable[[float, float], None]
 """Called with the work done so far and the work in all."""
+
+_FEWEST_FOR_PROCESSES = 200  # fewer items are done before the processes have paid for their start
+_forking_thread: threading.Thread | None = None
 
 
 def no_progress(done: float, total: float) -> None:
@@ -50,3 +57,33 @@ def ordered_map(
 
 def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def allow_forking() -> None:
+    """For this thread of a program that is ours alone. Someone else's, or a server's threads, may not survive it."""
+    global _forking_thread
+    _forking_thread = threading.current_thread() if sys.platform == "linux" else None
+
+
+def process_pool(workers: int, items: int) -> AbstractContextManager[Executor | None]:
+    """Forks for many small items, on which threads queue for the interpreter's lock; None where threads have to do."""
+    if _forking_thread is threading.current_thread() and workers > 1 and items >= _FEWEST_FOR_PROCESSES:
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        with suppress(OSError):  # Some containers have no shared memory for its semaphores.
+            return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+    return nullcontext()
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+    import multiprocessing
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

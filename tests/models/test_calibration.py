@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from faceverify import FaceVerifyError
-from faceverify.calibration import fit_calibration, people_needed
+from faceverify.models.calibration import fit_calibration, people_needed
 
 
 @pytest.fixture(scope="module")

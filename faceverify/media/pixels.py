@@ -1,5 +1,6 @@
 """A decoded photo, and upright cutouts of it. Turning and copying all of a large one costs half as much as decoding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -39,6 +40,13 @@ class Photo:
     width: int
     height: int
     orientation: int
+    decode_again: Callable[[float], "Photo"] | None = None  # takes the longer side that is wanted
+
+    def with_scale(self, least_scale: float) -> "Photo":
+        """This photo, decoded again if it was decoded smaller than that."""
+        if least_scale <= self.scale or self.decode_again is None:
+            return self
+        return self.decode_again(least_scale * max(self.width, self.height))
 
     @cached_property
     def rgb(self) -> np.ndarray:

@@ -1,14 +1,9 @@
 """A path, bytes, PIL image or array becomes a decoded RGB photo, within limits."""
 
-import hashlib
 import io
 import math
-import os
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO, Self
+from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,9 +11,8 @@ from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from faceverify import limits
 from faceverify.errors import PhotoError
-from faceverify.pixels import TO_UPRIGHT, Photo
-
-PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+from faceverify.media.pixels import TO_UPRIGHT, Photo
+from faceverify.media.sources import PhotoSource, check_length, loaded, photo_label
 
 # Pillow's other decoders are for formats nobody keeps photos in, and one of them runs Ghostscript.
 _OTHER_FORMATS = ("PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
@@ -27,34 +21,17 @@ _MOST_DECODED_PIXELS = 64_000_000
 _JPEG_QUALITY = 92
 
 
-class NamedBytes(bytes):
-    """An uploaded file. Its name appears in results, and is never opened."""
-
-    name: str
-
-    def __new__(cls, content: bytes, name: str) -> Self:
-        named = super().__new__(cls, content)
-        named.name = name
-        return named
-
-
-def photo_label(source: PhotoSource) -> str:
-    """What messages and results call a photo."""
-    if isinstance(source, NamedBytes):
-        return source.name
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "<photo in memory>"
-
-
 def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
     """Decode a photo; a JPEG at the smallest size whose longer side is at least `long_side`."""
-    label = photo_label(source)
+    label, source = photo_label(source), loaded(source)
     try:
         if isinstance(source, np.ndarray):
             return _decoded(_from_array(source, label), label)
         if isinstance(source, Image.Image):
             return _decoded(source, label)
-        with io.BytesIO(source) if isinstance(source, bytes) else open_photo(source) as file:
-            return _decoded(_open_image(file, label), label, long_side)
+        assert isinstance(source, bytes)
+        photo = _decoded(_open_image(source, label), label, long_side)
+        return photo if photo.scale == 1 else replace(photo, decode_again=partial(read_photo, source))
     except PhotoError:
         raise
     except UnidentifiedImageError:
@@ -66,39 +43,13 @@ def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
         raise PhotoError(label, f"damaged or cut short ({detail}); use another copy") from error
 
 
-@contextmanager
-def open_photo(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open a photo's file, refusing anything that could block or exhaust memory."""
-    label = os.fspath(path)
-    try:
-        status = Path(path).stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise PhotoError(label, "not a regular file; give the path of a photo")
-        _check_length(status.st_size, label)
-        file = Path(path).open("rb")  # noqa: SIM115
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
-        raise PhotoError(label, f"cannot be opened ({cause.lower()}); check the path") from error
-    with file:
-        yield file
-
-
-def _check_length(length: int, label: str) -> None:
-    if length == 0:
-        raise PhotoError(label, "the file is empty; use another copy")
-    if length > limits.PHOTO_BYTES:
-        raise PhotoError(label, f"larger than the limit of {limits.PHOTO_BYTES >> 20} MiB; save it smaller")
-
-
 def _too_many_pixels(label: str, limit: int) -> PhotoError:
     return PhotoError(label, f"larger than the limit of {limit // 10**6} megapixels; save it smaller")
 
 
-def _open_image(file: BinaryIO, label: str) -> Image.Image:
-    _check_length(file.seek(0, os.SEEK_END), label)
-    file.seek(0)
-    head = file.read(32)
-    file.seek(0)
+def _open_image(content: bytes, label: str) -> Image.Image:
+    check_length(len(content), label)
+    file, head = io.BytesIO(content), content[:32]
     # Camera formats skip Image.open, whose process-wide pixel limit would refuse a 200-megapixel photo.
     if head.startswith(b"\xff\xd8\xff"):
         return JpegImagePlugin.JpegImageFile(file)
@@ -156,22 +107,6 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    with open_photo(path) as file:
-        try:
-            return file.read()
-        except OSError as error:
-            raise PhotoError(os.fspath(path), f"cannot be read ({error.strerror}); check the drive") from error
-
-
-def content_hash(source: PhotoSource) -> bytes:
-    """Identifies a photo wherever it is moved: SHA-256 of its file, or of its pixels if it has none."""
-    if isinstance(source, Image.Image | np.ndarray):
-        return hashlib.sha256(source.tobytes()).digest()
-    return hashlib.sha256(source if isinstance(source, bytes) else read_bytes(source)).digest()
-
-
 def as_jpeg(rgb: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[
-        1
-    ].tobytes()
+    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+    return encoded.tobytes()

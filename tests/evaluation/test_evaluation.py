@@ -8,12 +8,12 @@ from onnx import helper, numpy_helper
 from sklearn.metrics import roc_auc_score
 
 import faceverify
-from faceverify.calibration import Threshold
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.scores import score_embeddings
-from faceverify.faces.embed import unit_length
 from faceverify.faces.pipeline import load_model
+from faceverify.models.calibration import Threshold
+from faceverify.models.embedder import unit_length
 from helpers import cli
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 import faceverify
 from faceverify import PhotoError, limits
 from faceverify.faces.pipeline import Pipeline
-from faceverify.photos import read_photo
+from faceverify.media.photos import read_photo
 from forms import FORMS, UNREADABLE
 from helpers import encoded, with_orientation
 

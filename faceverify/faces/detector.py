@@ -1,0 +1,83 @@
+"""One pass of a detector over one picture. The shipped network and YuNet have the same outputs."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from faceverify.errors import ModelError
+from faceverify.faces.detections import Detections
+from faceverify.models.card import CARD, SHIPPED, read_card
+from faceverify.models.session import Session
+
+SHIPPED_DETECTOR = SHIPPED / "detector"
+STRIDES = (8, 16, 32)
+OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
+
+_VOTING_SCORE = 0.3
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    """The `settings` of a detector's card. The defaults suit the cards that have none."""
+
+    min_score: float = 0.6
+    shrink: float = 0.64  # of a small photo; the network finds faces far smaller than can be recognised
+    largest_face: int = 176  # in the pixels that it is shown; it is trained up to a little above this
+
+
+_YUNET = DetectorSettings(shrink=1.0)
+
+
+class Detector:
+    """`path` is a folder with a card, the ONNX file in such a folder, or a YuNet file."""
+
+    def __init__(self, path: Path = SHIPPED_DETECTOR) -> None:
+        folder = path if path.is_dir() else path.parent
+        card = (
+            read_card(folder) if path.is_dir() or (path.name == "detector.onnx" and (folder / CARD).exists()) else None
+        )
+        self._path = card.onnx_path if card else path
+        self._network = card.network if card else None
+        if card is None and not path.is_file():
+            raise ModelError(f"{path}: no such detector; check the path")
+        self.settings = DetectorSettings(**card.fields.get("settings", {})) if card else _YUNET
+        self.fingerprint: str = card.fields["fingerprint"] if card else f"{path.name} {path.stat().st_size}"
+        self._session: Session | None = None
+
+    def load(self) -> Session:
+        if self._session is None:
+            session = Session(self._path, self._network)
+            if not set(OUTPUTS) <= set(session.output_names):
+                raise ModelError(f"{self._path}: not a face detector with YuNet's outputs; give one that is")
+            self._session = session
+        return self._session
+
+    def fixed_side(self) -> int | None:
+        """The one size of picture that the network takes, if it takes no other."""
+        return self.load().input_shape[2]
+
+    def candidates(self, view_rgb: np.ndarray) -> Detections:
+        """One for each cell of the output that may see a face, before non-maximum suppression."""
+        batch, width = self._as_input(view_rgb)
+        outputs, found = self.load().run(batch, OUTPUTS), []
+        for level, stride in enumerate(STRIDES):
+            face, quality, boxes, landmarks = outputs[4 * level : 4 * level + 4]
+            squared_scores = (face * quality).ravel()
+            (cells,) = (squared_scores > _VOTING_SCORE**2).nonzero()
+            if len(cells):
+                centres, halves = boxes[0, cells, :2], np.exp(boxes[0, cells, 2:]) / 2
+                points_xy = np.hstack([centres - halves, centres + halves, landmarks[0, cells]]).reshape(-1, 7, 2)
+                y, x = np.divmod(cells[:, None], width // stride)
+                points_xy[..., 0] += x
+                points_xy[..., 1] += y
+                found.append(Detections(points_xy * stride, np.sqrt(squared_scores[cells])))
+        return Detections.joined(found)
+
+    def _as_input(self, view: np.ndarray) -> tuple[np.ndarray, int]:
+        height, width = (self.fixed_side() or math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in view.shape[:2])
+        if view.shape[:2] != (height, width):
+            view = cv2.copyMakeBorder(view, 0, height - view.shape[0], 0, width - view.shape[1], cv2.BORDER_CONSTANT)
+        return view[None] if self.load().takes_bytes else cv2.dnn.blobFromImage(view, swapRB=True), width

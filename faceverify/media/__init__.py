@@ -1,0 +1,1 @@
+"""What a file holds: photos, raw files, video, dates and face tags; and finding such files in folders."""

@@ -1,0 +1,80 @@
+"""What callers may give as a photo, and getting at its bytes within limits."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import numpy as np
+from PIL import Image
+
+from faceverify import limits
+from faceverify.errors import PhotoError
+from faceverify.system.files import StrPath
+
+PhotoSource = StrPath | bytes | Image.Image | np.ndarray
+
+
+class NamedBytes(bytes):
+    """A file's content. Its name appears in results, and is never opened."""
+
+    name: str
+
+    def __new__(cls, content: bytes, name: str = "") -> Self:
+        named = super().__new__(cls, content)
+        named.name = name
+        return named
+
+
+def photo_label(source: PhotoSource) -> str:
+    """What messages and results call a photo."""
+    if isinstance(source, NamedBytes):
+        return source.name
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "<photo in memory>"
+
+
+@contextmanager
+def open_file(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a photo's or a video's file, refusing anything that could block."""
+    label = os.fspath(path)
+    try:
+        if not stat.S_ISREG(Path(path).stat().st_mode):
+            raise PhotoError(label, "not a regular file; give the path of a photo")
+        file = Path(path).open("rb")  # noqa: SIM115
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise PhotoError(label, f"cannot be opened ({cause.lower()}); check the path") from error
+    with file:
+        try:
+            yield file
+        except OSError as error:
+            raise PhotoError(label, f"cannot be read ({error.strerror}); check the drive") from error
+
+
+def loaded(source: PhotoSource) -> PhotoSource:
+    """A path as its file's bytes, so that hashing and decoding read it once and see the same content."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    with open_file(source) as file:
+        check_length(os.fstat(file.fileno()).st_size, os.fspath(source))
+        return NamedBytes(file.read(), os.fspath(source))
+
+
+def check_length(length: int, label: str) -> None:
+    if length == 0:
+        raise PhotoError(label, "the file is empty; use another copy")
+    if length > limits.PHOTO_BYTES:
+        raise PhotoError(label, f"larger than the limit of {limits.PHOTO_BYTES >> 20} MiB; save it smaller")
+
+
+def content_hash(source: PhotoSource) -> bytes:
+    """Identifies a photo wherever it is moved: SHA-256 of its file, or of its pixels if it has none."""
+    if isinstance(source, Image.Image | np.ndarray):
+        return hashlib.sha256(source.tobytes()).digest()
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).digest()
+    with open_file(source) as file:
+        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]

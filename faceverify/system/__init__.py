@@ -1,0 +1,1 @@
+"""What any program needs: files, workers, text and network guards. It knows nothing of faces."""

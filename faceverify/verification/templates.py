@@ -1,0 +1,43 @@
+"""A template: one embedding that stands for several faces of a person."""
+
+import numpy as np
+
+from faceverify.models.embedder import lengths
+
+# A mean embedding is shorter the more its faces differ. Left short it would reject members; stretched to their
+# length it would accept more strangers than one photo does. docs/model.md has the rates at this compromise.
+_STRETCH = 0.75
+_MOST_COMPARED = 256
+
+
+def template_of(embeddings: np.ndarray) -> np.ndarray:
+    """Its scores can be held to the thresholds that were calibrated on single photos."""
+    return stretched(embeddings.mean(axis=0), float(lengths(embeddings).mean()))
+
+
+def stretched(mean: np.ndarray, mean_length: float) -> np.ndarray:
+    return mean * (mean_length / float(lengths(mean))) ** _STRETCH
+
+
+def inliers(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, alike: float) -> np.ndarray:
+    """Which of a person's faces may shape their template: those that agree with the trusted ones.
+
+    A trusted face needs another, in another photo, that it is `alike`; so one wrong face never counts, even if it was
+    forced. Where no two agree, the first counts. Where none is trusted, the most typical face takes their place.
+    """
+    core = np.zeros(len(embeddings), bool)
+    if len(rows := np.flatnonzero(trusted)[:_MOST_COMPARED]):
+        numbers = np.unique([hash(photos[row]) for row in rows], return_inverse=True)[1]
+        agreeing = (embeddings[rows] @ embeddings[rows].T >= alike) & (numbers[:, None] != numbers)
+        core[rows[agreeing.any(axis=1)] if agreeing.any() else rows[0]] = True
+    else:
+        core[most_typical(embeddings)] = True
+    members = core
+    for _ in range(2):
+        members = core | (embeddings @ template_of(embeddings[members]) >= alike)
+    return members
+
+
+def most_typical(embeddings: np.ndarray) -> int:
+    """The face that is most like the others; of two, the first."""
+    return int((embeddings @ embeddings.sum(axis=0) - lengths(embeddings) ** 2).round(4).argmax())

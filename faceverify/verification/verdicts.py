@@ -1,0 +1,109 @@
+"""Two embedded faces become one of three answers."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from faceverify.errors import PhotoError
+from faceverify.faces.results import Box, EmbeddedFaces
+from faceverify.models.calibration import Calibration, Threshold
+from faceverify.models.embedder import lengths
+from faceverify.reasons import Reason, sentence
+
+Decision = Literal["same", "different", "undecided"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The answer for photos `a` and `b`. As a truth value it is true for "same" alone.
+
+    The `decision` is "same" if `similarity` reaches `threshold`, and "different" if it is under `different_below`.
+    Both bounds depend on the two faces. Otherwise it is "undecided", and `code` and `reason` say what would help.
+    `far` is the false-accept rate at the threshold, which is `estimated` if calibration did not reach that rate.
+    `id` is the ID of the enrolled person in `b`, if they have one.
+
+    >>> verdict = verify("ada1.jpg", "ada2.jpg")
+    >>> bool(verdict), verdict.similarity >= verdict.threshold > verdict.different_below
+    (True, True)
+    """
+
+    a: str
+    b: str
+    decision: Decision
+    similarity: float | None
+    threshold: float
+    reason: str | None
+    far: float
+    estimated: bool
+    box_a: Box | None
+    box_b: Box | None
+    code: Reason | None
+    different_below: float | None
+    id: str | None
+
+    def __bool__(self) -> bool:
+        return self.decision == "same"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """One side of a comparison: a photo's chosen face, or an enrolled person's template."""
+
+    label: str
+    embedding: np.ndarray | None
+    quality: float = 0.0
+    code: Reason | None = None  # why it cannot be judged
+    reason: str | None = None
+    hindrance: Reason | None = None
+    box: Box | None = None
+    id: str | None = None
+
+    @classmethod
+    def of(cls, analysis: EmbeddedFaces | PhotoError) -> Self:
+        if isinstance(analysis, PhotoError):
+            return cls(analysis.photo, None, code=analysis.code, reason=analysis.reason)
+        code = analysis.subject_code
+        if not analysis.faces:
+            return cls(analysis.photo, None, code=code, reason=sentence(code))
+        face = analysis.faces[0]
+        return cls(analysis.photo, analysis.embeddings[0], face.quality, code, face.problem, face.hindrance, face.box)
+
+
+def as_similarity(score: float, a: np.ndarray, b: np.ndarray) -> float:
+    """A score, or a threshold on scores, on the scale of these two embeddings' cosine, which is what users see."""
+    return round(float(score / (lengths(a) * lengths(b))), 4)
+
+
+def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
+    similarity, accept, reject = None, threshold.score, None
+    if a.embedding is not None and b.embedding is not None:
+        scores = a.embedding @ b.embedding, accept, min(accept, calibration.rejection(a.quality * b.quality))
+        similarity, accept, reject = (as_similarity(score, a.embedding, b.embedding) for score in scores)
+    decision: Decision = "undecided"
+    doubts = [(side.code, f"{side.label}: {side.reason}") for side in (a, b) if side.code]
+    if not doubts and similarity is not None and reject is not None:
+        if similarity >= accept:
+            decision = "same"
+        elif similarity < reject:
+            decision = "different"
+        else:
+            doubts = [
+                (side.hindrance, f"{side.label}: {sentence(side.hindrance)}") for side in (a, b) if side.hindrance
+            ]
+            doubts = doubts or [(Reason.TOO_CLOSE_TO_CALL, str(sentence(Reason.TOO_CLOSE_TO_CALL)))]
+    return Verdict(
+        a=a.label,
+        b=b.label,
+        decision=decision,
+        similarity=similarity,
+        threshold=accept,
+        reason=" / ".join(dict.fromkeys(reason for _, reason in doubts)) or None,
+        far=threshold.far,
+        estimated=threshold.estimated,
+        box_a=a.box,
+        box_b=b.box,
+        code=doubts[0][0] if doubts else None,
+        different_below=reject,
+        id=b.id,
+    )

@@ -1,0 +1,87 @@
+"""`verify` and `verify_pairs`: from photos to verdicts."""
+
+from collections.abc import Iterator, Sequence
+
+from faceverify.faces.choice import FaceChoice
+from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress, no_progress
+from faceverify.verification.verdicts import Subject, Verdict, judge
+
+
+def verify(
+    a: Source,
+    b: Source,
+    *,
+    far: float | None = None,
+    face: FaceChoice = None,
+    face_b: FaceChoice = None,
+    model: StrPath | None = None,
+    detector: StrPath | None = None,
+    pipeline: Pipeline | None = None,
+) -> Verdict:
+    """Say whether two photos show the same person, or raise `PhotoError` if one cannot be read.
+
+    Args:
+        a, b: Each a path, a file's bytes, a PIL image, an RGB array, or faces that a `Pipeline` found.
+        far: The false-accept rate; 1 in 1,000 if None.
+        face: Which face to use: "largest", "center", a box, or a position in the list that `detect` gives.
+            If None, the one that clearly dominates.
+        face_b: Another choice for `b`.
+        model, detector: As for `Pipeline`.
+        pipeline: One that you made, in place of those settings.
+
+    Returns:
+        A `Verdict`.
+
+    >>> verify("ada1.jpg", "ada2.jpg").decision
+    'same'
+    """
+    pipeline = pipeline or shared_pipeline(model, detector)
+    calibration = pipeline.model.calibration
+    threshold = calibration.one_to_one(far)
+    found_a = pipeline.find_faces(a, face, hashed=False)  # decode, detect, choose, align, judge quality
+    found_b = pipeline.find_faces(b, face if face_b is None else face_b, hashed=False)
+    embedded_a, embedded_b = pipeline.embed([found_a, found_b])
+    return judge(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
+
+
+def verify_pairs(
+    pairs: Sequence[tuple[StrPath, StrPath]],
+    *,
+    far: float | None = None,
+    face: FaceChoice = None,
+    model: StrPath | None = None,
+    detector: StrPath | None = None,
+    workers: int | None = None,
+    pipeline: Pipeline | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[Verdict]:
+    """Verify many pairs of paths in parallel, reading each photo once.
+
+    Args:
+        pairs: Two paths each.
+        far, face, model, detector, pipeline: As for `verify`.
+        workers: As for `Pipeline`.
+        progress: Called with the photos done and the photos in all.
+
+    Returns:
+        A `Verdict` for each pair, in order. One with an unreadable photo is undecided.
+
+    >>> [verdict.decision for verdict in verify_pairs([("ada1.jpg", "ada2.jpg"), ("ada1.jpg", "missing.jpg")])]
+    ['same', 'undecided']
+    """
+    pipeline = pipeline or shared_pipeline(model, detector, workers=workers)
+    calibration = pipeline.model.calibration
+    threshold = calibration.one_to_one(far)
+    paths = list(dict.fromkeys(path for pair in pairs for path in pair))
+    arriving = zip(paths, pipeline.analyse_each(paths, face, hashed=False, progress=progress), strict=True)
+    subjects: dict[StrPath, Subject] = {}
+
+    def subject(wanted: StrPath) -> Subject:
+        while wanted not in subjects:
+            path, analysis = next(arriving)
+            subjects[path] = Subject.of(analysis)
+        return subjects[wanted]
+
+    return (judge(subject(a), subject(b), calibration, threshold) for a, b in pairs)
