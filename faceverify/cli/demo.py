@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from faceverify.cli.options import NEW_FOLDER
+from faceverify.cli.options import NEW_FOLDER, Command
 from faceverify.cli.output import DIFFERENT, FAILED, say
 from faceverify.errors import FaceVerifyError
 
 _NOTE = "The ORL Database of Faces, AT&T Laboratories Cambridge. `faceverify demo` made this folder.\n"
 
 
-@click.command(cls=options.Command)
+@click.command(cls=Command)
 @click.argument("folder", type=NEW_FOLDER, default="faceverify-demo", metavar="[DIR]")
 def demo(folder: Path) -> int:
     """Enrol, verify, identify and index sample faces, showing each command."""
