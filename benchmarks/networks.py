@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from common import options
-from faceverify.system.files import labelled_photos
+from faceverify.media.folders import labelled_photos
 from faceverify_training.engine.loop import Run
 from faceverify_training.networks.architectures import DESIGNS, FACE_NETWORK, Architecture
 from faceverify_training.pictures.classifier import PictureClassifier

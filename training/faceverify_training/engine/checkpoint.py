@@ -34,8 +34,8 @@ def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
 
 
 def save_checkpoint(folder: Path, state: State, arrays: dict[str, Any]) -> None:
-    with replacing(folder / FILE) as scratch:
-        np.savez(scratch, state=json.dumps(asdict(state)), **arrays)
+    with replacing(folder / FILE) as file:
+        np.savez(file, state=json.dumps(asdict(state)), **arrays)
 
 
 def load_checkpoint(folder: Path) -> tuple[State, dict[str, np.ndarray]]:

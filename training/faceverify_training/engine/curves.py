@@ -37,5 +37,5 @@ def write_curves(folder: Path, history: list[dict[str, float]]) -> None:
         draw.text((_MARGIN - 4, top), f"{high:.3g}", "gray", anchor="ra")
         draw.text((_MARGIN - 4, bottom), f"{low:.3g}", "gray", anchor="rd")
         draw.text((right, bottom + 3), f"step {history[-1]['step']:.0f}", "gray", anchor="ra")
-    with replacing(folder / "curves.png") as scratch:
-        picture.save(scratch)
+    with replacing(folder / "curves.png") as file:
+        picture.save(file, "PNG")

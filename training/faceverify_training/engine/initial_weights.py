@@ -24,13 +24,12 @@ class InitialWeights:
         self._arrays: dict[str, np.ndarray] = {}
         self.stages: list[dict[str, Any]] = []
         if folder and self._exported:
-            card, onnx_path = read_card(folder)
-            self.stages = card["training"]
+            card = read_card(folder)
+            self.stages = card.fields.get("training", [])
             if not self.stages:
                 raise ModelError(f"{folder}: only a model that faceverify trained can be trained further")
-            self._arrays = {
-                item.name: onnx.numpy_helper.to_array(item) for item in onnx.load(onnx_path).graph.initializer
-            }
+            constants = onnx.load_from_string(card.network).graph.initializer
+            self._arrays = {item.name: onnx.numpy_helper.to_array(item) for item in constants}
         elif folder:
             state, self._arrays = checkpoint.load_checkpoint(folder)
             self.stages = state.stages

@@ -5,7 +5,8 @@ import cmath
 import cv2
 import numpy as np
 
-from faceverify.faces.align import CROP_SIDE, warp
+from faceverify.faces.align import warp
+from faceverify.models.embedder import CROP_SIDE
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 

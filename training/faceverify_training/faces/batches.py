@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
+from faceverify.faces.align import PROFILE_NOSE_OFFSET
 from faceverify.models.embedder import Preprocessing, unit_length
 from faceverify.system.workers import Progress
 from faceverify_training.engine.devices import Batch
@@ -21,7 +22,7 @@ from faceverify_training.faces.teacher import Teacher, person_means, resembling,
 _BLEND_SHARE = 0.25
 _MASKED, _IN_SUNGLASSES = 0.12, 0.10  # shares of a batch
 _COVERED_JITTER = 1.6  # a detector is less sure of landmarks that it cannot see
-_PROFILE, _PROFILE_WEIGHT = 13, 4  # a nose offset, and how much more often such a face is drawn
+_PROFILE_WEIGHT = 4  # how much more often a profile is drawn
 _MOST_PHOTOS = 100  # a person with more is drawn as if they had this many
 _MISLABELLED = 0.3  # of the teacher's score for a sure match
 _PHOTOS_A_PERSON = 4
@@ -82,7 +83,7 @@ class FaceData:
         self.class_count = len(counts)
         self._pairable_classes = int(np.sum(counts > 1))
 
-        turned = np.clip(abs(pack.nose_offsets[self.faces]) / _PROFILE, 0, 1) ** 3
+        turned = np.clip(abs(pack.nose_offsets[self.faces]) / PROFILE_NOSE_OFFSET, 0, 1) ** 3
         photos = np.bincount(people[self.faces] + 1)[people[self.faces] + 1]
         common = np.where(people[self.faces] == NO_PERSON, 1, np.minimum(1, _MOST_PHOTOS / photos))
         self._weights = np.cumsum(common + _PROFILE_WEIGHT * turned)

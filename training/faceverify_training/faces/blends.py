@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from faceverify.faces.align import CROP_SIDE
+from faceverify.models.embedder import CROP_SIDE
 from faceverify_training.faces.pack import Pack
 
 _AT_HAND = 30_000
@@ -18,8 +18,8 @@ class Blends:
     """A numbered, endless series. The same number always gives the same face, so only its target is kept."""
 
     def __init__(self, pack: Pack, faces: np.ndarray, seed: int, teach: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._pack, self._seed, self._teach = pack, seed, teach
         """`faces` repeats those that should be drawn more often."""
+        self._pack, self._seed, self._teach = pack, seed, teach
         # A partner in the same pose gives one face rather than a double exposure. One from the same pack
         # lets a pack of a rare group of people yield more of that group.
         self._by_pose = faces[np.lexsort((pack.nose_offsets[faces], pack.sources[faces]))]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from faceverify.faces.align import CROP_SIDE
+from faceverify.models.embedder import CROP_SIDE
 
 _FRAME = (CROP_SIDE, CROP_SIDE)
 _COMMON_MASKS = np.array([(235, 235, 238), (150, 195, 225), (120, 170, 215), (28, 28, 32), (160, 210, 200)])

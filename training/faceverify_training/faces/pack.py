@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.faces.align import similarity_to_template
-from faceverify.faces.detections import LANDMARKS
+from faceverify.faces.align import nose_offset
 from faceverify.system.files import StrPath
 
 MANIFEST = "pack.json"
@@ -32,7 +31,8 @@ class Pack:
     """The faces of one or more pack folders; indexing gives a 112x112 RGB crop.
 
     Face by face, `people` numbers the person or is NO_PERSON, `aside` marks those kept out of training,
-    `sources` numbers the folder, `photos` names the photo and `detections` says where in it the face was.
+    `sources` numbers the folder, `photos` names the photo and `detections` says where in it the face was:
+    the box, five landmarks and the score, in 15 columns.
     """
 
     def __init__(self, folders: Sequence[StrPath]) -> None:
@@ -58,9 +58,7 @@ class Pack:
     @cached_property
     def nose_offsets(self) -> np.ndarray:
         """How far each nose lies to one side in the aligned frame: about 0 when frontal, 13 or -13 in profile."""
-        fits = (similarity_to_template(row[LANDMARKS]) for row in self.detections)
-        noses = self.detections[:, 8] + 1j * self.detections[:, 9]
-        return np.array([(turn * nose + shift).real - 56 for (turn, shift), nose in zip(fits, noses, strict=True)])
+        return np.array([nose_offset(landmarks_xy) for landmarks_xy in self.detections[:, 4:14]])
 
     def __len__(self) -> int:
         return len(self.people)

@@ -19,11 +19,11 @@ _STRICTEST_MATCH = 0.6
 
 class Teacher:
     def __init__(self, path: Path, pack: Pack) -> None:
-        """`path` is an ONNX file, or a model folder."""
+        """`path` is an ONNX file, or a model folder, whose network is used without its cohort."""
         self.name = path.name
         if path.is_dir():
             model = Model(path)
-            self.embed, onnx_path = model.embed, model.onnx_path
+            self.embed, onnx_path = model.load(), model.card.onnx_path
         else:
             # Unlabelled faces each count as a person with one photo, which the fit ignores.
             people = np.where(pack.people == NO_PERSON, -1 - np.arange(len(pack)), pack.people)
@@ -44,8 +44,8 @@ class Teacher:
         path, crops = shard
         kept = path.with_suffix(f".{self.fingerprint}.npy")
         if not kept.exists():
-            with replacing(kept) as scratch:
-                np.save(scratch, self.embed(crops))
+            with replacing(kept) as file:
+                np.save(file, self.embed(crops))
         return np.load(kept)
 
 

@@ -24,6 +24,7 @@ class Design:
     lrn: bool = False
     batch_norm: bool = False
     embedding: bool = False  # the last dense layer is a face embedding, under a cosine top
+    mirror_pass: bool = True  # an exported face network averages a face with its mirror image, at twice the cost
 
 
 _A = Design(((3,), (3,), (3, 3), (3, 3), (3, 3)))
@@ -46,7 +47,7 @@ DESIGNS = {
         last_pool=False,
     ),
     FACE_NETWORK: replace(_FACE, widths=(32, 48, 128, 192, 256), dense=(512, 128)),
-    "vgg16-face-wide": replace(_FACE, widths=(32, 64, 128, 256, 320), dense=(768, 256)),
+    "vgg16-face-wide": replace(_FACE, widths=(32, 64, 128, 256, 320), dense=(768, 256), mirror_pass=False),
 }
 
 

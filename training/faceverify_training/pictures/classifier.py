@@ -9,8 +9,8 @@ import numpy as np
 from keras import layers
 
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.media.photos import PhotoSource
-from faceverify.system.files import labelled_photos
+from faceverify.media.folders import labelled_photos
+from faceverify.media.sources import PhotoSource
 from faceverify.system.workers import Progress, chunks, no_progress
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.engine.loop import predict

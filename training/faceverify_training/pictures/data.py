@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.media.photos import PhotoSource, read_photo
-from faceverify.system.files import labelled_photos
+from faceverify.media.folders import labelled_photos
+from faceverify.media.photos import read_photo
+from faceverify.media.sources import PhotoSource
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.pack import place_in_split
 
