@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
 from faceverify.cli import options
+from faceverify.cli.options import Settings
 from faceverify.cli.output import emit, progress_bar, say
 from faceverify.system.text import one_in
 
@@ -24,38 +26,35 @@ if TYPE_CHECKING:
     "--far", type=float, multiple=True, default=(1e-2, 1e-3, 1e-4), show_default=True, help="Report true accepts here."
 )
 @click.option("--report", metavar="FILE.html", help="Also write curves and the worst mistakes to one HTML file.")
+@click.option("--model", "models", multiple=True, metavar="DIR", help="A model folder. Repeat it to compare several.")
 @options.face
 @options.common
 def evaluate(
+    settings: Settings,
     folder: str | None,
     pairs: str | None,
     far: tuple[float, ...],
     report: str | None,
+    models: tuple[str, ...],
     face: FaceChoice,
-    as_json: bool,
-    model: str | None,
-    detector: str | None,
-    workers: int | None,
 ) -> None:
     """Measure error rates on a folder with one subfolder a person."""
     from faceverify.evaluation.evaluate import evaluate
     from faceverify.evaluation.report import figure_rows
 
+    pipelines = [replace(settings, model=model).pipeline() for model in models] or [settings.pipeline()]
     with progress_bar("Evaluating") as progress:
-        result = evaluate(
-            folder,
-            pairs=pairs,
-            rates=far,
-            report=report,
-            face=face or "center",
-            model=model,
-            detector=detector,
-            workers=workers,
-            progress=progress,
+        results = evaluate(
+            folder, pairs=pairs, pipelines=pipelines, rates=far, report=report, face=face or "center", progress=progress
         )
-    emit(result, as_json)
-    for name, value in () if as_json else figure_rows(result):
-        say(f"{name:<36}{value}")
+    for model, result in zip(models or [pipelines[0].model.name], results, strict=True):
+        emit({"model": model, **vars(result)}, settings.as_json, f"{'Model':<36}{model}")
+        for name, value in () if settings.as_json else figure_rows(result):
+            say(f"{name:<36}{value}")
+
+
+# Its own --model takes the place of the shared one, which may be given only once.
+evaluate.params = [parameter for parameter in evaluate.params if parameter.name != "model"]
 
 
 @click.command(cls=options.Command)
@@ -64,24 +63,13 @@ def evaluate(
 @click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")
 @options.lowest_far
 @options.common
-def calibrate(
-    folder: str,
-    out: str,
-    onnx: str | None,
-    far: float,
-    as_json: bool,
-    model: str | None,
-    detector: str | None,
-    workers: int | None,
-) -> None:
+def calibrate(settings: Settings, folder: str, out: str, onnx: str | None, far: float) -> None:
     """Fit thresholds to your own labelled photos, or to another model."""
     from faceverify.evaluation.calibrate import calibrate
 
     with progress_bar("Calibrating") as progress:
-        result = calibrate(
-            folder, out, far=far, onnx=onnx, model=model, detector=detector, workers=workers, progress=progress
-        )
-    emit_calibration(result, out, as_json)
+        result = calibrate(folder, out, pipeline=settings.pipeline(), far=far, onnx=onnx, progress=progress)
+    emit_calibration(result, out, settings.as_json)
 
 
 def emit_calibration(calibration: Calibration, out: object, as_json: bool, **more: object) -> None:

@@ -3,16 +3,23 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.system.files import StrPath, labelled_photos
+from faceverify.media.folders import labelled_photos
+from faceverify.system.files import StrPath
 from faceverify.verification.pair_list import Pair, read_pairs, read_text, resolve
+
+Truth = Literal["folders", "list"]
 
 MOST_PAIRS = 10_000_000  # of each kind; beyond it they are a random sample
 _FOLDS = 10
-_YES, _NO = {"1", "1.0", "true", "yes", "y", "same"}, {"0", "0.0", "false", "no", "n", "different"}
+# Spreadsheets save true and false in their own language.
+_YES = {"true", "t", "yes", "y", "same", "match", "genuine", "positive", "wahr", "vrai", "verdadero", "vero"}
+_NO = {"false", "f", "no", "n", "different", "diff", "mismatch", "nomatch", "nonmatch", "impostor", "imposter"}
+_NO |= {"negative", "falsch", "faux", "falso"}
 _LFW_ROW = re.compile(r"(\S+)\s+(\d+)\s+(?:(\S+)\s+)?(\d+)")
 
 
@@ -26,6 +33,7 @@ class Protocol:
     second: np.ndarray
     same: np.ndarray
     folds: np.ndarray
+    truth: Truth = "folders"  # where `same` came from
 
 
 def all_pairs(photos: list[str], labels: list[str] | np.ndarray) -> Protocol:
@@ -64,8 +72,11 @@ def from_folders(folder: StrPath) -> Protocol:
 def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
     """Photos start at the list's own folder, or else at `folder`. A photo's person is the folder it is in."""
     rows = _lfw_rows(path, Path(folder or Path(path).parent))
+    truth: Truth = "list"
     if rows is None:
-        rows = [_labelled(pair, path, folder) for pair in read_pairs(path)]
+        pairs = read_pairs(path)
+        rows = [_labelled(pair, path, folder) for pair in pairs]
+        truth = "folders" if any(pair.same is None for pair in pairs) else "list"
     position = {photo: number for number, photo in enumerate(dict.fromkeys(photo for row in rows for photo in row[:2]))}
     first, second = np.array([(position[a], position[b]) for a, b, _ in rows], np.int32).reshape(-1, 2).T
     people = np.unique([str(Path(photo).parent) for photo in position], return_inverse=True)[1]
@@ -75,7 +86,7 @@ def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
     # The nth tenth of each kind makes a fold, which for LFW's list gives its ten official folds.
     ranks = np.where(same, same.cumsum(), (~same).cumsum()) - 1
     folds = ranks * _FOLDS // np.maximum(1, np.where(same, same.sum(), (~same).sum()))
-    return Protocol(list(position), people, first, second, same, folds)
+    return Protocol(list(position), people, first, second, same, folds, truth)
 
 
 def _lfw_rows(path: StrPath, folder: Path) -> list[tuple[str, str, bool]] | None:
@@ -102,6 +113,17 @@ def _labelled(pair: Pair, path: StrPath, folder: StrPath | None) -> tuple[str, s
         a, b = (resolve(cell, Path(folder, "list")) for cell in (pair.a, pair.b))
     if pair.same is None:
         return a, b, Path(a).parent == Path(b).parent
-    if pair.same.lower() not in _YES | _NO:
-        raise FaceVerifyError(f"{path}, line {pair.line}: expected 1 or 0 in the column same, got {pair.same!r}")
-    return a, b, pair.same.lower() in _YES
+    if (same := _truth_value(pair.same)) is None:
+        raise FaceVerifyError(
+            f"{path}, line {pair.line}: expected 1 for one person or 0 for two, got {pair.same!r}; "
+            "mend it, or name the right column `same`"
+        )
+    return a, b, same
+
+
+def _truth_value(cell: str) -> bool | None:
+    try:
+        return {1.0: True, 0.0: False, -1.0: False}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        word = re.sub(r"[ _-]", "", cell.lower())
+        return word in _YES if word in _YES | _NO else None

@@ -2,6 +2,9 @@
 
 import base64
 import html
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +15,22 @@ from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline
 from faceverify.media.photos import as_jpeg
 from faceverify.models.calibration import SCORE_BINS
-from faceverify.system.files import StrPath, replacing
+from faceverify.system.files import StrPath, check_output, replacing
 from faceverify.system.text import printable
 
 _MISTAKES = 12
+_START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>faceverify report</title>'
 _STYLE = """
 :root { color-scheme: light dark } body { font: 16px system-ui; max-width: 60em; margin: 2em auto; padding: 0 1em }
 td, th { padding: .2em 1.5em .2em 0; text-align: left } section { display: flex; flex-wrap: wrap; gap: 1em }
 figure { margin: 0; width: 224px; font-size: 12px; overflow-wrap: anywhere } section > div { flex: 1 1 26em }
 """
+
+
+class Measured(NamedTuple):
+    evaluation: Evaluation
+    scores: Scores
+    pipeline: Pipeline
 
 
 def figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
@@ -30,7 +40,11 @@ def figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
         if value is None:
             return "too few pairs to tell"
         low, high = evaluation.intervals[key]
-        return f"{value:.{digits}%} ({low:.{digits}%} to {high:.{digits}%})"
+        text = f"{value:.{digits}%} ({low:.{digits}%} to {high:.{digits}%})"
+        if key in evaluation.gains:
+            low, high = evaluation.gains[key]
+            text += f"; {100 * low:+.2f} to {100 * high:+.2f} points against the first model"
+        return text
 
     pairs = (
         f"{evaluation.same_pairs:,} same, {evaluation.different_pairs:,} different, {evaluation.undecided:,} undecided"
@@ -45,47 +59,62 @@ def figure_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
         ),
         (f"True accepts at threshold {evaluation.threshold}", shown("tar", evaluation.tar)),
         (f"False accepts at threshold {evaluation.threshold}", shown("far", evaluation.far, 3)),
+        ("True pairs called different", f"{evaluation.same_called_different:.2%}"),
+        ("Strangers called different", f"{evaluation.strangers_called_different:.2%}"),
         ("Pairs", pairs),
+        ("Truth", "as the list says" if evaluation.truth == "list" else "from folders: one folder is one person"),
         ("Photos", f"{evaluation.photos:,}, of which {evaluation.unusable_photos:,} have no usable face"),
     ]
 
 
+def check_report_output(path: StrPath) -> None:
+    def is_report(file: Path) -> bool:
+        with file.open("rb") as content:
+            return content.read(len(_START)) == _START.encode()
+
+    check_output(path, "a faceverify report", is_report)
+
+
 def write_report(
-    path: StrPath, evaluation: Evaluation, scores: Scores, pipeline: Pipeline, face: FaceChoice, summary: str = ""
+    path: StrPath, measured: Sequence[Measured], face: FaceChoice = "center", summary: str = "", more_html: str = ""
 ) -> None:
+    """A part for each model, then `more_html`."""
+    check_report_output(path)
+    parts = [line for one in measured for line in _part(*one, face, summary)]
+    with replacing(path) as file:
+        file.write("\n".join([f"{_START}<style>{_STYLE}</style>", *parts, more_html]).encode())
+
+
+def _part(evaluation: Evaluation, scores: Scores, pipeline: Pipeline, face: FaceChoice, summary: str) -> list[str]:
     far, tar, _ = roc(level_counts(scores)[0])
-    same, similarity = scores.protocol.same, scores.similarity
-    same_counts, different_counts = (np.histogram(similarity[kind], SCORE_BINS)[0].tolist() for kind in (same, ~same))
+    same, score, model = scores.protocol.same, scores.score, pipeline.model
+    same_counts, different_counts = (np.histogram(score[kind], SCORE_BINS)[0].tolist() for kind in (same, ~same))
     plots = {
         "ROC curve": charts.roc_chart(far[:-1], tar[:-1]),
         "DET curve": charts.det_chart(far[:-1], tar[:-1]),
         "Scores": charts.score_chart(same_counts, different_counts, {"threshold": evaluation.threshold}),
     }
-    accepted = similarity >= np.float32(evaluation.threshold)
+    accepted = scores.accepted(evaluation.threshold)
     false_accepts, false_rejects = (np.flatnonzero(~same & accepted), np.flatnonzero(same & ~accepted & scores.decided))
-    page = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>faceverify report</title><style>{_STYLE}</style>',
-        f"<h1>Error rates of {_text(pipeline.model.name)}</h1><p>{_text(summary)}</p><table>",
+    name = model.name if model.folder.name == model.name else f"{model.name} in {model.folder.name}"
+    return [
+        f"<h1>Error rates of {_text(name)}</h1><p>{_text(summary)}</p><table>",
         *(f"<tr><th>{name}</th><td>{value}</td></tr>" for name, value in figure_rows(evaluation)),
         "</table><p>Brackets hold 95% intervals, from resampling people.</p><section>",
         *(f"<div><h2>{title}</h2>{svg}</div>" for title, svg in plots.items()),
         "</section><h2>Worst false accepts</h2>",
-        _pictures(false_accepts[np.argsort(-similarity[false_accepts])], scores, pipeline, face),
+        _pictures(false_accepts[np.argsort(-score[false_accepts])], scores, pipeline, face),
         "<h2>Worst false rejects</h2>",
-        _pictures(false_rejects[np.argsort(similarity[false_rejects])], scores, pipeline, face),
+        _pictures(false_rejects[np.argsort(score[false_rejects])], scores, pipeline, face),
     ]
-    with replacing(path) as scratch:
-        scratch.write_text("\n".join(page), "utf-8")
 
 
 def _pictures(pairs: np.ndarray, scores: Scores, pipeline: Pipeline, face: FaceChoice) -> str:
     protocol, figures = scores.protocol, []
     for pair in pairs[:_MISTAKES]:
         paths = protocol.photos[protocol.first[pair]], protocol.photos[protocol.second[pair]]
-        picture = base64.b64encode(
-            as_jpeg(np.hstack([pipeline.see_subject(path, face).crops_rgb[0] for path in paths]))
-        )
-        caption = "<br>".join([f"<b>{scores.similarity[pair]:.2f}</b>", *map(_text, paths)])
+        picture = base64.b64encode(as_jpeg(np.hstack([pipeline.find_faces(path, face).crops_rgb[0] for path in paths])))
+        caption = "<br>".join([f"<b>{scores.score[pair]:.2f}</b>", *map(_text, paths)])
         image = f'<img alt="The two faces" src="data:image/jpeg;base64,{picture.decode()}">'
         figures.append(f"<figure>{image}<figcaption>{caption}</figcaption></figure>")
     return f"<section>{''.join(figures) or 'None.'}</section>"

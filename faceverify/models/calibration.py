@@ -57,14 +57,15 @@ class Calibration:
         return self.at(far or DEFAULT_FAR)
 
     def rejection(self, pair_quality: float) -> float:
-        """The score below which two faces are called different. `pair_quality` is the product of their qualities.
+        """The score below which two faces are called different. `pair_quality` is the product of their qualities."""
+        return float(self.rejections(np.array(pair_quality)))
 
-        The poorer the faces, the nearer a true pair's score comes to a stranger's, and so the lower this is.
-        """
+    def rejections(self, pair_qualities: np.ndarray) -> np.ndarray:
+        """The poorer the faces, the nearer a true pair's score comes to a stranger's, and so the lower these are."""
         clear = (
             _quantile(self.same_counts, _CLEAR_PAIRS_MISSED) if self.different_below is None else self.different_below
         )
-        return float(np.interp(pair_quality, (0, 1), (_quantile(self.different_counts, 0.2), clear)))
+        return np.interp(pair_qualities, (0, 1), (_quantile(self.different_counts, 0.2), clear))
 
     def alike(self) -> float:
         """A lenient score that guards against a slip, and should seldom refuse a true photo."""

@@ -60,6 +60,8 @@ def read_card(folder: Path) -> Card:
 
 def check_model_output(folder: Path, file: str) -> None:
     """Refuse a folder in which a new model would replace anything but an earlier one."""
+    if folder.exists() and not folder.is_dir():
+        raise ModelError(f"{folder}: exists and is not a model folder; choose another name")
     for name in (CARD, COHORT, file):
         check_output(folder / name, "part of a model folder", lambda _: _has_card(folder))
 

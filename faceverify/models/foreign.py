@@ -49,4 +49,5 @@ def self_contained(onnx_path: StrPath) -> bytes:
     """The network as one file, with any weights that it keeps in files beside it brought inside."""
     import onnx
 
+    Session(onnx_path)  # It names what is wrong with a file that is no network.
     return onnx.load(onnx_path).SerializeToString()

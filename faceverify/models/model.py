@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from faceverify.errors import FaceVerifyError
 from faceverify.models.calibration import Calibration
-from faceverify.models.card import SHIPPED, read_card, write_model_folder
+from faceverify.models.card import SHIPPED, check_model_output, read_card, write_model_folder
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing
 from faceverify.models.session import Session
@@ -50,6 +51,13 @@ class Model:
             return np.empty((0, 0), np.float32)
         unit_embeddings = self.load()(crops_rgb)
         return self.cohort(unit_embeddings) if self.cohort else unit_embeddings
+
+
+def check_same_network(folder: Path, network: bytes) -> None:
+    """Refuse to write a model over anything but an earlier calibration of the same network."""
+    check_model_output(folder, NETWORK_FILE)
+    if (folder / NETWORK_FILE).exists() and (folder / NETWORK_FILE).read_bytes() != network:
+        raise FaceVerifyError(f"{folder}: holds another model, which a gallery may need; choose another --out")
 
 
 def write_model(

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,16 @@ from faceverify.system.files import StrPath
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_TABLE = 30
+# In order of preference, without spaces and underscores.
+_TRUTH_COLUMNS = (
+    *("same", "issame", "sameperson", "truth", "groundtruth", "gt", "match", "ismatch", "genuine", "label"),
+    *("target", "expected", "actual", "ytrue", "class", "decision", "y"),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two paths as the list gives them, with the text of the row's `same` column if there is one."""
+    """Two paths as the list gives them, with the text of the row's `same` or `label` column if there is one."""
 
     a: str
     b: str
@@ -87,6 +93,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
 def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
     """From the header if there is one, or else from the first row that holds photos."""
     filled = [(number, line) for number, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \n")]
+    above: dict[str, list[str]] = {}
     for number, line in filled[:_LINES_BEFORE_TABLE]:
         rows = {delimiter: next(_rows([line], delimiter))[0] for delimiter in _DELIMITERS}
         for delimiter, cells in rows.items():
@@ -96,18 +103,26 @@ def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
                     raise FaceVerifyError(
                         f"{path}, line {number + 1}: two columns have the same name; keep one a and one b"
                     )
-                same = names.index("same") if "same" in names else None
-                return _Layout(delimiter, number + 1, names.index("a"), names.index("b"), same)
+                return _Layout(delimiter, number + 1, names.index("a"), names.index("b"), _truth_column(cells))
         columns = {delimiter: _photo_columns(cells, path) for delimiter, cells in rows.items()}
         delimiter = max(columns, key=lambda delimiter: len(columns[delimiter]))
         if len(columns[delimiter]) == 2:
             a, b = columns[delimiter]
-            return _Layout(delimiter, number, a, b, 2 if (a, b, len(rows[delimiter])) == (0, 1, 3) else None)
+            same = _truth_column(above.get(delimiter, []))
+            if same in (None, a, b):
+                same = 2 if (a, b, len(rows[delimiter])) == (0, 1, 3) else None
+            return _Layout(delimiter, number, a, b, same)
         if columns[delimiter]:
             raise FaceVerifyError(
                 f"{path}, line {number + 1}: cannot tell which two cells are the photos; add a header with a and b"
             )
+        above = rows
     raise FaceVerifyError(f"{path}: no pairs found; expected a header with columns a and b, then two photos a row")
+
+
+def _truth_column(header: list[str]) -> int | None:
+    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+    return next((names.index(name) for name in _TRUTH_COLUMNS if name in names), None)
 
 
 def _photo_columns(cells: list[str], list_path: StrPath) -> list[int]:

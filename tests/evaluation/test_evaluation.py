@@ -11,9 +11,9 @@ import faceverify
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.scores import score_embeddings
-from faceverify.faces.pipeline import load_model
 from faceverify.models.calibration import Threshold
 from faceverify.models.embedder import unit_length
+from faceverify.models.model import Model
 from helpers import cli
 
 
@@ -36,9 +36,9 @@ def test_all_pairs_agrees_with_a_naive_loop():
 def test_figures_agree_with_direct_calculation():
     scores = synthetic(noise=0.8)
     result = measure(scores, Threshold(0.5, 1e-2, False), [1e-2, 1e-6])
-    same, different = scores.similarity[scores.protocol.same], scores.similarity[~scores.protocol.same]
+    same, different = scores.score[scores.protocol.same], scores.score[~scores.protocol.same]
     best = max((np.mean(same >= level) + np.mean(different < level)) / 2 for level in np.linspace(0, 1, 500))
-    assert result.auc == pytest.approx(roc_auc_score(scores.protocol.same, scores.similarity), abs=1e-4)
+    assert result.auc == pytest.approx(roc_auc_score(scores.protocol.same, scores.score), abs=1e-4)
     assert result.tar_at_far == {
         "0.01": pytest.approx(np.mean(same > np.quantile(different, 0.99)), abs=0.01),
         "1e-06": None,
@@ -94,7 +94,7 @@ def test_calibration_fits_the_users_photos_and_refuses_what_they_cannot_support(
     assert cli("calibrate", people_folder, "--out", tmp_path / "model", "--far", 0.01).code == 0
     assert cli("verify", *ada[:2], "--model", tmp_path / "model", "--far", 1e-3).is_refusal("calibration")
     assert faceverify.verify(*ada[:2], model=tmp_path / "model").estimated
-    assert load_model(tmp_path / "model").fingerprint == load_model().fingerprint
+    assert Model(tmp_path / "model").fingerprint == Model().fingerprint
     similarities = [
         (a.parent == b.parent, x @ y) for (a, x), (b, y) in itertools.combinations(embedded(people_folder), 2)
     ]
@@ -108,7 +108,7 @@ def embedded(folder):
 
 def test_a_foreign_network_becomes_a_model_that_a_gallery_can_move_to(people_folder, gallery, ada, bob, tmp_path):
     # The shipped network behind an ArcFace-style input, with its weights in a file beside it.
-    network = onnx.load(load_model().onnx_path)
+    network = onnx.load(Model().card.onnx_path)
     constants = {
         "starts": np.array([14, 8]),
         "ends": np.array([110, 104]),
@@ -131,7 +131,7 @@ def test_a_foreign_network_becomes_a_model_that_a_gallery_can_move_to(people_fol
         == 0
     )
     (tmp_path / "theirs.data").unlink()
-    assert load_model(tmp_path / "model").embed.preprocessing.mean[0] > 100
+    assert Model(tmp_path / "model").preprocessing.mean[0] > 100
     gallery.enroll("Ada", ada[:3])
     gallery.migrate(tmp_path / "model")
     assert gallery.verify(ada[3], "Ada") and not gallery.verify(bob[0], "Ada")

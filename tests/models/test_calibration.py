@@ -12,8 +12,8 @@ def fitted():
 
 
 def test_thresholds_are_the_impostor_quantiles(fitted):
-    assert fitted.one_to_one().similarity == pytest.approx(np.tanh(0.3090), abs=0.003)
-    assert fitted.one_to_one(3e-3).similarity == pytest.approx(np.tanh(0.2748), abs=0.003)
+    assert fitted.one_to_one().score == pytest.approx(np.tanh(0.3090), abs=0.003)
+    assert fitted.one_to_one(3e-3).score == pytest.approx(np.tanh(0.2748), abs=0.003)
     assert not fitted.one_to_one().estimated
 
 
@@ -21,7 +21,7 @@ def test_a_search_gets_stricter_with_more_people_and_says_when_it_estimates(fitt
     assert fitted.among(1) == fitted.among(10) == fitted.one_to_one()
     million = fitted.among(1_000_000)
     assert (million.far, million.estimated) == (pytest.approx(1e-8), True)
-    assert million.similarity == pytest.approx(np.tanh(0.5612), abs=0.02)
+    assert million.score == pytest.approx(np.tanh(0.5612), abs=0.02)
 
 
 def test_tied_scores_never_exceed_the_rate():
