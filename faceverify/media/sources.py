@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -13,6 +13,7 @@ from PIL import Image
 
 from faceverify import limits
 from faceverify.errors import PhotoError
+from faceverify.media import formats
 from faceverify.system.files import StrPath
 
 PhotoSource = StrPath | bytes | Image.Image | np.ndarray
@@ -55,12 +56,27 @@ def open_file(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def loaded(source: PhotoSource) -> PhotoSource:
-    """A path as its file's bytes, so that hashing and decoding read it once and see the same content."""
+    """A path as its file's bytes, so that hashing and decoding read it once and see the same content.
+
+    A video's path is returned as it is, since a video is never held in memory.
+    """
     if not isinstance(source, str | os.PathLike):
         return source
     with open_file(source) as file:
+        head = file.read(formats.HEAD_BYTES)
+        if formats.demuxer(head):
+            return source
         check_length(os.fstat(file.fileno()).st_size, os.fspath(source))
+        file.seek(0)
         return NamedBytes(file.read(), os.fspath(source))
+
+
+def is_video(source: PhotoSource) -> bool:
+    """By content, whatever the name. A file that cannot be opened is no video; reading it will say why."""
+    if isinstance(source, str | os.PathLike):
+        with suppress(PhotoError), open_file(source) as file:
+            source = file.read(formats.HEAD_BYTES)
+    return isinstance(source, bytes) and formats.demuxer(source[: formats.HEAD_BYTES]) is not None
 
 
 def check_length(length: int, label: str) -> None:

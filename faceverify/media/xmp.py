@@ -1,0 +1,170 @@
+"""Face tags in XMP: the Metadata Working Group's (MWG) regions and Microsoft's. All else is kept as it is."""
+
+import copy
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from faceverify import limits
+from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.media import rdf
+from faceverify.media.dates import iso_time
+from faceverify.media.rdf import Element
+from faceverify.media.regions import Area, Region, area_within_photo
+from faceverify.media.sources import open_file
+from faceverify.system.files import StrPath
+
+__all__ = ["Region", "Xmp", "read_xmp"]
+
+_EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{rdf.NAMESPACES["rdf"]}"/></x:xmpmeta>
+<?xpacket end="w"?>""".encode()
+_MWG, _MICROSOFT = ("mwg-rs:Regions", "mwg-rs:RegionList"), ("MP:RegionInfo", "MPRI:Regions")
+_DIMENSIONS = "mwg-rs:AppliedToDimensions"
+_DATES = ("exif:DateTimeOriginal", "photoshop:DateCreated", "xmp:CreateDate")
+# Each list, and what separates the levels of a keyword in it, as in "People|Ada".
+_KEYWORD_LISTS = {
+    "dc:subject": None,
+    "Iptc4xmpExt:PersonInImage": None,
+    "lr:hierarchicalSubject": "|",
+    "mediapro:CatalogSets": "|",
+    "digiKam:TagsList": "/",
+    "MicrosoftPhoto:LastKeywordXMP": "/",
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Xmp:
+    """An XMP packet, from a sidecar or a photo; a new and empty one if `packet` is None."""
+
+    def __init__(self, packet: bytes | None = None) -> None:
+        self._rdf = rdf.parse(_EMPTY if packet is None else packet)
+
+    def to_bytes(self) -> bytes:
+        return rdf.serialised(self._rdf)
+
+    def taken(self) -> str | None:
+        return next(filter(None, (iso_time(rdf.text(self._rdf, name)) for name in _DATES)), None)
+
+    def has_region_list(self) -> bool:
+        """Even an empty list counts: it says that the photo has no tags."""
+        return bool(rdf.arrays(self._rdf, *_MWG) or rdf.arrays(self._rdf, *_MICROSOFT))
+
+    def regions(self, stored_size: tuple[int, int] | None = None) -> list[Region]:
+        """The named faces. `stored_size` serves for regions in pixels whose list does not give the photo's size."""
+        mwg = [region for _, region in itertools.islice(self._mwg(stored_size), limits.FACES_IN_PHOTO)]
+        microsoft = (region for _, region in itertools.islice(self._microsoft(), limits.FACES_IN_PHOTO))
+        return mwg + [region for region in microsoft if not any(map(region.same_place, mwg))]
+
+    def add(self, region: Region, stored_size: tuple[int, int]) -> None:
+        """Add an MWG region, ahead of any without a name: digiKam stops reading at the first of those."""
+        if _NOT_XML.search(region.name):
+            raise FaceVerifyError(f"the name {region.name!r} has a character that XMP cannot hold; rename the person")
+        array = self._mwg_array(stored_size)
+        unnamed = [item for item in array.findall("*") if not rdf.text(item, "mwg-rs:Name")]
+        x1, y1, x2, y2 = region.area_xyxy
+        sides = {"x": (x1 + x2) / 2, "y": (y1 + y2) / 2, "w": x2 - x1, "h": y2 - y1}
+        area = {f"stArea:{key}": f"{share:.6f}" for key, share in sides.items()} | {"stArea:unit": "normalized"}
+        item = rdf.append_struct(array, "rdf:li", {"mwg-rs:Name": region.name, "mwg-rs:Type": "Face"})
+        rdf.append_struct(item, "mwg-rs:Area", area)
+        if unnamed:
+            unnamed[0].addprevious(item)
+
+    def remove(self, region: Region, *, keywords: bool = False) -> None:
+        """Take that name off that face; with `keywords`, off the keyword lists too, unless another face has it."""
+        namesakes = [pair for pair in (*self._mwg(), *self._microsoft()) if pair[1].name == region.name]
+        going = [item for item, other in namesakes if region.same_place(other)]
+        if keywords and len(going) == len(namesakes):
+            going += self._keywords(region.name)
+        for item in going:
+            rdf.detach(item)
+
+    def clear_regions(self) -> None:
+        """Empty the region lists. The lists stay, so that a sidecar still overrides the regions in its photo."""
+        for item in rdf.items(self._rdf, *_MWG) + rdf.items(self._rdf, *_MICROSOFT):
+            rdf.detach(item)
+
+    def merge_missing(self, other: "Xmp") -> None:
+        """Copy the top-level properties that this packet lacks."""
+        # The note points to more XMP in the same JPEG, and would be false anywhere else.
+        present = {rdf.tag("rdf:about"), rdf.tag("xmpNote:HasExtendedXMP"), "about"}
+        for holder in rdf.holders(self._rdf):
+            present |= {*map(str, holder.keys()), *(child.tag for child in holder.findall("*"))}
+        for holder in rdf.holders(other._rdf):
+            attributes = [(name, value) for name, value in holder.items() if name not in present]
+            children = [copy.deepcopy(child) for child in holder.findall("*") if child.tag not in present]
+            if attributes or children:
+                description = rdf.append_description(self._rdf, like=holder)
+                description.extend(children)
+                for name, value in attributes:
+                    description.set(name, value)
+
+    def _mwg(self, stored_size: tuple[int, int] | None = None) -> Iterator[tuple[Element, Region]]:
+        stated = [rdf.text(self._rdf, _MWG[0], _DIMENSIONS, f"stDim:{side}") for side in "wh"]
+        size = stated if all(stated) else stored_size or (0, 0)
+        for item in rdf.items(self._rdf, *_MWG):
+            name, kind = rdf.text(item, "mwg-rs:Name"), rdf.text(item, "mwg-rs:Type")
+            if name and kind.lower() in ("face", "") and (area := _mwg_area(item, *size)):
+                yield item, Region(name, area, rdf.text(item, "mwg-rs:Description") == "faceverify")
+
+    def _microsoft(self) -> Iterator[tuple[Element, Region]]:
+        for item in rdf.items(self._rdf, *_MICROSOFT):
+            if (name := rdf.text(item, "MPReg:PersonDisplayName")) and (area := _microsoft_area(item)):
+                yield item, Region(name, area)
+
+    def _mwg_array(self, stored_size: tuple[int, int]) -> Element:
+        """The list of regions, with the photo's size beside it, without which immich ignores them."""
+        regions = next(rdf.fields(self._rdf, _MWG[0]), None)
+        if regions is None:
+            regions = rdf.append_struct(rdf.append_description(self._rdf), _MWG[0], {})
+        if not all(rdf.text(regions, _DIMENSIONS, f"stDim:{side}") for side in "wh"):
+            for incomplete in list(rdf.fields(regions, _DIMENSIONS)):
+                rdf.detach(incomplete)
+            size = {"stDim:w": str(stored_size[0]), "stDim:h": str(stored_size[1]), "stDim:unit": "pixel"}
+            rdf.append_struct(rdf.extensible(regions), _DIMENSIONS, size)
+        if arrays := rdf.arrays(regions, _MWG[1]):
+            return arrays[0]
+        field = next(rdf.fields(regions, _MWG[1]), None)
+        if field is not None and (len(field) or field.attrib):
+            raise FaceVerifyError("its face regions are not a list")
+        return rdf.append(rdf.append(rdf.extensible(regions), _MWG[1]) if field is None else field, "rdf:Bag")
+
+    def _keywords(self, name: str) -> Iterator[Element]:
+        for field, separator in _KEYWORD_LISTS.items():
+            for item in rdf.items(self._rdf, field):
+                keyword = (item.text or "").strip()
+                if keyword == name or (separator and keyword.endswith(separator + name)):
+                    yield item
+        for tree in rdf.fields(self._rdf, "mwg-kw:Keywords"):
+            for item in tree.iter(rdf.tag("rdf:li")):
+                if rdf.text(item, "mwg-kw:Keyword") == name and not rdf.items(item, "mwg-kw:Children"):
+                    yield item
+
+
+def _mwg_area(item: Element, width: int | str, height: int | str) -> Area | None:
+    with suppress(ValueError, ZeroDivisionError):
+        x, y, w, h = (float(rdf.text(item, "mwg-rs:Area", f"stArea:{key}")) for key in "xywh")
+        if rdf.text(item, "mwg-rs:Area", "stArea:unit").lower().startswith("pixel"):
+            x, y, w, h = x / float(width), y / float(height), w / float(width), h / float(height)
+        return area_within_photo(x - w / 2, y - h / 2, w, h)
+    return None
+
+
+def _microsoft_area(item: Element) -> Area | None:
+    with suppress(ValueError):
+        left, top, width, height = map(float, rdf.text(item, "MPReg:Rectangle").split(","))
+        return area_within_photo(left, top, width, height)
+    return None
+
+
+def read_xmp(path: StrPath) -> Xmp:
+    """A sidecar. The error's message gives the cause alone; the caller knows which file it asked for."""
+    try:
+        with open_file(path) as file:
+            packet = file.read(limits.SIDECAR_BYTES + 1)
+    except PhotoError as error:
+        raise FaceVerifyError(error.reason.partition(";")[0]) from error
+    if len(packet) > limits.SIDECAR_BYTES:
+        raise FaceVerifyError(f"larger than the limit of {limits.SIDECAR_BYTES >> 20} MiB for a sidecar")
+    return Xmp(packet if packet.strip() else None)
