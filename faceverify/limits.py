@@ -12,3 +12,7 @@ METADATA_BYTES = 16 * 2**10
 SIDECAR_BYTES = 16 * 2**20
 UNDO_STEPS = 100
 SMALLEST_FACE = 16  # pixels; the least that can be asked for
+VIDEO_BYTES = 64 * 2**30
+VIDEO_SECONDS = 4 * 3600
+VIDEO_PIXELS = 36_000_000  # a frame of 8K
+FACES_IN_VIDEO = 4_000  # tracks, each of which keeps a crop
