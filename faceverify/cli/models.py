@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from faceverify.cli import options
+from faceverify.cli.options import Settings
 from faceverify.cli.output import FAILED, emit, progress_bar, say
-from faceverify.cli.runs import load_keras, shape_options
+from faceverify.cli.runs import load_keras, shape_options, with_shape
 from faceverify.errors import PhotoError
 
 _method = click.option(
@@ -25,23 +26,32 @@ def model() -> None:
 
 
 @model.command()
-@click.argument("name")
+@click.argument("name", metavar="NAME | RUN")
 @shape_options
 @click.option("--classes", type=click.IntRange(1), default=1000, show_default=True)
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file.")
 @options.json_only
-def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: Any) -> None:
-    """List the layers of vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin or vgg16-face."""
-    load_keras()
-    from faceverify_training.networks.architectures import Architecture
-    from faceverify_training.networks.summary import draw, summarise
+def summary(settings: Settings, name: str, classes: int, plot: Path | None, **shape: Any) -> None:
+    """List the layers in a run or model folder, or those of a named network.
 
-    result = summarise(Architecture(name, **form), classes)
+    The names are vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin, vgg16-face and vgg16-face-wide.
+    """
+    load_keras()
+    from faceverify_training.networks.architectures import DESIGNS, Architecture
+    from faceverify_training.networks.summary import draw, summarise, summary_of
+    from faceverify_training.trained import load_trained
+
+    if name in DESIGNS or not Path(name).is_dir():
+        result = summarise(with_shape(Architecture(name), shape), classes)
+    elif any(value is not None for value in shape.values()):
+        raise click.UsageError("a trained network has its own shape; leave out --width, --size and --batch-norm.")
+    else:
+        result = summary_of(load_trained(name).network, name)
     if plot:
         draw(result, plot)
-    for layer in () if as_json else result.layers:
+    for layer in () if settings.as_json else result.layers:
         say(f"{layer.name:<20}{layer.kind:<28}{'x'.join(map(str, layer.shape)):<14}{layer.parameters:>12,}")
-    emit(result, as_json, f"{name}: {result.parameters:,} parameters")
+    emit(result, settings.as_json, f"{name}: {result.parameters:,} parameters, {result.multiply_adds:,} multiply-adds")
 
 
 @model.command()
@@ -49,14 +59,14 @@ def summary(name: str, classes: int, plot: Path | None, as_json: bool, **form: A
 @click.argument("folder", type=options.FOLDER, metavar="DIR")
 @_method
 @options.json_only
-def score(run: Path, folder: Path, method: str, as_json: bool) -> None:
+def score(settings: Settings, run: Path, folder: Path, method: str) -> None:
     """Measure a picture classifier's top-1 and top-5 accuracy on a folder of classes."""
     load_keras()
     from faceverify_training.pictures.classifier import PictureClassifier
 
     with progress_bar("Scoring") as progress:
         result = PictureClassifier.load(run).score(folder, method, progress)
-    emit(result, as_json, "top-1 {top1:.1%}, top-5 {top5:.1%}".format(**result))
+    emit(result, settings.as_json, "top-1 {top1:.1%}, top-5 {top5:.1%}".format(**result))
 
 
 @click.command(cls=options.Command)
@@ -64,7 +74,7 @@ def score(run: Path, folder: Path, method: str, as_json: bool) -> None:
 @click.argument("pictures", nargs=-1, required=True, metavar="PICTURE...")
 @_method
 @options.json_only
-def classify(run: Path, pictures: tuple[str, ...], method: str, as_json: bool) -> int:
+def classify(settings: Settings, run: Path, pictures: tuple[str, ...], method: str) -> int:
     """Label pictures with a network that `train classifier` trained on a folder of classes."""
     load_keras()
     from faceverify_training.pictures.classifier import PictureClassifier
@@ -72,11 +82,13 @@ def classify(run: Path, pictures: tuple[str, ...], method: str, as_json: bool) -
     classifier, read = PictureClassifier.load(run), 0
     for picture in pictures:
         try:
-            labels, reason = classifier.labels(picture, method), None
+            labels, reason, code = classifier.labels(picture, method), None, None
         except PhotoError as error:
-            labels, reason = {}, error.reason
+            labels, reason, code = {}, error.reason, error.code
         text = reason or ", ".join(f"{label} {chance:.0%}" for label, chance in labels.items())
-        emit({"photo": picture, "labels": labels, "reason": reason}, as_json, f"{picture}: {text}")
+        emit(
+            {"photo": picture, "labels": labels, "reason": reason, "code": code}, settings.as_json, f"{picture}: {text}"
+        )
         read += reason is None
     return 0 if read else FAILED
 

@@ -2,16 +2,19 @@
 
 import functools
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from faceverify.cli import options
-from faceverify.cli.options import FOLDER, NEW_FOLDER, Callback
-from faceverify.cli.output import emit, progress_bar
+from faceverify.cli.options import FOLDER, NEW_FOLDER, Callback, Settings
+from faceverify.cli.output import emit, progress_bar, tell
 from faceverify.system.extras import require_extra
+
+if TYPE_CHECKING:
+    from faceverify_training.networks.architectures import Architecture
 
 POSITIVE = click.FloatRange(0, min_open=True)
 out_option = click.option(
@@ -31,10 +34,19 @@ teaching_options = options.together(
     ),
 )
 shape_options = options.together(
-    click.option("--width", type=POSITIVE, default=1.0, help="Multiplies every layer's channels."),
+    click.option("--width", type=POSITIVE, help="Multiplies every layer's channels.  [default: 1]"),
     click.option("--size", type=int, metavar="PIXELS", help="The side of the input."),
     click.option("--batch-norm/--no-batch-norm", default=None, help="Face training always has it."),
 )
+
+
+def with_shape(architecture: "Architecture", shape: dict[str, Any]) -> "Architecture":
+    """With those of `shape_options` that the user gave."""
+    return replace(architecture, **{name: value for name, value in shape.items() if value is not None})
+
+
+def progress_line(entry: dict[str, float]) -> str:
+    return "  ".join(f"{name} {value:.6g}" for name, value in entry.items())
 
 
 def load_keras() -> None:
@@ -56,19 +68,21 @@ def trains(command: Callback) -> Callback:
     """Gives a command the options of a training run, gathered into `run`."""
 
     @functools.wraps(command)
-    def call(as_json: bool, **values: Any) -> Any:
+    def call(settings: Settings, **values: Any) -> Any:
         load_keras()
+        from faceverify.models.card import model_folder
+        from faceverify_training.engine.checkpoint import check_run_output
         from faceverify_training.engine.loop import Run
 
         def report(entry: dict[str, float]) -> None:
-            emit(entry, as_json, "  ".join(f"{name} {value:.6g}" for name, value in entry.items()))
+            emit(entry, settings.as_json, progress_line(entry))
             print(end="", flush=True)
 
-        start = values["start_from"]
-        values["start_from"] = start and _model_folder(start)
-        settings = {field.name: values.pop(field.name) for field in fields(Run) if field.name in values}
+        check_run_output(values["out"])
+        values["start_from"] = values["start_from"] and model_folder(values["start_from"])
+        given = {field.name: values.pop(field.name) for field in fields(Run) if field.name in values}
         with progress_bar("Training", unit="") as progress:
-            return command(run=Run(**settings, progress=progress, report=report), **values)
+            return command(run=Run(**given, progress=progress, report=report, tell=tell), **values)
 
     return options.together(
         out_option,
@@ -94,11 +108,3 @@ def trains(command: Callback) -> Callback:
         ),
         options.json_only,
     )(call)
-
-
-def _model_folder(name: str) -> Path:
-    from faceverify.faces.detect import SHIPPED_DETECTOR
-    from faceverify.models.model import SHIPPED_MODEL
-
-    shipped = {folder.name: folder for folder in (SHIPPED_MODEL, SHIPPED_DETECTOR.parent)}
-    return shipped[name] if name in shipped and not Path(name).exists() else Path(name)

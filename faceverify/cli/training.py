@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,25 +11,28 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.evaluation import emit_calibration
-from faceverify.cli.options import FILE, FOLDER, NEW_FOLDER
-from faceverify.cli.output import emit, progress_bar, say
+from faceverify.cli.options import FILE, FOLDER, NEW_FOLDER, Settings
+from faceverify.cli.output import emit, progress_bar, say, tell
 from faceverify.cli.runs import (
     POSITIVE,
     licence_option,
     load_keras,
     out_option,
     packs_argument,
+    progress_line,
     seed_option,
     shape_options,
     teaching_options,
     trains,
+    with_shape,
 )
 
 if TYPE_CHECKING:
     from faceverify_training.engine.loop import Run
+    from faceverify_training.networks.architectures import Architecture
 
 
-class _Train(click.Group):
+class _Train(options.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -48,28 +53,19 @@ def train() -> None:
 @click.option("--minutes", type=POSITIVE, default=20.0, show_default=True, help="The time budget for training.")
 @seed_option
 @options.common
-def whole_way(
-    folder: Path,
-    out: Path,
-    from_scratch: bool,
-    minutes: float,
-    seed: int,
-    as_json: bool,
-    model: str | None,
-    detector: str | None,
-) -> None:
+def train_on_folder(settings: Settings, folder: Path, out: Path, from_scratch: bool, minutes: float, seed: int) -> None:
     """Go from one subfolder a person to a calibrated model and a report."""
     load_keras()
-    from faceverify.faces.pipeline import Pipeline
     from faceverify_training.engine.loop import Run
     from faceverify_training.faces.train_folder import train_on_folder
 
     with progress_bar("Training", unit="") as progress:
-        result = train_on_folder(
-            folder, Run(out, minutes, seed=seed, progress=progress), Pipeline(model, detector), from_scratch
+        run = Run(
+            out, minutes, seed=seed, progress=progress, report=lambda entry: tell(progress_line(entry)), tell=tell
         )
-    emit(result, as_json)
-    for sentence in () if as_json else (*result.findings, f"The model is in {out}, with report.html."):
+        result = train_on_folder(folder, run, settings.pipeline(), from_scratch)
+    emit(result, settings.as_json)
+    for sentence in () if settings.as_json else (*result.findings, f"The model is in {out}, with report.html."):
         say(sentence)
 
 
@@ -81,7 +77,7 @@ def whole_way(
     type=click.FloatRange(0, 1),
     default=0.05,
     show_default=True,
-    help="The share of people kept for calibration.",
+    help="The share of people kept for calibration; at least 10 of 20 or more, unless it is 0.",
 )
 @click.option(
     "--unlabelled", is_flag=True, help="Take every face and no names; such faces serve a teacher and the detector."
@@ -89,41 +85,48 @@ def whole_way(
 @click.option("--minutes", type=POSITIVE, help="Stop after this long; the same command continues.")
 @seed_option
 @options.common
-def prepare(
-    folder: Path,
-    out: Path,
-    aside: float,
-    unlabelled: bool,
-    minutes: float | None,
-    seed: int,
-    as_json: bool,
-    detector: str | None,
-    workers: int | None,
-) -> None:
+def prepare(settings: Settings, folder: Path, out: Path, unlabelled: bool, **more: Any) -> None:
     """Detect, align and pack the faces in a folder with one subfolder a person."""
-    from faceverify.faces.pipeline import load_detector
     from faceverify_training.faces.prepare import prepare
 
-    with progress_bar("Preparing") as progress:
-        packed = prepare(
-            folder,
-            out,
-            load_detector(detector),
-            labelled=not unlabelled,
-            aside=aside,
-            seed=seed,
-            minutes=minutes,
-            workers=workers,
-            progress=progress,
-        )
+    with progress_bar("Preparing", announce=True) as progress:
+        packed = prepare(folder, out, settings.pipeline(), labelled=not unlabelled, progress=progress, **more)
     text = "{faces} faces of {people} people from {photos} photos; {faces_aside} faces set aside"
-    emit(packed, as_json, text.format(**vars(packed)))
+    emit(packed, settings.as_json, text.format(**vars(packed)))
+
+
+_architecture_options = options.together(
+    click.option(
+        "--architecture",
+        "name",
+        metavar="NAME",
+        help="[default: that of --start-from, or vgg16-face for packs and vgg16 for pictures]",
+    ),
+    shape_options,
+)
+
+
+def _architecture(run: Run, shape: dict[str, Any], default: str) -> Architecture:
+    """That of --start-from, changed only by the options that were given."""
+    from faceverify_training.engine.initial_weights import InitialWeights
+    from faceverify_training.networks.architectures import Architecture
+
+    return with_shape(InitialWeights(run.start_from).architecture or Architecture(default), shape)
+
+
+def _train_on_faces(
+    stage: Callable[..., object], packs: tuple[Path, ...], run: Run, shape: dict[str, Any], **more: Any
+) -> None:
+    from faceverify_training.faces.finish import train_and_finish
+    from faceverify_training.networks.architectures import FACE_NETWORK
+
+    train = partial(stage, packs, run, architecture=_architecture(run, shape, FACE_NETWORK), **more)
+    train_and_finish(train, packs, run, Settings().pipeline())
 
 
 @train.command()
 @click.argument("sources", nargs=-1, required=True, type=FOLDER, metavar="PACK... | DIR")
-@click.option("--architecture", "name", metavar="NAME", help="[default: vgg16-face for packs, vgg16 for pictures]")
-@shape_options
+@_architecture_options
 @teaching_options
 @click.option(
     "--recipe",
@@ -145,29 +148,26 @@ def prepare(
 def classifier(
     run: Run,
     sources: tuple[Path, ...],
-    name: str | None,
     teacher: Path | None,
     exclude: tuple[Path, ...],
     recipe: str,
     scale: tuple[int, int],
     weights: Path | None,
-    **form: Any,
+    **shape: Any,
 ) -> None:
     """Train a network to classify the people in packs, or the pictures in a folder of classes."""
     from faceverify_training.faces.pack import is_pack
     from faceverify_training.faces.stages import train_classifier
-    from faceverify_training.networks.architectures import FACE_NETWORK, Architecture
     from faceverify_training.pictures.train import train_on_pictures
 
     if len(sources) > 1 or is_pack(sources[0]):
         if recipe == "paper" or weights:
             raise click.UsageError("--recipe paper and --weights take a folder of pictures, not a pack.")
-        train_classifier(sources, run, Architecture(name or FACE_NETWORK, **form), teacher, exclude)
+        _train_on_faces(train_classifier, sources, run, shape, teacher=teacher, exclude=exclude)
     elif teacher or exclude:
         raise click.UsageError("--teacher takes a pack; make one with `faceverify train prepare`.")
     else:
-        architecture = Architecture(name or "vgg16", **form) if name or not run.start_from else None
-        train_on_pictures(sources[0], run, architecture, recipe == "paper", scale, weights)
+        train_on_pictures(sources[0], run, _architecture(run, shape, "vgg16"), recipe == "paper", scale, weights)
 
 
 @train.command()
@@ -176,15 +176,23 @@ def classifier(
 @click.option(
     "--mining", type=click.Choice(["semi-hard", "hard"]), default="semi-hard", show_default=True, help="For triplets."
 )
+@_architecture_options
 @teaching_options
 @trains
 def siamese(
-    run: Run, packs: tuple[Path, ...], loss: str, mining: str, teacher: Path | None, exclude: tuple[Path, ...]
+    run: Run,
+    packs: tuple[Path, ...],
+    loss: str,
+    mining: str,
+    teacher: Path | None,
+    exclude: tuple[Path, ...],
+    **shape: Any,
 ) -> None:
-    """Remove the top of --start-from, and train the rest as twin towers."""
+    """Train twin towers: --start-from without its top, or else random weights."""
     from faceverify_training.faces.stages import train_siamese
 
-    train_siamese(packs, run, f"{loss}-{mining}" if loss == "triplet" else loss, teacher, exclude)
+    loss_name = f"{loss}-{mining}" if loss == "triplet" else loss
+    _train_on_faces(train_siamese, packs, run, shape, loss_name=loss_name, teacher=teacher, exclude=exclude)
 
 
 @train.command()
@@ -200,33 +208,16 @@ def siamese(
 )
 @licence_option
 @options.common
-def export(
-    run_folder: Path,
-    packs: tuple[Path, ...],
-    out: Path,
-    far: float,
-    headroom: float,
-    licence: str,
-    as_json: bool,
-    detector: str | None,
-) -> None:
-    """Write a run's network as an int8 model, calibrated on the packs' people set aside."""
+def export(settings: Settings, run_folder: Path, packs: tuple[Path, ...], out: Path, **more: Any) -> None:
+    """Write a run's network as a model folder, calibrated on the packs' people set aside."""
     load_keras()
-    from faceverify.faces.pipeline import load_detector
     from faceverify_training.faces.export import export
 
     with progress_bar("Calibrating") as progress:
-        result = export(
-            run_folder,
-            packs,
-            out,
-            load_detector(detector),
-            far=far,
-            headroom=headroom,
-            licence=licence,
-            progress=progress,
-        )
-    emit_calibration(result.calibration, out, as_json, agreement=result.agreement)
+        result = export(run_folder, packs, out, settings.pipeline(), progress=progress, **more)
+    emit_calibration(result.calibration, out, settings.as_json, precision=result.precision, agreement=result.agreement)
+    for note in result.notes:
+        tell(note)
 
 
 @train.command("detector")

@@ -10,9 +10,11 @@ import keras
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.system.files import replacing
+from faceverify.models.card import CARD, COHORT
+from faceverify.models.model import NETWORK_FILE
+from faceverify.system.files import check_output, is_zip_with, replacing
 
-FILE = "checkpoint.npz"
+FILE, CURVES, REPORT = "checkpoint.npz", "curves.png", "report.html"
 
 
 @dataclass
@@ -31,6 +33,16 @@ class State:
 
 def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
     return {f"{layer.name}/{weight.name}": weight for layer in network.layers for weight in layer.weights}
+
+
+def check_run_output(folder: Path) -> None:
+    """Refuse a folder in which a run would replace anything but its own earlier files."""
+    for name in (FILE, CURVES, REPORT, CARD, COHORT, NETWORK_FILE):
+        check_output(folder / name, "part of a training run", lambda _: _has_checkpoint(folder))
+
+
+def _has_checkpoint(folder: Path) -> bool:
+    return (folder / FILE).is_file() and is_zip_with(folder / FILE, "state.npy")
 
 
 def save_checkpoint(folder: Path, state: State, arrays: dict[str, Any]) -> None:

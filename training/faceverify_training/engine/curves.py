@@ -6,8 +6,17 @@ from PIL import Image, ImageDraw
 from tensorboard.summary import Writer
 
 from faceverify.system.files import replacing
+from faceverify_training.engine.checkpoint import CURVES
 
 _WIDTH, _HEIGHT, _MARGIN = 640, 180, 56
+_TITLES = {
+    "rate": "learning rate",
+    "loss": "training loss",
+    "tar_at_0.01": "validation: true accepts at 1 false accept in 100",
+    "tar_at_0.001": "validation: true accepts at 1 false accept in 1,000",
+    "top1": "validation: top-1 accuracy",
+    "top5": "validation: top-5 accuracy",
+}
 
 
 def write_curves(folder: Path, history: list[dict[str, float]]) -> None:
@@ -33,9 +42,9 @@ def write_curves(folder: Path, history: list[dict[str, float]]) -> None:
         draw.rectangle((_MARGIN, top, right, bottom), outline="silver")
         draw.line(points, "royalblue", 2)
         draw.circle(points[-1], 3, "royalblue")
-        draw.text((_MARGIN, top - 18), f"{name}: {history[-1][name]:.4g}", "black")
+        draw.text((_MARGIN, top - 18), f"{_TITLES.get(name, name)}: {history[-1][name]:.4g}", "black")
         draw.text((_MARGIN - 4, top), f"{high:.3g}", "gray", anchor="ra")
         draw.text((_MARGIN - 4, bottom), f"{low:.3g}", "gray", anchor="rd")
         draw.text((right, bottom + 3), f"step {history[-1]['step']:.0f}", "gray", anchor="ra")
-    with replacing(folder / "curves.png") as file:
+    with replacing(folder / CURVES) as file:
         picture.save(file, "PNG")

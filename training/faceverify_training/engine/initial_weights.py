@@ -1,4 +1,4 @@
-"""What a run starts from: nothing, another run's checkpoint, or an exported int8 model."""
+"""What a run starts from: nothing, another run's checkpoint, or an exported model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -39,11 +39,19 @@ class InitialWeights:
         options = self.stages[-1].get("architecture") if self.stages else None
         return Architecture(**options) if options else None
 
+    def architecture_of(self, stages: tuple[str, ...], kind: str) -> Architecture:
+        """The architecture, where the weights have to come from one of these stages."""
+        if self.architecture is None or self.stages[-1]["stage"] not in stages:
+            raise ModelError(f"{self._folder}: holds no run of {kind}; see `faceverify train classifier --help`")
+        return self.architecture
+
     def restore(self, network: keras.Model, sample: Callable[[int], np.ndarray] | None = None) -> None:
-        """Give the network these weights. An exported model also needs a sample of inputs."""
+        """Give the network these weights. To train an exported model further also takes a sample of inputs."""
         try:
-            if self._exported and sample:
-                self._unfold(network, sample(_SAMPLE))
+            if self._exported:
+                self._unfold(network, dither=sample is not None)
+                if sample:
+                    _renormalise(network, sample(_SAMPLE))
             elif self._folder:
                 for name, weight in checkpoint.named_weights(network).items():
                     weight.assign(self._arrays[name])
@@ -61,29 +69,36 @@ class InitialWeights:
         for name in shared:
             weights[name].assign(self._arrays[name])
 
-    def _unfold(self, network: keras.Model, inputs: np.ndarray) -> None:
-        """Dequantise, and put back batch normalisation that leaves the function as it is."""
-        by_name = {layer.name: layer for layer in network.layers}
-        normalised, random = [], np.random.default_rng(0)
+    def _unfold(self, network: keras.Model, dither: bool) -> None:
+        """Dequantise, and split each kernel's length and bias off into its batch normalisation."""
+        by_name, random = {layer.name: layer for layer in network.layers}, np.random.default_rng(0)
         for layer in (layer for layer in network.layers if hasattr(layer, "kernel")):
-            steps, scale = self._arrays[f"{layer.name}/kernel"], self._arrays[f"{layer.name}/kernel_scale"]
-            # Weights that sat exactly on their steps would round back to them on export, undoing a short training.
-            steps = steps + random.uniform(-0.5, 0.5, steps.shape) - 128 * (steps.dtype == np.uint8)
-            kernel = (steps.transpose(2, 3, 1, 0) * scale).reshape(layer.kernel.shape)
-            bias = self._arrays[f"{layer.name}/bias"] * scale * self._arrays[f"{layer.name}/input_scale"]
+            kernel, bias = self._arrays[f"{layer.name}/kernel"], self._arrays[f"{layer.name}/bias"]
+            kernel = kernel.transpose(2, 3, 1, 0)
+            if (scale := self._arrays.get(f"{layer.name}/kernel_scale")) is not None:
+                # Weights that sat exactly on their steps would round back to them on export, undoing a short training.
+                noise = dither * random.uniform(-0.5, 0.5, kernel.shape)
+                kernel = (kernel + noise - 128 * (kernel.dtype == np.uint8)) * scale
+                bias = bias * scale * self._arrays[f"{layer.name}/input_scale"]
+            kernel = kernel.reshape(layer.kernel.shape)
             if norm := by_name.get(f"{layer.name}_norm"):
                 # Filters of equal length, so that the optimiser turns them all at the same rate.
                 gain = np.linalg.norm(kernel.reshape(-1, len(bias)), axis=0) + 1e-8
                 layer.kernel.assign(kernel / gain)
                 norm.set_weights([gain, bias, np.zeros_like(bias), np.full_like(bias, 1 - norm.epsilon)])
-                normalised.append((norm, gain, bias))
             else:
                 layer.set_weights([kernel, bias])
-        probe = keras.Model(network.input, [norm.input for norm, _, _ in normalised])
-        for (norm, gain, bias), seen in zip(normalised, probe(inputs, training=False), strict=True):
-            values = keras.ops.convert_to_numpy(keras.ops.cast(seen, "float32")).reshape(-1, len(bias))
-            mean, variance = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
-            norm.set_weights([gain * np.sqrt(variance + norm.epsilon), bias + gain * mean, mean, variance])
+
+
+def _renormalise(network: keras.Model, inputs: np.ndarray) -> None:
+    """Give an unfolded network's batch normalisation the inputs' statistics, leaving its function as it is."""
+    norms = [layer for layer in network.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    probe = keras.Model(network.input, [norm.input for norm in norms])
+    for norm, seen in zip(norms, probe(inputs, training=False), strict=True):
+        gain, bias, _, _ = norm.get_weights()
+        values = keras.ops.convert_to_numpy(keras.ops.cast(seen, "float32")).reshape(-1, len(bias))
+        mean, variance = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
+        norm.set_weights([gain * np.sqrt(variance + norm.epsilon), bias + gain * mean, mean, variance])
 
 
 def widen(narrow: keras.Model, wide: keras.Model) -> None:
@@ -104,4 +119,4 @@ def widen(narrow: keras.Model, wide: keras.Model) -> None:
             new[tuple(map(slice, old.shape))] = old
             weight.assign(new.reshape(weight.shape))
     except (KeyError, ValueError) as error:
-        raise ModelError(f"{wide.name}: not a wider form of the network to start from; leave out its shape") from error
+        raise ModelError("the shape given is not a wider form of the network to start from; leave it out") from error

@@ -41,6 +41,7 @@ class Run:
     freeze: tuple[str, ...] = ()
     progress: Progress = no_progress
     report: Callable[[dict[str, float]], None] = lambda entry: None
+    tell: Callable[[str], None] = lambda message: None
 
 
 Schedule = Callable[[Run, State, float], float]
@@ -110,6 +111,7 @@ def train(run: Run, task: Task) -> State:
         first = number * where.replicas + where.first_replica
         return [task.batches(first + replica) for replica in range(where.local_replicas)]
 
+    run.tell(f"{run.out}: " + (f"training from step {state.step}" if spent() < 1 else "its budget is spent already"))
     losses, checked_seconds, checked_share = [], state.seconds, spent()
     began = time.monotonic() - state.seconds
     for batches in ordered_map(local_batches, itertools.count(state.step)):

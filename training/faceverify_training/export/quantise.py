@@ -1,18 +1,13 @@
-"""A trained Keras network as an int8 ONNX graph, with batch normalisation folded into the kernels.
-
-Keras's own ONNX export gives a float graph with generated names. Writing the graph here keeps each layer's
-name, which is how a shipped model is trained further, and lets the detector take bytes directly.
-"""
+"""The int8 form of a network's ONNX graph. benchmarks/quantisation.py compares it with ONNX Runtime's quantiser."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
-from onnx import TensorProto, helper, numpy_helper
 
-from faceverify_training.networks.layers import LocalResponseNormalization
+from faceverify_training.export.graph import Graph
+from faceverify_training.networks.layers import LocalResponseNormalization, convolved
 
 _PROBE_PIXELS = 500_000
 _KEPT_RANGE = 99.999  # percent; the rarest activations are clipped so that the rest get finer steps
@@ -27,52 +22,21 @@ class _Bytes:
     zero: int
 
 
-class Int8Graph:
+class Int8Graph(Graph):
     def __init__(self, network: keras.Model, sample: np.ndarray, weight_bits: int = 7, mirrored: bool = False) -> None:
-        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower.
-
-        With `mirrored`, the graph appends the batch's mirror images to it.
-        """
-        self._mirrored = mirrored
+        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower."""
+        super().__init__(network, mirrored, any(isinstance(layer, layers.Rescaling) for layer in network.layers))
         self._weight_steps = 2 ** (weight_bits - 1) - 1
         self._weight_zero = np.uint8(128) if weight_bits == 8 else np.int8(0)
-        self._nodes: list[Any] = []
-        self._constants: list[TensorProto] = []
-        self._layers = {layer.name: layer for layer in network.layers}
-        self._input_shape = [
-            "batch",
-            *(side or name for side, name in zip(network.input_shape[1:], "hwc", strict=True)),
-        ]
-        self._takes_bytes = any(isinstance(layer, layers.Rescaling) for layer in network.layers)
         self._ranges, self._means = _activations(network, sample)
         self._tensors: dict[int, _Bytes] = {}
         for layer in network.layers:
             inputs = [self._tensors[id(tensor)] for tensor in keras.tree.flatten(layer.input)]
             self._tensors[id(layer.output)] = self._converted(layer, inputs)
 
-    def node(self, operator: str, inputs: list[str], **attributes: Any) -> str:
-        output = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
     def reshaped(self, layer: keras.Layer, shape: tuple[int, ...]) -> str:
-        """The layer's output as floats, channels last, in the given shape."""
         tensor = self._tensors[id(layer.output)]
-        last = self.node("Transpose", [tensor.name], perm=(0, 2, 3, 1))
-        flat = self.node("Reshape", [last, self._constant(np.array(shape, np.int64))])
-        return self.node("DequantizeLinear", [flat, *self._steps(tensor)])
-
-    def serialised(self, outputs: dict[str, str], rank: int) -> bytes:
-        element = TensorProto.UINT8 if self._takes_bytes else TensorProto.FLOAT
-        graph = helper.make_graph(
-            self._nodes + [helper.make_node("Identity", [source], [name]) for name, source in outputs.items()],
-            "faceverify",
-            [helper.make_tensor_value_info("pictures", element, self._input_shape)],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank) for name in outputs],
-            self._constants,
-        )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+        return self.node("DequantizeLinear", [self._channels_last(tensor.name, shape), *self._steps(tensor)])
 
     def _converted(self, layer: keras.Layer, inputs: list[_Bytes]) -> _Bytes:
         if isinstance(layer, layers.InputLayer):
@@ -80,18 +44,14 @@ class Int8Graph:
             name = (
                 "pictures" if self._takes_bytes else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
             )
-            if self._mirrored:
-                backwards = self._constant(np.arange(layer.output.shape[2], dtype=np.int64)[::-1])
-                name = self.node("Concat", [name, self.node("Gather", [name, backwards], axis=2)], axis=0)
-            return _Bytes(self.node("Transpose", [name], perm=(0, 3, 1, 2)), measured.scale, measured.zero)
+            return _Bytes(self._channels_first(name), measured.scale, measured.zero)
         first = inputs[0]
         if isinstance(layer, layers.Conv2D | layers.Dense):
             return self._convolution(layer, first)
         if isinstance(layer, layers.Rescaling):
             return _Bytes(first.name, layer.scale, round(-layer.offset / layer.scale))
         if isinstance(layer, layers.MaxPooling2D):
-            pooled = self.node("MaxPool", [first.name], kernel_shape=layer.pool_size, strides=layer.strides)
-            return _Bytes(pooled, first.scale, first.zero)
+            return _Bytes(self._pooled(layer, first.name), first.scale, first.zero)
         if isinstance(layer, layers.UpSampling2D):
             factors = self._constant(np.array([1, 1, *layer.size], np.float32))
             nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
@@ -102,27 +62,14 @@ class Int8Graph:
             return self._measured(layer, self.node("QLinearAdd", terms + steps, domain="com.microsoft"))
         if isinstance(layer, LocalResponseNormalization):
             floats = self.node("DequantizeLinear", [first.name, *self._steps(first)])
-            options = {"size": layer.SPAN, "alpha": layer.ALPHA * layer.SPAN, "beta": layer.BETA, "bias": layer.BIAS}
-            damped = self.node("LRN", [floats], **options)
+            damped = self._response_normalised(layer, floats)
             return self._measured(layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))]))
         if isinstance(layer, layers.BatchNormalization | layers.ReLU | layers.Flatten | layers.Dropout):
             return first  # Already part of the convolution before or after it.
         raise TypeError(f"no int8 form for the layer {layer.name}")
 
     def _convolution(self, layer: keras.Layer, source: _Bytes) -> _Bytes:
-        name, kernel = layer.name, layer.kernel.numpy()
-        bias = layer.bias.numpy() if layer.use_bias else np.zeros(kernel.shape[-1], np.float32)
-        if norm := self._layers.get(f"{name}_norm"):
-            gamma, beta, mean, variance = norm.get_weights()
-            gain = gamma / np.sqrt(variance + norm.epsilon)
-            kernel, bias = kernel * gain, (bias - mean) * gain + beta
-        options: dict[str, Any] = {}
-        if isinstance(layer, layers.Conv2D):
-            options = {"strides": layer.strides, "auto_pad": "SAME_UPPER" if layer.padding == "same" else "VALID"}
-        else:
-            flatten = self._layers["flatten"]
-            window = flatten.input.shape[1:3] if layer.input is flatten.output else (1, 1)
-            kernel = kernel.reshape(*window, -1, len(bias))
+        name, (kernel, bias, options) = layer.name, self._folded(layer)
         # The second bound keeps a dead filter's bias within 32 bits.
         scale = np.maximum(
             abs(kernel).max(axis=(0, 1, 2)) / self._weight_steps, (abs(bias) + 1e-6) / source.scale / 2**30
@@ -130,7 +77,7 @@ class Int8Graph:
         steps, zero = np.round(kernel / scale), self._weight_zero
         bias = bias + self._mean_response(layer, kernel - steps * scale)
         # With its zero at 0, saturation is the ReLU.
-        last = self._layers.get(f"{name}_relu") or norm or layer
+        last = self._layers.get(f"{name}_relu") or self._layers.get(f"{name}_norm") or layer
         inputs = [
             source.name,
             self._constant(np.array(source.scale, np.float32), f"{name}/input_scale"),
@@ -148,7 +95,7 @@ class Int8Graph:
         mean = self._means[id(layer.input)]
         if isinstance(layer, layers.Dense):
             return mean[0] @ kernel.reshape(mean.size, -1)
-        response = keras.ops.conv(mean, kernel, layer.strides, layer.padding)
+        response = convolved(mean, kernel, layer.strides, layer.padding)
         return keras.ops.convert_to_numpy(response).mean(axis=(0, 1, 2))
 
     def _measured(self, layer: keras.Layer, name: str = "") -> _Bytes:
@@ -158,11 +105,6 @@ class Int8Graph:
 
     def _steps(self, tensor: _Bytes) -> list[str]:
         return [self._constant(np.array(tensor.scale, np.float32)), self._constant(np.array(tensor.zero, np.uint8))]
-
-    def _constant(self, array: np.ndarray, name: str = "") -> str:
-        name = name or f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
-        return name
 
 
 def _activations(
@@ -174,7 +116,7 @@ def _activations(
     outputs = {name: network.get_layer(name).output for name in names - folded}
     probe, ranges = keras.Model(network.input, outputs), dict.fromkeys(outputs, (0.0, 0.0))
     means: dict[int, np.ndarray] = {}
-    for part in np.array_split(sample, min(len(sample), 1 + sample[..., 0].size // _PROBE_PIXELS)):
+    for part in np.array_split(sample, min(len(sample) // 2 or 1, 1 + sample[..., 0].size // _PROBE_PIXELS)):
         for name, tensor in probe(part, training=False).items():
             values, key = keras.ops.convert_to_numpy(tensor), id(outputs[name])
             low, high = np.percentile(values, (100 - _KEPT_RANGE, _KEPT_RANGE)).tolist()

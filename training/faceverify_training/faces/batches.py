@@ -9,11 +9,12 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import PROFILE_NOSE_OFFSET
-from faceverify.models.embedder import Preprocessing, unit_length
+from faceverify.models.embedder import unit_length
 from faceverify.system.workers import Progress
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import varied_face
 from faceverify_training.faces.blends import Blends
+from faceverify_training.faces.network import face_preprocessing
 from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
 from faceverify_training.faces.pack import NO_PERSON, Pack
 from faceverify_training.faces.targets import TargetSpace, means_of_the_others, toward_person
@@ -27,11 +28,6 @@ _MOST_PHOTOS = 100  # a person with more is drawn as if they had this many
 _MISLABELLED = 0.3  # of the teacher's score for a sure match
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
-
-
-def face_preprocessing(size: int) -> Preprocessing:
-    """The 96 pixels around the features: the frame's edges hold mostly hair and background."""
-    return Preprocessing(size, window_xyxy=(8, 14, 104, 110))
 
 
 class FaceData:
@@ -88,7 +84,7 @@ class FaceData:
         common = np.where(people[self.faces] == NO_PERSON, 1, np.minimum(1, _MOST_PHOTOS / photos))
         self._weights = np.cumsum(common + _PROFILE_WEIGHT * turned)
         self._order = functools.lru_cache(2)(self._epoch)
-        wearers = np.array([face for face in self.faces if wears_sunglasses(pack[face])], int)
+        wearers = self.faces[[wears_sunglasses(pack[face]) for face in self.faces.tolist()]]
         self._sunglasses = wearers[np.argsort(pack.nose_offsets[wearers])]
         if self._teacher:
             self._blends = Blends(pack, self._epoch(0), seed, lambda crop: space(embed([crop]))[0])

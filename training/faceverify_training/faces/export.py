@@ -1,100 +1,122 @@
-"""`train export`: a run's network, without its top, as a calibrated int8 model folder."""
+"""`train export`: a run's network, without its top, as a calibrated model folder."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import keras
 import numpy as np
-from faceverify.faces.detect import Detector
 
 from faceverify.errors import FaceVerifyError
 from faceverify.evaluation.calibrate import LabelledFaces, calibration_of, labelled_faces
-from faceverify.models.calibration import DEFAULT_FAR, Calibration
-from faceverify.models.embedder import Embedder, unit_length
-from faceverify.models.model import write_model
+from faceverify.faces.pipeline import Pipeline
+from faceverify.models.calibration import DEFAULT_FAR, RATES, Calibration, people_needed
+from faceverify.models.card import check_model_output
+from faceverify.models.embedder import Crops, Embedder
+from faceverify.models.model import NETWORK_FILE, write_model
+from faceverify.models.session import Session
 from faceverify.system.workers import Progress, no_progress
 from faceverify_training.engine.initial_weights import InitialWeights
-from faceverify_training.engine.loop import predict
+from faceverify_training.export.graph import FloatGraph, Graph
 from faceverify_training.export.quantise import Int8Graph
 from faceverify_training.faces.augment import varied_face
-from faceverify_training.faces.batches import face_preprocessing
-from faceverify_training.faces.pack import NO_PERSON, Pack
-from faceverify_training.networks.architectures import build, remove_top
+from faceverify_training.faces.network import FaceNetwork
+from faceverify_training.faces.pack import Pack
 
+LICENCE = "That of the training photos"
+LOOSEST_FAR = RATES[1]  # a calibration holds every rate that its people support, and at least this one
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.995, 0.99
 _SAMPLE_PIXELS = 256 * 96**2
-_MOST_CALIBRATION_PHOTOS = 20_000
 _THUMBNAIL_SIDE = 64
 
 
 @dataclass(frozen=True)
 class Exported:
+    precision: str  # int8 or float32
     agreement: float  # the mean cosine between the int8 and the Keras embeddings
     calibration: Calibration
 
+    @property
+    def notes(self) -> list[str]:
+        shortfall = f"In int8 its embeddings agreed only to a cosine of {self.agreement}, not {_LEAST_AGREEMENT}"
+        return [] if self.precision == "int8" else [f"{shortfall}, so the model is in floats: larger and slower."]
 
-def people_aside(pack: Pack, detector: Detector, progress: Progress = no_progress) -> LabelledFaces:
+
+def people_aside(
+    pack: Pack, pipeline: Pipeline, progress: Progress = no_progress, most_photos: int = 20_000
+) -> LabelledFaces:
     """Found again in their photos as a user's would be, since thresholds depend on the detector's alignment."""
-    aside = pack.aside & (pack.people != NO_PERSON)
-    if not aside.any():
-        raise FaceVerifyError(f"{pack.folders[0]}: nobody was set aside to calibrate on; prepare with a larger --aside")
+    rows = pack.labelled_aside
+    _require_enough(pack, pack.people[rows])
     # Thumbnails among full-size photos would set the thresholds for a quality that users do not bring.
-    large = aside & (pack.detections[:, 3] - pack.detections[:, 1] > _THUMBNAIL_SIDE + 6)
-    rows = np.flatnonzero(large if large.sum() > aside.sum() / 2 else aside)[:_MOST_CALIBRATION_PHOTOS]
-    return labelled_faces([(str(pack.people[row]), str(pack.photos[row])) for row in rows], detector, progress=progress)
+    large = pack.detections[rows, 3] - pack.detections[rows, 1] > _THUMBNAIL_SIDE + 6
+    rows = rows[large] if large.mean() > 0.5 else rows
+    if len(rows) > most_photos:
+        rows = np.sort(np.random.default_rng(0).choice(rows, most_photos, replace=False))
+    if not any(Path(photo).exists() for photo in pack.photos[rows]):
+        raise FaceVerifyError(f"{pack.photos[rows[0]]}: the pack's photos are gone; prepare it where they are now")
+    aside = labelled_faces([(str(pack.people[row]), str(pack.photos[row])) for row in rows], pipeline, progress)
+    _require_enough(pack, aside.people)
+    return aside
 
 
-def mean_with_mirror(tower: keras.Model, inputs: np.ndarray) -> np.ndarray:
-    """What an exported network computes. The mirror image adds about three points of true accepts."""
-    return (predict(tower, inputs) + predict(tower, inputs[:, :, ::-1])) / 2
+def _require_enough(pack: Pack, people: np.ndarray) -> None:
+    count = len(set(people))
+    if len(people) == count or count < people_needed(LOOSEST_FAR, len(people) / count):
+        raise FaceVerifyError(
+            f"{pack.folders[0]}: too little data to calibrate on, with {count} people set aside; "
+            "prepare about 20 people or more with several photos each, and an --aside above 0"
+        )
 
 
 def export(
     run_folder: Path,
     packs: Sequence[Path],
     out: Path,
-    detector: Detector,
+    pipeline: Pipeline,
     *,
     far: float = DEFAULT_FAR,
     headroom: float = 1.0,
-    licence: str = "That of the training photos",
+    licence: str = LICENCE,
+    aside: LabelledFaces | None = None,
     progress: Progress = no_progress,
 ) -> Exported:
+    """`aside` spares finding the faces of the packs' people set aside once more."""
+    check_model_output(out, NETWORK_FILE)
     initial, pack = InitialWeights(run_folder), Pack(packs)
-    if (architecture := initial.architecture) is None or initial.stages[-1]["stage"] not in ("classifier", "siamese"):
-        raise FaceVerifyError(f"{run_folder}: not a run of a face network; give one of `train classifier` or `siamese`")
-    aside = people_aside(pack, detector, progress)
-    preprocessing, random = face_preprocessing(architecture.design.size), np.random.default_rng(0)
-    count = max(16, _SAMPLE_PIXELS // preprocessing.size**2)
-    sample = preprocessing(
-        [varied_face(pack[row], random) for row in random.choice(np.flatnonzero(~pack.aside), count)]
-    )
-    tower = remove_top(build(architecture, classes=2, cosine_top=True))
-    initial.restore(tower, lambda _: sample)
-    crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // count]
-    exact = unit_length(mean_with_mirror(tower, preprocessing(crops)))
+    trained = FaceNetwork.restored(initial)
+    aside = aside or people_aside(pack, pipeline, progress)
+    sample = quantising_sample(trained, pack)
+    crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // len(sample)]
+    network, precision, agreement = _smallest_faithful_form(trained, sample, crops)
+    embed = Embedder(Session(out / NETWORK_FILE, network), trained.preprocessing)
+    calibration = calibration_of(embed, aside, far, pipeline.workers, headroom)
+    about: dict[str, object] = {"name": trained.architecture.name, "licence": licence, "training": initial.stages}
+    about |= {"precision": precision, "int8_agreement": agreement}
+    write_model(out, network, trained.preprocessing, calibration, about)
+    return Exported(precision, agreement, calibration)
+
+
+def quantising_sample(trained: FaceNetwork, pack: Pack) -> np.ndarray:
+    """Network inputs as varied as in training, on which to measure the range of each layer's output."""
+    random, count = np.random.default_rng(0), max(16, _SAMPLE_PIXELS // max(96, trained.preprocessing.size) ** 2)
+    return trained.preprocessing([varied_face(pack[row], random) for row in random.integers(len(pack), size=count)])
+
+
+def as_onnx(trained: FaceNetwork, graph: Graph) -> bytes:
+    """With one output, which is the mean over the design's passes."""
+    last, mirrored = trained.network.layers[-1], trained.architecture.design.mirror_pass
+    output = graph.reshaped(last, (2,) * mirrored + (-1, last.output.shape[-1]))
+    output = graph.node("ReduceMean", [output], axes=[0], keepdims=0) if mirrored else output
+    return graph.serialised({"embeddings": output}, rank=2)
+
+
+def _smallest_faithful_form(trained: FaceNetwork, sample: np.ndarray, crops_rgb: Crops) -> tuple[bytes, str, float]:
+    exact, mirrored = trained.embed(crops_rgb), trained.architecture.design.mirror_pass
     for weight_bits in (7, 8):
-        graph = Int8Graph(tower, sample, weight_bits, mirrored=True)
-        both = graph.reshaped(tower.layers[-1], (2, -1, exact.shape[1]))
-        network = graph.serialised({"embeddings": graph.node("ReduceMean", [both], axes=[0], keepdims=0)}, rank=2)
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "model.onnx").write_bytes(network)
-            embed = Embedder(Path(scratch, "model.onnx"), preprocessing)
-        if (agreement := float(np.mean(np.sum(embed(crops) * exact, axis=1)))) >= _GOOD_AGREEMENT:
+        network = as_onnx(trained, Int8Graph(trained.network, sample, weight_bits, mirrored))
+        rounded = Embedder(Session(NETWORK_FILE, network), trained.preprocessing)(crops_rgb)
+        if (agreement := round(float(np.mean(np.sum(rounded * exact, axis=1))), 4)) >= _GOOD_AGREEMENT:
             break
-    if not agreement >= _LEAST_AGREEMENT:
-        raise FaceVerifyError(
-            f"{run_folder}: its int8 embeddings agree only to a cosine of {agreement:.3f}, "
-            f"not {_LEAST_AGREEMENT}; train it for longer"
-        )
-    calibration = calibration_of(embed, aside, far, headroom=headroom)
-    about = {
-        "name": architecture.name,
-        "licence": licence,
-        "training": initial.stages,
-        "int8_agreement": round(agreement, 4),
-    }
-    write_model(out, network, preprocessing, calibration, about)
-    return Exported(round(agreement, 4), calibration)
+    if agreement >= _LEAST_AGREEMENT:
+        return network, "int8", agreement
+    return as_onnx(trained, FloatGraph(trained.network, mirrored)), "float32", agreement

@@ -34,7 +34,7 @@ def masked(crop_rgb: np.ndarray, nose_offset: float, random: np.random.Generator
     folds, cells = random.integers((4, 2), (18, 6)), int(random.integers(6, 40))
     cloth = cv2.resize((colour * random.normal(0.93, 0.07, (*folds, 1))).astype(np.float32), _FRAME)
     if random.random() < 0.25:
-        cloth += cv2.resize(random.normal(0, 45, (cells, cells, 3)).astype(np.float32), _FRAME)
+        cloth = cloth + cv2.resize(random.normal(0, 45, (cells, cells, 3)).astype(np.float32), _FRAME)
     exposure = min(1.1, 0.35 + float(crop_rgb[30:64, 36:76].mean()) / 200)
     return _laid_over(crop_rgb, (exposure * cloth).clip(0, 255).astype(np.uint8), matte)
 

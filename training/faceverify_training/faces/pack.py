@@ -24,7 +24,7 @@ def place_in_split(label: str, seed: int) -> float:
 
 def is_pack(folder: Path) -> bool:
     """Finished or not."""
-    return (folder / MANIFEST).exists() or any(folder.glob("*.npz"))
+    return (folder / MANIFEST).exists() or any(folder.glob("[0-9a-f]" * 16 + ".npz"))
 
 
 class Pack:
@@ -54,6 +54,11 @@ class Pack:
         )
         self.people = np.full(len(labels), NO_PERSON)
         self.people[labels != ""] = np.unique(labels[labels != ""], return_inverse=True)[1]
+
+    @property
+    def labelled_aside(self) -> np.ndarray:
+        """The faces of the people set aside."""
+        return np.flatnonzero(self.aside & (self.people != NO_PERSON))
 
     @cached_property
     def nose_offsets(self) -> np.ndarray:

@@ -14,12 +14,14 @@ from faceverify_training.engine.initial_weights import InitialWeights, widen
 from faceverify_training.engine.loop import Run, Task, building, train
 from faceverify_training.engine.optimizer import Muon
 from faceverify_training.faces.batches import FaceData
+from faceverify_training.faces.network import FaceNetwork
 from faceverify_training.faces.validation import true_accepts
-from faceverify_training.networks.architectures import Architecture, build, remove_top, twin_towers
+from faceverify_training.networks.architectures import Architecture, twin_towers
 from faceverify_training.networks.layers import Tensor, unit_rows
 from faceverify_training.networks.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
 
 _BATCH = 256
+_RATE_FROM_RANDOM = 0.01
 _TEACHER_WEIGHT = 60.0
 # Each with the weight of the teacher's loss beside it.
 _SIAMESE_LOSSES: dict[str, tuple[Callable[[Tensor, Tensor], Tensor], float]] = {
@@ -38,23 +40,18 @@ def train_classifier(
 ) -> State:
     """Train a VGG to tell the packs' people apart, from random weights unless the run starts from a model.
 
-    Given both, `architecture` is a wider form of the model's own.
+    Without `architecture`, it is that of the model to start from; with both, it is a wider form of the model's.
     """
     initial = InitialWeights(run.start_from)
-    architecture = replace(architecture or initial.architecture or Architecture(), batch_norm=True)
+    architecture = _architecture(architecture, initial)
     data = _face_data(packs, architecture, run, teacher, exclude)
     with building(run):
-        classifier = build(architecture, data.class_count, cosine_top=True)
-        tower, top = remove_top(classifier), classifier.get_layer("top")
-        if initial.architecture in (None, architecture):
-            initial.restore(tower, data.sample)
-        else:
-            narrow = remove_top(build(initial.architecture, 2, cosine_top=True))
-            initial.restore(narrow, data.sample)
-            widen(narrow, tower)
+        face_network = _started(architecture, initial, data, data.class_count)
+        classifier, tower = face_network.classifier, face_network.network
+        top = classifier.get_layer("top")
         if data.has_teacher:
             top.kernel.assign(4 * data.class_means.T)
-        optimizer = Muon(classifier, 0.004 if run.start_from else 0.01)
+        optimizer = Muon(classifier, 0.004 if run.start_from else _RATE_FROM_RANDOM)
 
     def loss(batch: Batch) -> Tensor:
         embeddings = tower(batch["faces"], training=True)
@@ -63,7 +60,7 @@ def train_classifier(
 
     size = run.batch or _BATCH
     settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
-    validate = partial(true_accepts, tower, data.pack, data.preprocessing)
+    validate = partial(true_accepts, face_network, data.pack)
     return train(
         run, Task(classifier, loss, partial(data.shuffled, size=size), optimizer, validate, settings, initial.stages)
     )
@@ -75,17 +72,17 @@ def train_siamese(
     loss_name: str = "contrastive",
     teacher: Path | None = None,
     exclude: Sequence[Path] = (),
+    architecture: Architecture | None = None,
 ) -> State:
-    """Train the network of `run.start_from`, without its top, as both towers of a Siamese network."""
+    """Train the network of `run.start_from` without its top, or a random one, as both towers of a Siamese network."""
     initial = InitialWeights(run.start_from)
-    if initial.architecture is None:
-        raise FaceVerifyError("give --start-from: a classifier's run folder, or a face model's folder")
-    data = _face_data(packs, initial.architecture, run, teacher, exclude)
+    architecture = _architecture(architecture, initial)
+    data = _face_data(packs, architecture, run, teacher, exclude)
     with building(run):
-        tower = remove_top(build(initial.architecture, 2, cosine_top=True))
-        initial.restore(tower, data.sample)
+        face_network = _started(architecture, initial, data)
+        tower = face_network.network
         siamese = twin_towers(tower)
-        optimizer = Muon(tower, 0.001)
+        optimizer = Muon(tower, 0.001 if run.start_from else _RATE_FROM_RANDOM)
 
     def loss(batch: Batch) -> Tensor:
         # Alternate faces go to each tower, so both see every person; pairs are then mined across the batch.
@@ -95,10 +92,25 @@ def train_siamese(
         return pairing(unit_embeddings, batch["people"]) + teacher_weight * _toward_teacher(unit_embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
-    settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(initial.architecture), "batch": size}
-    validate = partial(true_accepts, tower, data.pack, data.preprocessing)
+    settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(architecture), "batch": size}
+    validate = partial(true_accepts, face_network, data.pack)
     batches = partial(data.grouped, size=size)
     return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, initial.stages))
+
+
+def _architecture(given: Architecture | None, initial: InitialWeights) -> Architecture:
+    return replace(given or initial.architecture or Architecture(), batch_norm=True)
+
+
+def _started(architecture: Architecture, initial: InitialWeights, data: FaceData, people: int = 2) -> FaceNetwork:
+    face_network = FaceNetwork(architecture, people)
+    if initial.architecture in (None, architecture):
+        initial.restore(face_network.network, data.sample)
+    else:
+        narrow = FaceNetwork(initial.architecture).network
+        initial.restore(narrow, data.sample)
+        widen(narrow, face_network.network)
+    return face_network
 
 
 def _face_data(

@@ -6,7 +6,7 @@ import keras
 from keras import layers
 
 from faceverify.errors import FaceVerifyError
-from faceverify_training.networks.layers import CosineDense, LocalResponseNormalization, normalised
+from faceverify_training.networks.layers import Conv2D, CosineDense, LocalResponseNormalization, normalised
 
 FACE_NETWORK = "vgg16-face"
 
@@ -94,9 +94,7 @@ def build(architecture: Architecture, classes: int = 1000, cosine_top: bool | No
         for position, kernel in enumerate(kernels, 1):
             name, first = f"block{block}_conv{position}", block == position == 1
             stride = design.first_stride if first else 1
-            convolution = layers.Conv2D(
-                width, kernel, stride, design.padding, use_bias=not design.batch_norm, name=name
-            )
+            convolution = Conv2D(width, kernel, stride, design.padding, use_bias=not design.batch_norm, name=name)
             features = normalised(convolution(features), name, design.batch_norm)
             if first and design.lrn:
                 features = LocalResponseNormalization(name="lrn")(features)

@@ -11,10 +11,12 @@ from keras import layers
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.media.folders import labelled_photos
 from faceverify.media.sources import PhotoSource
+from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, chunks, no_progress
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.engine.loop import predict
 from faceverify_training.networks.architectures import build
+from faceverify_training.networks.layers import Conv2D
 from faceverify_training.pictures.data import centre_crop, rescaled, side_for
 
 _GRID = 5
@@ -29,7 +31,7 @@ def fully_convolutional(network: keras.Model) -> keras.Model:
         if isinstance(layer, layers.Flatten):
             window = layer.input.shape[1:3]
         elif isinstance(layer, layers.Dense):
-            convolution = layers.Conv2D(layer.units, window, use_bias=layer.use_bias, name=layer.name)
+            convolution = Conv2D(layer.units, window, use_bias=layer.use_bias, name=layer.name)
             features = convolution(features)
             convolution.set_weights([weights[0].reshape(*window, -1, layer.units), *weights[1:]])
             window = (1, 1)
@@ -51,14 +53,11 @@ class PictureClassifier:
         self._sides = [side_for(scale, self._size) for scale in around]
 
     @classmethod
-    def load(cls, run_folder: Path) -> "PictureClassifier":
+    def load(cls, run_folder: StrPath) -> "PictureClassifier":
         initial = InitialWeights(Path(run_folder))
+        architecture = initial.architecture_of(("pictures",), "a classifier trained on a folder of classes")
         stage = initial.stages[-1]
-        if stage["stage"] != "pictures" or initial.architecture is None:
-            raise FaceVerifyError(
-                f"{run_folder}: not trained on a folder of classes; see `faceverify train classifier`"
-            )
-        network = build(initial.architecture, len(stage["classes"]), cosine_top=False)
+        network = build(architecture, len(stage["classes"]), cosine_top=False)
         initial.restore(network)
         return cls(network, stage["classes"], stage["mean_rgb"], stage["scales"])
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import keras
 from keras import ops
 
-from faceverify.errors import FaceVerifyError
 from faceverify_training.engine.checkpoint import State
 from faceverify_training.engine.devices import Batch
 from faceverify_training.engine.initial_weights import InitialWeights
@@ -38,15 +37,13 @@ def falling_on_stalls(run: Run, state: State, spent: float) -> float:
 def train_on_pictures(
     folder: Path,
     run: Run,
-    architecture: Architecture | None,
+    architecture: Architecture,
     paper: bool = False,
     scales: Sequence[int] = (256, 256),
     weights: Path | None = None,
 ) -> State:
-    """With Muon and batch normalisation, or as the paper did. Without `architecture`, that of `run.start_from`."""
+    """With Muon and batch normalisation, or as the paper did."""
     initial = InitialWeights(run.start_from)
-    if (architecture := architecture or initial.architecture) is None:
-        raise FaceVerifyError(f"{run.start_from}: not a classifier; give a run of `train classifier`")
     if architecture.batch_norm is None:
         architecture = replace(architecture, batch_norm=not (paper or weights))
     data = Pictures(folder, architecture.design.size, scales, run.seed)

@@ -1,0 +1,15 @@
+"""The Keras network in a run folder or a model folder, for looking inside it and building on it."""
+
+from faceverify.models.card import model_folder
+from faceverify.system.files import StrPath
+from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.faces.network import FaceNetwork
+from faceverify_training.pictures.classifier import PictureClassifier
+
+
+def load_trained(folder: StrPath) -> FaceNetwork | PictureClassifier:
+    """Either has the Keras model as `network`, and `inputs(picture)` to feed it."""
+    initial = InitialWeights(model_folder(folder))
+    if initial.stages[-1]["stage"] == "pictures":
+        return PictureClassifier.load(folder)
+    return FaceNetwork.restored(initial)
