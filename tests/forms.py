@@ -5,11 +5,14 @@ import struct
 import zlib
 from functools import partial
 
+import av
+import imagecodecs
 import numpy as np
 import pillow_heif
+import tifffile
 from PIL import Image
 
-from helpers import encoded, with_orientation
+from helpers import TO_STORED, encoded, with_orientation
 
 
 def as_heic(image):
@@ -19,6 +22,62 @@ def as_heic(image):
 
 def deep(image, peak, dtype=np.uint16):
     return Image.fromarray((np.asarray(image.convert("L")) * (peak / 255)).astype(dtype))
+
+
+def deep_colour(image, peak, dtype=np.uint16):
+    return (np.asarray(image.convert("RGB")) * (peak / 255)).astype(dtype)
+
+
+def as_tiff(samples, **options):
+    tifffile.imwrite(file := io.BytesIO(), samples, **options)
+    return file.getvalue()
+
+
+def stored(image, orientation):
+    """The pixels that show as `image` once the orientation is applied."""
+    return image.transpose(Image.Transpose(TO_STORED[orientation])) if orientation > 1 else image
+
+
+def as_dng(image, orientation=1, preview=None):
+    """A raw file whose sensor has four pixels for each of the image's, with a JPEG preview if one is given."""
+    light = (np.asarray(stored(image.convert("RGB"), orientation)) / 255) ** 2.2 * 4095
+    mosaic = np.empty((2 * light.shape[0], 2 * light.shape[1]), np.uint16)
+    for row, column in np.ndindex(2, 2):
+        mosaic[row::2, column::2] = light[..., row + column]
+    xyz_to_camera = [3240, -1537, -499, -969, 1876, 42, 56, -204, 1057]  # sRGB's, in thousandths
+    camera = [
+        (274, "H", 1, orientation),
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (50708, "s", 0, "Test camera"),
+        (50721, "2i", 9, [part for value in xyz_to_camera for part in (value, 1000)]),
+        (50728, "2I", 3, (1, 1) * 3),
+    ]
+    sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "H", 1, 4095)]
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        if preview:
+            pixels = np.asarray(stored(preview, orientation))
+            writer.write(
+                pixels, compression="jpeg", rowsperstrip=len(pixels), subfiletype=1, subifds=1, extratags=camera
+            )
+        writer.write(mosaic, photometric="cfa", subfiletype=0, extratags=sensor + ([] if preview else camera))
+    return file.getvalue()
+
+
+def as_video(pictures, container="mp4", codec="libx264", *, rate=10, key_every=10, orientation=1, tags=(), **muxing):
+    """A clip of these pictures, `rate` a second, which shows upright once its orientation is applied."""
+    with av.open(file := io.BytesIO(), "w", format=container, container_options=muxing) as output:
+        output.metadata.update(tags)
+        options = {"libx265": {"x265-params": "log-level=none"}, "libvpx-vp9": {"cpu-used": "8"}}.get(codec, {})
+        stream = output.add_stream(codec, rate, options | {"g": str(key_every)})
+        stream.width, stream.height = stored(pictures[0], orientation).size
+        stream.bit_rate, stream.pix_fmt = 1_000_000, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if orientation > 1:
+            degrees = {3: 180, 4: 180, 5: -90, 6: -90, 7: 90, 8: 90}.get(orientation, 0)
+            stream.set_display_rotation(degrees, hflip=orientation in (2, 4, 5, 7))
+        for picture in pictures:
+            output.mux(stream.encode(av.VideoFrame.from_image(stored(picture, orientation))))
+        output.mux(stream.encode())
+    return file.getvalue()
 
 
 FORMS = {
@@ -44,6 +103,12 @@ FORMS = {
     "16-bit PGM": lambda image: encoded(deep(image, 65535), "PPM"),
     "12 bits in a 16-bit TIFF": lambda image: encoded(deep(image, 4095), "TIFF"),
     "float TIFF": lambda image: encoded(deep(image, 1, np.float32), "TIFF"),
+    "16-bit WhiteIsZero TIFF": lambda image: as_tiff(~np.asarray(deep(image, 65535)), photometric="miniswhite"),
+    "12-bit colour in a 16-bit TIFF": lambda image: as_tiff(deep_colour(image, 4095), photometric="rgb"),
+    "12-bit colour in a 16-bit PNG": lambda image: imagecodecs.png_encode(deep_colour(image, 4095)),
+    "float RGB TIFF": lambda image: as_tiff(deep_colour(image, 1, np.float32), photometric="rgb"),
+    "DNG": lambda image: as_dng(image, 6),
+    "DNG with a preview": lambda image: as_dng(image, 8, image),
     **{f"EXIF orientation {tag}": partial(with_orientation, orientation=tag) for tag in range(2, 9)},
     **{
         f"turned by {turn}, no tag": lambda image, turn=turn: encoded(image.rotate(turn, expand=True))

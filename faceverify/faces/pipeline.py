@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,9 +19,10 @@ from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
 from faceverify.faces.quality import judged
 from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
 from faceverify.faces.search import LONG_SIDE, SMALLEST_FACE, search_photo, surroundings, with_enough_detail
+from faceverify.faces.tracks import Frame, follow_faces, one_track_each
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
-from faceverify.media.sources import PhotoSource, content_hash, loaded, photo_label
+from faceverify.media.sources import PhotoSource, content_hash, is_video, loaded, photo_label
 from faceverify.models.card import CARD, model_folder
 from faceverify.models.embedder import CROP_SIDE
 from faceverify.models.model import SHIPPED_MODEL, Model
@@ -95,14 +96,19 @@ class Pipeline:
         """Every stage but the last. `hashed` adds the content's hash, by which a gallery knows a photo.
 
         `hints` are places that get a closer look, as shares of the photo's width and height.
+        A video gives one face for each appearance of a person. Those are embedded already, to tell people apart.
 
         >>> Pipeline().find_faces("ada1.jpg").crops_rgb[0].shape
         (112, 112, 3)
         """
-        if isinstance(photo, AlignedFaces):
-            return choose_among(photo, face)
-        label, content = photo_label(photo), loaded(photo)
         subject_only = face != "all" and not names_one_face(face)
+        if isinstance(photo, AlignedFaces):
+            return choose_among(one_track_each(photo, self.model) if subject_only else photo, face)
+        label, content = photo_label(photo), loaded(photo)
+        path = os.path.abspath(photo) if isinstance(photo, str | os.PathLike) else None  # noqa: PTH100 (pathlib is slow)
+        if isinstance(content, str | os.PathLike | bytes) and is_video(content):
+            video = follow_faces(label, self._frames(content), self.model)
+            return self.find_faces(replace(video, path=path, hash=content_hash(content) if hashed else None), face)
         # Twice the size adds a tenth to the decoding, and spares most photos with small faces a second decoding.
         decoded = read_photo(content, LONG_SIDE if subject_only else 2 * LONG_SIDE)
         detections, code = self.detect(decoded, hints, subject_only), None
@@ -112,9 +118,14 @@ class Pipeline:
             chosen = choose_face(_inside(detections, decoded), decoded.width, decoded.height, face)
             detections, code = (detections[:0], chosen) if isinstance(chosen, Reason) else (detections[chosen], None)
         faces, crops = self.align(decoded, detections)
-        path = os.path.abspath(photo) if isinstance(photo, str | os.PathLike) else None  # noqa: PTH100 (pathlib is slow)
         digest = content_hash(content) if hashed else None
         return AlignedFaces(label, path, digest, decoded.width, decoded.height, faces, crops, code)
+
+    def _frames(self, video: StrPath | bytes) -> Iterator[Frame]:
+        from faceverify.media.video import sampled_frames
+
+        for time, picture in sampled_frames(video, LONG_SIDE):
+            yield Frame(time, picture, *self.align(picture, self.detect(picture)))
 
     # The stages
 

@@ -1,6 +1,7 @@
 """A photo's size, orientation, date and XMP packet, from the headers of each format. No pixels are read."""
 
 import io
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from faceverify import limits
 from faceverify.media import formats, tiff
 from faceverify.media.boxes import HeifItems, boxes
 from faceverify.media.dates import iso_time
+from faceverify.media.pixels import TO_UPRIGHT
 
 _EXIF, _XMP, _EXTENDED_XMP = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -33,6 +35,14 @@ class Header:
     taken: str | None = None
     xmp: bytes = b""
     extended_xmp: bytes = b""  # what did not fit in a JPEG's one segment
+
+    @property
+    def upright_by(self) -> int:
+        """The orientation to apply. Without an EXIF tag XMP's counts, as it does in Pillow."""
+        orientation = self.orientation
+        if orientation is None and (match := re.search(rb'tiff:Orientation(?:="|>)([0-9])', self.xmp)):
+            orientation = int(match[1])
+        return orientation if orientation in TO_UPRIGHT else 1
 
 
 def read_header(file: BinaryIO, head: bytes) -> Header:
@@ -179,9 +189,8 @@ def _read_heif(file: BinaryIO, header: Header) -> None:
             header.size = struct.unpack_from(">II", content, 4)
         elif kind == b"clap":  # A small or odd-sized picture is stored padded.
             width, per_width, height, per_height = struct.unpack_from(">4I", content)
-            header.size = (width // (per_width or 1), height // (per_height or 1))[
-                :: -1 if header.orientation >= 5 else 1
-            ]
+            width, height = width // (per_width or 1), height // (per_height or 1)
+            header.size = (height, width) if header.orientation >= 5 else (width, height)
         elif kind == b"irot":
             for _ in range(content[0] & 3):
                 header.orientation = _TURNED[header.orientation]

@@ -1,7 +1,6 @@
 """When a photo or video was taken, which way up it is stored, and whom its face tags name."""
 
 import io
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
@@ -9,15 +8,13 @@ from typing import TYPE_CHECKING, BinaryIO
 from faceverify.errors import FaceVerifyError
 from faceverify.media import formats
 from faceverify.media.headers import Header, read_header
-from faceverify.media.pixels import TO_UPRIGHT, box_as_stored
+from faceverify.media.pixels import box_as_stored
 from faceverify.media.regions import Area, Region
 from faceverify.media.sources import open_file
 from faceverify.system.files import StrPath
 
 if TYPE_CHECKING:
     from faceverify.media.xmp import Xmp
-
-_XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 
 
 @dataclass(frozen=True)
@@ -56,15 +53,7 @@ def read_metadata(source: bytes | StrPath, sidecar: StrPath | None = None) -> Me
         wants_regions = b"Region" in packet
     if (wants_regions or (not taken and b"Date" in packet)) and (inside := _parsed(packet)):
         taken, regions = taken or inside.taken(), inside.regions(header.size) if wants_regions else regions
-    return Metadata(taken, _orientation(header), header.size, packet or None, tuple(regions), problem)
-
-
-def _orientation(header: Header) -> int:
-    """Without an EXIF tag, XMP's counts, as it does when the photo is decoded."""
-    orientation = header.orientation
-    if orientation is None and (match := _XMP_ORIENTATION.search(header.xmp)):
-        orientation = int(match[1])
-    return orientation if orientation in TO_UPRIGHT else 1
+    return Metadata(taken, header.upright_by, header.size, packet or None, tuple(regions), problem)
 
 
 def _packet(header: Header) -> bytes:

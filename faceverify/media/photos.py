@@ -11,12 +11,19 @@ from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from faceverify import limits
 from faceverify.errors import PhotoError
+from faceverify.media import formats
+from faceverify.media.deep import narrowed, open_deep
 from faceverify.media.pixels import TO_UPRIGHT, Photo
-from faceverify.media.sources import PhotoSource, check_length, loaded, photo_label
+from faceverify.media.sources import (
+    PhotoSource,
+    check_length,
+    check_pixels,
+    is_video,
+    loaded,
+    photo_label,
+    too_many_pixels,
+)
 
-# Pillow's other decoders are for formats nobody keeps photos in, and one of them runs Ghostscript.
-_OTHER_FORMATS = ("PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
-_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _MOST_DECODED_PIXELS = 64_000_000
 _JPEG_QUALITY = 92
 
@@ -29,35 +36,38 @@ def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
             return _decoded(_from_array(source, label), label)
         if isinstance(source, Image.Image):
             return _decoded(source, label)
-        assert isinstance(source, bytes)
-        photo = _decoded(_open_image(source, label), label, long_side)
+        if not isinstance(source, bytes) or is_video(source):
+            raise PhotoError(label, "a video, where a photo is needed; save one of its frames")
+        image, orientation = _open_image(source, label)
+        photo = _decoded(image, label, long_side, orientation)
         return photo if photo.scale == 1 else replace(photo, decode_again=partial(read_photo, source))
     except PhotoError:
         raise
     except UnidentifiedImageError:
-        raise PhotoError(label, "not a picture; use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF") from None
+        raise PhotoError(label, "not a picture or a video; use JPEG, PNG, HEIC, TIFF, a raw file or MP4") from None
     except Image.DecompressionBombError:
-        raise _too_many_pixels(label, limits.OTHER_PIXELS) from None
+        raise too_many_pixels(limits.OTHER_PIXELS, label) from None
     except Exception as error:  # Decoders raise a dozen unrelated types on damaged input.
         detail = " ".join(str(error).split()) or type(error).__name__
         raise PhotoError(label, f"damaged or cut short ({detail}); use another copy") from error
 
 
-def _too_many_pixels(label: str, limit: int) -> PhotoError:
-    return PhotoError(label, f"larger than the limit of {limit // 10**6} megapixels; save it smaller")
-
-
-def _open_image(content: bytes, label: str) -> Image.Image:
+def _open_image(content: bytes, label: str) -> tuple[Image.Image, int | None]:
+    """The picture, and its orientation where that is not for Pillow to tell."""
     check_length(len(content), label)
-    file, head = io.BytesIO(content), content[:32]
+    file, head = io.BytesIO(content), content[: formats.HEAD_BYTES]
     # Camera formats skip Image.open, whose process-wide pixel limit would refuse a 200-megapixel photo.
-    if head.startswith(b"\xff\xd8\xff"):
-        return JpegImagePlugin.JpegImageFile(file)
-    if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:
+    if head.startswith(formats.JPEG):
+        return JpegImagePlugin.JpegImageFile(file), None
+    if formats.is_heif(head) and formats.brands(head).isdisjoint((b"avif", b"avis")):
         from pillow_heif import HeifImageFile
 
-        return HeifImageFile(file)
-    return Image.open(file, formats=_OTHER_FORMATS)
+        return HeifImageFile(file), None
+    if formats.is_raw(io.BytesIO(content), label):
+        from faceverify.media.raw import open_raw
+
+        return open_raw(content, label)
+    return open_deep(content, label) or (Image.open(file, formats=formats.PILLOW_FORMATS), None)
 
 
 def _from_array(pixels: np.ndarray, label: str) -> Image.Image:
@@ -66,11 +76,10 @@ def _from_array(pixels: np.ndarray, label: str) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _decoded(image: Image.Image, label: str, long_side: float | None = None) -> Photo:
+def _decoded(image: Image.Image, label: str, long_side: float | None = None, orientation: int | None = None) -> Photo:
     width, height = image.size
-    limit = limits.OTHER_PIXELS if image.format in _OTHER_FORMATS else limits.CAMERA_PIXELS
-    if width * height > limit:
-        raise _too_many_pixels(label, limit)
+    limit = limits.OTHER_PIXELS if image.format in formats.PILLOW_FORMATS else limits.CAMERA_PIXELS
+    check_pixels(width * height, limit, label)
     scale = 1.0
     if long_side is not None and image.format == "JPEG":
         wanted = min(long_side / max(width, height), 0.5 if width * height > _MOST_DECODED_PIXELS else 1)
@@ -80,7 +89,7 @@ def _decoded(image: Image.Image, label: str, long_side: float | None = None) -> 
     image.load()
     if scale == 1.0:
         width, height = image.size  # Pillow turns a TIFF upright as it loads it.
-    orientation = _orientation(image)
+    orientation = orientation or _orientation(image)
     if orientation >= 5:
         width, height = height, width
     return Photo(_to_rgb(image), scale, width, height, orientation)
@@ -96,9 +105,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":
-        # Pillow's own conversion clips deep grey to white. Files fill 10, 12 or 16 bits, so scale by the peak.
-        grey = np.nan_to_num(np.asarray(image, np.float32)).clip(min=0)
-        image = Image.fromarray((grey * (255 / (grey.max() or 1))).astype(np.uint8))
+        image = narrowed(image)
     if image.has_transparency_data:
         # Colours under transparent pixels are arbitrary, and no viewer shows them.
         overlay = image.convert("RGBA")

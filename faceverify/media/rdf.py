@@ -18,7 +18,8 @@ NAMESPACES = {
     "MP": "http://ns.microsoft.com/photo/1.2/",
     "MPRI": "http://ns.microsoft.com/photo/1.2/t/RegionInfo#",
     "MPReg": "http://ns.microsoft.com/photo/1.2/t/Region#",
-    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0/",
+    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0",  # as exiftool spells it
+    "MicrosoftPhoto_": "http://ns.microsoft.com/photo/1.0/",  # as Windows and digiKam do
     "dc": "http://purl.org/dc/elements/1.1/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
@@ -48,7 +49,7 @@ def parse(packet: bytes) -> Element:
     parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False)
     try:
         root = etree.fromstring(packet, parser)
-        if root.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
+        if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
             raise FaceVerifyError("not XMP (it declares a document type)")
         if not is_wide and (escaped := _MARKUP.sub(_with_line_breaks_escaped, packet)) != packet:
             root = etree.fromstring(escaped, parser)

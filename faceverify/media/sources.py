@@ -86,6 +86,15 @@ def check_length(length: int, label: str) -> None:
         raise PhotoError(label, f"larger than the limit of {limits.PHOTO_BYTES >> 20} MiB; save it smaller")
 
 
+def check_pixels(pixels: float, limit: int, label: str) -> None:
+    if pixels > limit:
+        raise too_many_pixels(limit, label)
+
+
+def too_many_pixels(limit: int, label: str) -> PhotoError:
+    return PhotoError(label, f"larger than the limit of {limit // 10**6} megapixels; save it smaller")
+
+
 def content_hash(source: PhotoSource) -> bytes:
     """Identifies a photo wherever it is moved: SHA-256 of its file, or of its pixels if it has none."""
     if isinstance(source, Image.Image | np.ndarray):

@@ -1,17 +1,61 @@
 """Sampled, upright frames of a video, streamed from its file."""
 
+import io
+import math
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import SideDataContainer, Type
+from av.video.reformatter import VideoReformatter
+from PIL import Image
 
+from faceverify import limits
+from faceverify.errors import PhotoError
 from faceverify.media import formats
 from faceverify.media.dates import iso_time
+from faceverify.media.pixels import Photo
+from faceverify.media.sources import check_pixels, open_file, photo_label
+from faceverify.system.files import StrPath
 
+# Seconds. Where a key frame comes every second or less, as from most phones, no other frame is decoded.
+_SAMPLE_EVERY = 0.45
+_WAIT_FOR_KEY_FRAME = 1.1
+_MOST_HELD_PACKETS, _MOST_HELD_BYTES = 600, 32 * 2**20
+_MOST_FAILED = 0.1  # the share of packets that may fail to decode; players pass over a glitch too
+_MOST_MISSING = 0.1  # the share of the stated length that may be missing
+# EXIF's number for the signs of a display matrix's a, b, c and d.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
 # Apple's is local time. The standard one is UTC on most phones, with no zone to correct it by.
 _DATE_KEYS = ("com.apple.quicktime.creationdate", "creation_time", "date")
 _UNSET_CLOCK = ("1904-01-01", "1970-01-01")
+
+
+def sampled_frames(source: StrPath | bytes, long_side: int) -> Iterator[tuple[float, Photo]]:
+    """One or two frames a second, each with its time; shrunk, but not to a longer side below `long_side`."""
+    label = photo_label(source)
+    with io.BytesIO(source) if isinstance(source, bytes) else open_file(source) as file:
+        if file.seek(0, io.SEEK_END) > limits.VIDEO_BYTES:
+            raise PhotoError(label, f"larger than the limit of {limits.VIDEO_BYTES >> 30} GiB; cut it into parts")
+        try:
+            with _container(file) as container:
+                video = _Video(container, label)
+                for time, frame in video.samples():
+                    yield time, video.photo(frame, long_side)
+        except av.FFmpegError as error:
+            raise _damaged(label, str(error.strerror).lower()) from error
 
 
 def creation_time(file: BinaryIO) -> str | None:
@@ -27,5 +71,120 @@ def _container(file: BinaryIO) -> InputContainer:
     file.seek(0)
     demuxer = formats.demuxer(file.read(formats.HEAD_BYTES))
     file.seek(0)
-    options = {"protocol_whitelist": "none", "format_whitelist": str(demuxer)}
-    return av.open(file, "r", format=demuxer, container_options=options, metadata_errors="replace")
+    only = {"protocol_whitelist": "none", "format_whitelist": str(demuxer)}
+    probing = {"max_pixels": str(limits.VIDEO_PIXELS), "threads": "1"}
+    return av.open(file, "r", format=demuxer, options=probing, container_options=only, metadata_errors="replace")
+
+
+class _Video:
+    def __init__(self, container: InputContainer, label: str) -> None:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
+            raise PhotoError(label, "the video has no pictures; use another copy")
+        if stream.codec_context is None or stream.time_base is None:
+            raise PhotoError(label, "the video's codec is not known; convert it to H.264")
+        self._container, self._stream, self._label = container, stream, label
+        self._decoder, self._reformatter = stream.codec_context, VideoReformatter()
+        self._tick = float(stream.time_base)
+        self._fed = self._failed = 0
+        check_pixels(self._decoder.width * self._decoder.height, limits.VIDEO_PIXELS, label)
+        self._check_length(self._stated_length())
+        self._decoder.options = {"max_pixels": str(limits.VIDEO_PIXELS)}
+        self._decoder.thread_count = 1  # Files are read in parallel, and each thread would hold frames of its own.
+        self._decoder.skip_frame = "NONREF"
+
+    def samples(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        last = -math.inf
+        for packet in self._needed_packets():
+            for frame in self._decode(packet):
+                if (time := (frame.pts or 0) * self._tick) >= last + _SAMPLE_EVERY and not frame.is_corrupt:
+                    last = time
+                    yield round(max(time, 0), 2), frame
+        if last == -math.inf or self._failed > _MOST_FAILED * self._fed:
+            raise _damaged(self._label, "its frames cannot be decoded")
+
+    def photo(self, frame: av.VideoFrame, long_side: float) -> Photo:
+        """The frame with square pixels, shrunk by a whole factor."""
+        aspect = float(self._stream.sample_aspect_ratio or 1)
+        width, height = round(frame.width * (aspect if 0.25 < aspect < 4 else 1)), frame.height
+        factor = max(1, int(max(width, height) / long_side))
+        size = max(1, width // factor), max(1, height // factor)
+        rgb = self._reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA", threads=1).to_ndarray()
+        orientation = _orientation(frame)
+        width, height = (height, width) if orientation >= 5 else (width, height)
+        return Photo(Image.fromarray(rgb), 1 / factor, width, height, orientation, partial(self.photo, frame))
+
+    def _needed_packets(self) -> Iterator[av.Packet | None]:
+        """Packets are held back in the hope of a key frame, which makes them needless. None restarts the decoder."""
+        held: list[av.Packet] = []
+        fed_until = last_key = -math.inf
+        keys_are_frequent = False
+        for time, packet in self._timed_packets():
+            if packet.is_keyframe:
+                keys_are_frequent, last_key = time - last_key <= _WAIT_FOR_KEY_FRAME, time
+                held.clear()
+                yield None
+            held.append(packet)
+            is_due = time - fed_until >= (_SAMPLE_EVERY if packet.is_keyframe else _WAIT_FOR_KEY_FRAME)
+            if is_due or len(held) > _MOST_HELD_PACKETS or sum(each.size for each in held) > _MOST_HELD_BYTES:
+                yield from held
+                held.clear()
+                fed_until = time
+        yield from () if keys_are_frequent else held
+        yield None
+
+    def _timed_packets(self) -> Iterator[tuple[float, av.Packet]]:
+        """The video's packets, restamped to count from its start. Joined MPEG files restart their clock midway."""
+        step = round(1 / (self._tick * float(self._stream.average_rate or 25)))
+        start = (self._container.start_time or 0) / av.time_base
+        shift, clock, reached = -round(start / self._tick), None, 0.0
+        for packet in self._container.demux():
+            stamp = packet.pts if packet.dts is None else packet.dts
+            if stamp is not None and packet.time_base:  # The sound may outlast the pictures.
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream_index != self._stream.index or not packet.size:
+                continue
+            if stamp is None:
+                stamp = (0 if clock is None else clock + step) - shift
+            elif clock is not None and (clock - stamp - shift) * self._tick > 0.5:
+                shift = clock + step - stamp
+            clock = stamp + shift
+            packet.pts, packet.dts = (stamp if packet.pts is None else packet.pts) + shift, clock
+            self._check_length(clock * self._tick)
+            yield clock * self._tick, packet
+        if reached < (1 - _MOST_MISSING) * (stated := self._stated_length()) - _SAMPLE_EVERY:
+            raise _damaged(self._label, f"it ends after {reached:.0f} of {stated:.0f} seconds")
+
+    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        self._fed += packet is not None
+        try:
+            return self._decoder.decode(packet) if self._fed else []
+        except av.InvalidDataError:
+            self._failed += 1
+            return []
+        finally:
+            if packet is None and self._fed:
+                self._decoder.flush_buffers()
+
+    def _stated_length(self) -> float:
+        """In seconds; 0 where the container has none, or FFmpeg only guesses it."""
+        if self._container.format.name == "avi":
+            return self._stream.frames * self._tick
+        return 0 if self._container.format.name.startswith("mpeg") else (self._container.duration or 0) / av.time_base
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > limits.VIDEO_SECONDS:
+            hours = limits.VIDEO_SECONDS / 3600
+            raise PhotoError(self._label, f"longer than the limit of {hours:g} hours; cut it into parts")
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    # Not frame.side_data, which ties the frame into a cycle and so keeps its pixels until the next collection.
+    if (matrix := SideDataContainer(frame).get(Type.DISPLAYMATRIX)) is None:  # type: ignore[call-arg]
+        return 1
+    turn = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
+    return _ORIENTATIONS.get(tuple((turn / (abs(turn).max() or 1)).round().tolist()), 1)
+
+
+def _damaged(label: str, detail: str) -> PhotoError:
+    return PhotoError(label, f"the video is damaged or cut short ({detail}); use another copy")

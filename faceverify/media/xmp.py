@@ -31,6 +31,7 @@ _KEYWORD_LISTS = {
     "mediapro:CatalogSets": "|",
     "digiKam:TagsList": "/",
     "MicrosoftPhoto:LastKeywordXMP": "/",
+    "MicrosoftPhoto_:LastKeywordXMP": "/",
 }
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -1,15 +1,15 @@
 import io
 import os
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 
 import faceverify
-from faceverify import PhotoError, limits
-from faceverify.faces.pipeline import Pipeline
+from faceverify import PhotoError, Pipeline, limits
 from faceverify.media.photos import read_photo
-from forms import FORMS, UNREADABLE
+from forms import FORMS, UNREADABLE, as_dng, as_tiff
 from helpers import encoded, with_orientation
 
 IN_MEMORY = {
@@ -68,12 +68,12 @@ def test_large_and_small_faces_of_a_large_photo_are_cut_from_the_right_places(or
     placed = [(samples[5][0], 12, (100, 1500)), (samples[6][0], 3, (2000, 100)), (samples[13][0], 2, (3800, 2760))]
     for picture, zoom, corner in placed:
         large.paste(picture.resize((92 * zoom, 112 * zoom)), corner)
-    seen = Pipeline().see(with_orientation(large, orientation))
-    from_the_left = np.argsort([face.box[0] for face in seen.faces])
+    found = Pipeline().analyse(with_orientation(large, orientation))
+    from_the_left = np.argsort([face.box[0] for face in found.faces])
     for row, (picture, zoom, corner) in zip(from_the_left, placed, strict=True):
-        landmarks = (np.array(seen.faces[row].landmarks) - corner) / zoom
+        landmarks = (np.array(found.faces[row].landmarks) - corner) / zoom
         assert np.allclose(landmarks, faceverify.detect(picture)[0].landmarks, atol=5)
-        assert seen.unit_embeddings[row] @ faceverify.embed(picture) > 0.85
+        assert faceverify.verify(found.only(row), picture).similarity > 0.85
 
 
 def test_a_small_face_in_a_large_jpeg_is_decoded_again_at_full_detail(portrait):
@@ -127,3 +127,72 @@ def test_paths_that_would_block_or_fill_memory_are_refused(tmp_path):
     for name, cause in (("pipe.jpg", "not a regular file"), ("huge.jpg", "limit of 256 MiB"), ("gone.jpg", "no such")):
         with pytest.raises(PhotoError, match=cause):
             read_photo(tmp_path / name)
+
+
+DEPTHS = [("<u2", 65535), (">u2", 4095), ("<u2", 1023), ("<u4", 2**32 - 1), ("<f2", 1), (">f4", 1), ("<f8", 255)]
+
+
+@pytest.fixture(scope="module")
+def shares(portrait):
+    """The portrait from 0 to 1, with a white band."""
+    shares = np.asarray(portrait) / 255
+    shares[:8] = 1
+    return shares
+
+
+@pytest.mark.parametrize(("dtype", "white"), DEPTHS)
+def test_deep_tiffs_give_the_same_pixels_in_every_layout(dtype, white, shares):
+    rgb, grey = (shares * white).astype(dtype), (shares[..., 0] * white).astype(dtype)
+    layouts = [
+        (as_tiff(rgb, photometric="rgb"), shares),
+        (as_tiff(rgb, photometric="rgb", compression="lzw", predictor=True, tile=(64, 64)), shares),
+        (as_tiff(np.moveaxis(rgb, 2, 0), photometric="rgb", planarconfig="separate"), shares),
+        (as_tiff(np.dstack([rgb, np.full_like(grey, white)]), photometric="rgb"), shares),
+        (as_tiff(np.rot90(rgb), photometric="rgb", extratags=[(274, "H", 1, 6, True)]), shares),
+        (as_tiff(grey, photometric="minisblack"), shares[..., :1]),
+        (as_tiff(((1 - shares[..., 0]) * white).astype(dtype), photometric="miniswhite"), shares[..., :1]),
+    ]
+    for number, (saved, expected) in enumerate(layouts):
+        difference = np.abs(read_photo(saved).rgb - expected * 255).mean()
+        assert difference < (1 if number < 6 else 25), number  # A negative's darkest sample becomes black.
+
+
+@pytest.mark.parametrize("channels", [[0], [0, 3], [0, 1, 2], [0, 1, 2, 3]])
+@pytest.mark.parametrize("white", [4095, 65535])
+def test_deep_pngs_give_the_same_pixels(white, channels, shares):
+    samples = np.dstack([shares * white, np.full(shares.shape[:2], 65535)]).astype(np.uint16)
+    rgb = read_photo(imagecodecs.png_encode(samples[..., channels].squeeze().copy())).rgb
+    assert np.abs(rgb - shares[..., : 3 if len(channels) > 2 else 1] * 255).max() < 1
+
+
+def test_a_lamp_in_a_float_picture_does_not_darken_the_rest(shares):
+    samples = shares.astype(np.float32)
+    samples[20:24, 20:24], samples[30, 30], samples[31, 31] = 500, np.nan, np.inf
+    assert np.abs(read_photo(as_tiff(samples, photometric="rgb")).rgb - shares * 255).mean() < 1
+
+
+def test_a_deep_negative_that_pillow_opened_is_read_as_a_positive(shares):
+    saved = as_tiff(((1 - shares[..., 0]) * 65535).astype(np.uint16), photometric="miniswhite")
+    assert np.array_equal(read_photo(Image.open(io.BytesIO(saved))).rgb, read_photo(saved).rgb)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_raw_file_is_upright_from_its_preview_or_its_sensor(orientation, portrait):
+    for preview in (None, portrait):
+        photo = read_photo(as_dng(portrait, orientation, preview))
+        assert (photo.width, photo.height) == portrait.size
+        assert np.corrcoef(photo.rgb[..., 1].ravel(), np.asarray(portrait)[..., 1].ravel())[0, 1] > 0.97
+
+
+def test_a_raw_files_preview_is_used_only_if_it_is_large_enough(portrait):
+    red = Image.new("RGB", portrait.size, "red")
+    assert read_photo(as_dng(portrait, preview=red)).rgb[..., 1].max() < 5
+    assert read_photo(as_dng(portrait, preview=red.reduce(2))).rgb[..., 1].max() > 100
+
+
+def test_a_jpeg_named_as_a_raw_file_is_a_jpeg_and_a_cut_raw_file_is_refused(portrait, tmp_path):
+    (tmp_path / "a.dng").write_bytes(encoded(portrait, "JPEG"))
+    assert read_photo(tmp_path / "a.dng").width == portrait.width
+    (tmp_path / "b.dng").write_bytes(as_dng(portrait)[:50_000])
+    with pytest.raises(PhotoError, match="raw file that is damaged"):
+        read_photo(tmp_path / "b.dng")

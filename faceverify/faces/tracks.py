@@ -1,0 +1,170 @@
+"""Following faces through a video's sampled frames, so that each appearance of a person is one face."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from faceverify import limits
+from faceverify.errors import PhotoError
+from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face, same_place
+from faceverify.media.pixels import Photo
+from faceverify.models.embedder import CROP_SIDE
+from faceverify.models.model import Model
+
+BEST_FRAMES = 3
+_LOST_AFTER = 2.5  # seconds; a face may be missed in one sample
+_LINK_FAR = 1e-4  # A broken track costs one more face; a wrong link would put two people in one.
+_PLACE_BONUS = 0.2
+_SURE_SCORE = 0.8  # the detector's, for a face that is seen in one frame only
+_CUT = 0.5  # the share of a picture whose colours change from one sample to the next
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One sampled frame with its faces."""
+
+    time: float
+    photo: Photo
+    faces: list[Face]
+    crops_rgb: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    face: Face
+    crop_rgb: np.ndarray
+    embedding: np.ndarray
+
+    @property
+    def merit(self) -> float:
+        x1, y1, x2, y2 = self.face.box
+        return (self.face.quality or 1) * self.face.score * min(1, max(x2 - x1, y2 - y1) / CROP_SIDE)
+
+
+@dataclass
+class _Track:
+    """Either all of its sightings can be judged or none can, since a poor face's embedding says little."""
+
+    start: float
+    end: float
+    last: _Sighting
+    best: list[_Sighting]
+    is_over: bool = False
+
+    def extend(self, time: float, sighting: _Sighting) -> None:
+        self.end, self.last = time, sighting
+        self.best = sorted([*self.best, sighting], key=lambda each: -each.merit)[:BEST_FRAMES]
+
+    @property
+    def embedding(self) -> np.ndarray:
+        """Not scaled back to unit length: its score is then the mean of its frames' scores, and no higher."""
+        return np.mean([sighting.embedding for sighting in self.best], axis=0)
+
+    @property
+    def is_credible(self) -> bool:
+        return len(self.best) > 1 or (not self.last.face.code and self.last.face.score >= _SURE_SCORE)
+
+    def summary(self) -> _Sighting:
+        best = self.best[0]
+        return _Sighting(replace(best.face, start=self.start, end=self.end), best.crop_rgb, self.embedding)
+
+
+def follow_faces(label: str, frames: Iterable[Frame], model: Model) -> EmbeddedFaces:
+    """One face a track, in order of appearance. Only the open tracks' best frames are kept meanwhile."""
+    same_person = model.calibration.at(_LINK_FAR).score
+    tracks: list[_Track] = []
+    finished: list[_Sighting] = []
+    colours, size = None, (0, 0)
+    for frame in frames:
+        before, colours, size = colours, _colours(frame.photo), (frame.photo.width, frame.photo.height)
+        is_cut = before is not None and float(np.abs(colours - before).sum()) / 2 > _CUT
+        for track in tracks:
+            track.is_over |= is_cut or frame.time - track.end > _LOST_AFTER
+        finished += [track.summary() for track in tracks if track.is_over and track.is_credible]
+        tracks = [track for track in tracks if not track.is_over]
+        faces = (replace(face, time=frame.time) for face in frame.faces)
+        _link(
+            tracks, list(map(_Sighting, faces, frame.crops_rgb, model.embed(frame.crops_rgb))), frame.time, same_person
+        )
+        if len(finished) + len(tracks) > limits.FACES_IN_VIDEO:
+            raise PhotoError(label, f"more faces than the limit of {limits.FACES_IN_VIDEO}; cut it into parts")
+    finished += [track.summary() for track in tracks if track.is_credible]
+    finished.sort(key=lambda track: (track.face.start, track.face.box))
+    embeddings = np.array([track.embedding for track in finished]) if finished else model.embed([])
+    faces_found, crops = [track.face for track in finished], [track.crop_rgb for track in finished]
+    return EmbeddedFaces(label, None, None, *size, faces_found, crops, None, embeddings, model.fingerprint)
+
+
+def _link(tracks: list[_Track], sightings: list[_Sighting], time: float, same_person: float) -> None:
+    """Clear faces join a track by likeness, since a face moves far between samples. Poor ones go by place."""
+    clear, poor = ([each for each in sightings if bool(each.face.code) == is_poor] for is_poor in (False, True))
+    known, linked = [track for track in tracks if not track.last.face.code], set()
+    if clear and known:
+        embeddings = np.array([sighting.embedding for sighting in clear]).T
+        to_best, to_last = [track.embedding for track in known], [track.last.embedding for track in known]
+        scores = np.maximum(np.array(to_best) @ embeddings, np.array(to_last) @ embeddings)
+        # Place settles it between lookalikes, such as twins or a face and its reflection.
+        stayed = [[same_place(track.last.face.box, each.face.box) for each in clear] for track in known]
+        scores = np.where(scores >= same_person, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
+        while scores.max() > -np.inf:
+            row, column = divmod(int(scores.argmax()), len(clear))
+            known[row].extend(time, clear[column])
+            linked.add(column)
+            scores[row], scores[:, column] = -np.inf, -np.inf
+    newcomers = [sighting for column, sighting in enumerate(clear) if column not in linked]
+    for track in tracks:
+        # Someone who has been replaced in their place is gone: their track must not span the other's time.
+        if track.end < time and any(same_place(track.last.face.box, each.face.box) for each in newcomers):
+            track.is_over = True
+    for sighting in poor:
+        there = (track for track in tracks if track.end < time and same_place(track.last.face.box, sighting.face.box))
+        if (track_there := next(there, None)) is None:
+            newcomers.append(sighting)
+        elif track_there.last.face.code:
+            track_there.extend(time, sighting)
+    tracks += [_Track(time, time, sighting, [sighting]) for sighting in newcomers]
+
+
+def _colours(photo: Photo) -> np.ndarray:
+    """A coarse histogram, which movement changes little and a cut changes much. Blurred, since light drifts."""
+    thumbnail = np.asarray(photo.as_stored.resize((64, 64), 0))
+    counts = cv2.calcHist([thumbnail], [0, 1, 2], None, [8] * 3, [0, 256] * 3).reshape(8, 8, 8)
+    spread = np.eye(8) + np.eye(8, k=1) / 2 + np.eye(8, k=-1) / 2
+    for _ in range(3):
+        counts = np.moveaxis(counts @ spread, 2, 0)
+    return counts / counts.sum()
+
+
+def one_track_each(video: AlignedFaces, model: Model) -> AlignedFaces:
+    """The most prominent track of each person, to choose a subject among. A photo's faces are left as they are."""
+    faces = video.faces
+    if not (isinstance(video, EmbeddedFaces) and faces and faces[0].time is not None):
+        return video
+    same_person, clear = model.calibration.one_to_one().score, [face for face in faces if not face.code]
+    people: list[list[int]] = []
+    for row in sorted(range(len(faces)), key=lambda row: -_prominence(faces[row])):
+        # A poor face that is never seen beside a clear one is most likely that person in a bad moment.
+        if faces[row].code and clear and not any(_together(faces[row], face) for face in clear):
+            continue
+        for rows in people:
+            if bool(faces[row].code) != bool(faces[rows[0]].code) or any(_together(faces[row], faces[r]) for r in rows):
+                continue
+            if faces[row].code or (video.embeddings[rows] @ video.embeddings[row]).max() >= same_person:
+                rows.append(row)
+                break
+        else:
+            people.append([row])
+    return video.only(*sorted(rows[0] for rows in people))
+
+
+def _prominence(face: Face) -> float:
+    x1, y1, x2, y2 = face.box
+    return (x2 - x1) * (y2 - y1) * (face.quality or 1)
+
+
+def _together(face: Face, other: Face) -> bool:
+    """Whether two tracks are seen at one time and in two places, and so are two people."""
+    at_once = (face.start or 0) <= (other.end or 0) and (other.start or 0) <= (face.end or 0)
+    return at_once and not same_place(face.box, other.box)
