@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,15 @@ Analysis = TypeVar("Analysis", bound=AlignedFaces)
 _PHOTOS_A_TASK = 16
 
 
+class Settings(NamedTuple):
+    """What a pipeline was made from: enough to make it again in another process."""
+
+    model: Path | None
+    detector: Path | None
+    smallest_face: int | None
+    workers: int | None
+
+
 class Pipeline:
     """A detector and a face model, with their settings. It is safe to share between threads, and can be pickled.
 
@@ -60,20 +69,14 @@ class Pipeline:
     ) -> None:
         if smallest_face is not None and smallest_face < limits.SMALLEST_FACE:
             raise FaceVerifyError(f"expected a smallest face of {limits.SMALLEST_FACE} or more, got {smallest_face}")
-        self.settings = {
-            "model": _absolute(model),
-            "detector": _absolute(detector),
-            "smallest_face": smallest_face,
-            "workers": workers,
-        }
+        self.settings = Settings(_absolute(model), _absolute(detector), smallest_face, workers)
         self.model = Model(model_folder(model or SHIPPED_MODEL))
         self.detector = Detector(model_folder(detector or SHIPPED_DETECTOR))
         self.smallest_face = smallest_face or SMALLEST_FACE
         self.workers = workers or usable_cores()
-        self._least_height = smallest_face or 0
 
     def __reduce__(self) -> tuple[Callable[..., "Pipeline"], tuple[object, ...]]:
-        return shared_pipeline, tuple(self.settings.values())
+        return shared_pipeline, self.settings
 
     def load(self) -> None:
         """Start the networks now, so that a bad file is reported before any work, and workers share one copy."""
@@ -137,7 +140,7 @@ class Pipeline:
         """
         decoded = photo if isinstance(photo, Photo) else read_photo(photo, 2 * LONG_SIDE)
         found = search_photo(self.detector, decoded, self.smallest_face, hints, subject_only)
-        return found[found.heights >= self._least_height] if self._least_height else found
+        return found[found.heights >= self.smallest_face] if self.settings.smallest_face else found
 
     def align(self, photo: PhotoSource | Photo, detections: Detections) -> tuple[list[Face], list[np.ndarray]]:
         """Each detection judged for quality, and its 112x112 crop.

@@ -24,9 +24,12 @@ def open_raw(content: bytes, label: str) -> tuple[Image.Image, int]:
             if preview and max(preview.size) >= min(_ENOUGH_PREVIEW, max(sizes.width, sizes.height) // 2):
                 is_turned_already = (preview.width > preview.height) != (sizes.width > sizes.height)
                 return preview, 1 if is_turned_already and orientation >= 5 else orientation
-            return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)), orientation
+            rgb = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
     except rawpy.LibRawError as error:
         raise PhotoError(label, "a raw file that is damaged, or from an unknown camera; export a JPEG") from error
+    if not rgb.any():  # LibRaw gives black for some files whose sensor data is missing.
+        raise PhotoError(label, "the raw file holds no picture; use another copy")
+    return Image.fromarray(rgb), orientation
 
 
 def _preview(raw: rawpy.RawPy) -> Image.Image | None:

@@ -31,6 +31,7 @@ NAMESPACES = {
     "xmpNote": "http://ns.adobe.com/xmp/note/",
 }
 _MARKUP = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|(<(?:[^>\"']++|\"[^\"]*+\"|'[^']*+')*+>)", re.DOTALL)
+_BROKEN_VALUE = re.compile(rb"""=\s*+(?:"[^"<\n]*+|'[^'<\n]*+)\n""")
 _QUOTED = re.compile(rb"\"[^\"]*\"|'[^']*'")
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
 
@@ -51,8 +52,8 @@ def parse(packet: bytes) -> Element:
         root = etree.fromstring(packet, parser)
         if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
             raise FaceVerifyError("not XMP (it declares a document type)")
-        if not is_wide and (escaped := _MARKUP.sub(_with_line_breaks_escaped, packet)) != packet:
-            root = etree.fromstring(escaped, parser)
+        if not is_wide and _BROKEN_VALUE.search(packet):
+            root = etree.fromstring(_MARKUP.sub(_with_line_breaks_escaped, packet), parser)
     except etree.XMLSyntaxError as error:
         raise FaceVerifyError(f"damaged XML at line {error.lineno}") from error
     for rdf in root.iter(tag("rdf:RDF")):
@@ -74,14 +75,14 @@ def serialised(rdf: Element) -> bytes:
 def holders(struct: Element) -> list[Element]:
     """The elements whose attributes and children are the fields of a structure, or of the whole document."""
     if struct.tag == tag("rdf:RDF"):
-        return struct.findall("*")
-    return struct.findall(tag("rdf:Description")) or [struct]
+        return list(struct.iterchildren("*"))
+    return list(struct.iterchildren(tag("rdf:Description"))) or [struct]
 
 
 def fields(struct: Element, *path: str) -> Iterator[Element]:
     """The elements reached by going from field to field."""
     for holder in holders(struct):
-        for child in holder.findall(tag(path[0])):
+        for child in holder.iterchildren(tag(path[0])):
             yield from fields(child, *path[1:]) if path[1:] else (child,)
 
 
@@ -103,7 +104,7 @@ def arrays(struct: Element, *path: str) -> list[Element]:
 
 
 def items(struct: Element, *path: str) -> list[Element]:
-    return [item for array in arrays(struct, *path) for item in array.findall(tag("rdf:li"))]
+    return [item for array in arrays(struct, *path) for item in array.iterchildren(tag("rdf:li"))]
 
 
 def append(parent: Element, name: str, *others: str) -> Element:

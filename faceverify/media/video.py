@@ -25,6 +25,8 @@ from faceverify.system.files import StrPath
 # Seconds. Where a key frame comes every second or less, as from most phones, no other frame is decoded.
 _SAMPLE_EVERY = 0.45
 _WAIT_FOR_KEY_FRAME = 1.1
+_LONGEST_MPEG_STEP = 10
+_UNFINISHED_AVI = 2**30  # the number of frames stated by a writer that could not go back to the header
 _MOST_HELD_PACKETS, _MOST_HELD_BYTES = 600, 32 * 2**20
 _MOST_FAILED = 0.1  # the share of packets that may fail to decode; players pass over a glitch too
 _MOST_MISSING = 0.1  # the share of the stated length that may be missing
@@ -86,6 +88,7 @@ class _Video:
         self._container, self._stream, self._label = container, stream, label
         self._decoder, self._reformatter = stream.codec_context, VideoReformatter()
         self._tick = float(stream.time_base)
+        self._start = (container.start_time or 0) / av.time_base
         self._fed = self._failed = 0
         check_pixels(self._decoder.width * self._decoder.height, limits.VIDEO_PIXELS, label)
         self._check_length(self._stated_length())
@@ -136,17 +139,17 @@ class _Video:
     def _timed_packets(self) -> Iterator[tuple[float, av.Packet]]:
         """The video's packets, restamped to count from its start. Joined MPEG files restart their clock midway."""
         step = round(1 / (self._tick * float(self._stream.average_rate or 25)))
-        start = (self._container.start_time or 0) / av.time_base
-        shift, clock, reached = -round(start / self._tick), None, 0.0
+        longest_step = _LONGEST_MPEG_STEP if self._container.format.name.startswith("mpeg") else math.inf
+        shift, clock, reached = -round(self._start / self._tick), None, 0.0
         for packet in self._container.demux():
             stamp = packet.pts if packet.dts is None else packet.dts
             if stamp is not None and packet.time_base:  # The sound may outlast the pictures.
-                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base) - self._start)
             if packet.stream_index != self._stream.index or not packet.size:
                 continue
             if stamp is None:
                 stamp = (0 if clock is None else clock + step) - shift
-            elif clock is not None and (clock - stamp - shift) * self._tick > 0.5:
+            elif clock is not None and not -0.5 < (stamp + shift - clock) * self._tick < longest_step:
                 shift = clock + step - stamp
             clock = stamp + shift
             packet.pts, packet.dts = (stamp if packet.pts is None else packet.pts) + shift, clock
@@ -168,9 +171,12 @@ class _Video:
 
     def _stated_length(self) -> float:
         """In seconds; 0 where the container has none, or FFmpeg only guesses it."""
-        if self._container.format.name == "avi":
-            return self._stream.frames * self._tick
-        return 0 if self._container.format.name.startswith("mpeg") else (self._container.duration or 0) / av.time_base
+        kind, duration = self._container.format.name, (self._container.duration or 0) / av.time_base
+        if kind == "avi":
+            return self._stream.frames % _UNFINISHED_AVI * self._tick
+        if kind.startswith("matroska"):  # It states the time of its end.
+            return duration - max(self._start, 0)
+        return 0 if kind.startswith("mpeg") else duration
 
     def _check_length(self, seconds: float) -> None:
         if seconds > limits.VIDEO_SECONDS:

@@ -196,3 +196,5 @@ def test_a_jpeg_named_as_a_raw_file_is_a_jpeg_and_a_cut_raw_file_is_refused(port
     (tmp_path / "b.dng").write_bytes(as_dng(portrait)[:50_000])
     with pytest.raises(PhotoError, match="raw file that is damaged"):
         read_photo(tmp_path / "b.dng")
+    with pytest.raises(PhotoError, match="holds no picture"):
+        read_photo(as_dng(Image.new("RGB", (64, 64))))

@@ -66,6 +66,21 @@ def test_time_runs_on_through_mpeg_files_that_were_joined():
     assert 4.4 < times(as_video(clock(3), "mpeg", "mpeg2video", rate=25) * 2)[-1] < 6
 
 
+@pytest.mark.parametrize("container", ["matroska", "mpegts"])
+def test_time_counts_from_the_start_of_a_video_whose_clock_starts_late(container):
+    late = as_video(clock(3, 10), container, output_ts_offset="20000")
+    assert times(late) == [0, 1, 2]
+    if container == "mpegts":
+        assert times(as_video(clock(3, 10), container) + late) == pytest.approx(range(6), abs=0.3)
+
+
+def test_an_avi_that_was_written_to_a_pipe_has_no_stated_length():
+    video = bytearray(as_video(clock(3, 10), "avi", "mjpeg"))
+    length = video.index(b"strh") + 40
+    video[length : length + 4] = (2**30).to_bytes(4, "little")
+    assert times(bytes(video))[-1] == 2.5
+
+
 def test_a_video_is_told_by_content_and_never_loaded(portrait, tmp_path):
     (path := tmp_path / "clip.jpg").write_bytes(as_video([portrait]))
     assert is_video(path) and loaded(path) is path
