@@ -14,6 +14,8 @@ _TEMPLATE = TEMPLATE_XY[:, 0] + 1j * TEMPLATE_XY[:, 1]
 _TEMPLATE_CENTRE = complex(_TEMPLATE.mean())
 _TEMPLATE_SPREAD = _TEMPLATE - _TEMPLATE_CENTRE
 PROFILE_NOSE_OFFSET = 13  # about as far as it gets
+_EYE_SPAN_TO_NOSE_DEPTH = 2.4  # the eyes' distance apart, over how far the nose tip stands before them
+_HARMLESS_SHRINKING = 1.6
 
 
 def similarity_to_template(landmarks_xy: ArrayLike) -> tuple[complex, complex]:
@@ -32,23 +34,38 @@ def nose_offset(landmarks_xy: ArrayLike) -> float:
 
 
 def yaw(landmarks_xy: ArrayLike) -> float:
-    """A rough angle in degrees: 0 when facing the camera, 90 in a profile that looks to the picture's right."""
-    return math.degrees(math.asin(max(-1, min(1, nose_offset(landmarks_xy) / (1.5 * PROFILE_NOSE_OFFSET)))))
+    """A rough angle in degrees: 0 when facing the camera, 90 in a profile that looks to the picture's right.
+
+    As a head turns, the eyes draw together by the angle's cosine and the nose swings out by its sine.
+    """
+    left_eye, right_eye, nose, *mouth = (complex(*point) for point in np.reshape(landmarks_xy, (5, 2)).tolist())
+    across = 1j * (sum(mouth) - left_eye - right_eye).conjugate()
+    swing = ((nose - (left_eye + right_eye + sum(mouth)) / 4) * across).real
+    return math.degrees(math.atan2(_EYE_SPAN_TO_NOSE_DEPTH * swing, abs(((right_eye - left_eye) * across).real)))
+
+
+def smoothed(rgb: np.ndarray, shrinking: float) -> np.ndarray:
+    """Without the detail that would turn into moiré when the picture is sampled at every `shrinking` pixels."""
+    if shrinking < _HARMLESS_SHRINKING:
+        return rgb
+    side = 3 if shrinking < 2.2 else 5
+    return cv2.GaussianBlur(rgb, (side, side), 0)
 
 
 def warp(rgb: np.ndarray, turn: complex, shift: complex, side: int) -> np.ndarray:
     """A square picture in which the pixel at x + iy has moved to turn * (x + iy) + shift."""
-    factor = int(0.25 + 1 / abs(turn))
-    if factor > 1:
-        # Bilinear sampling alone would alias a large face, so average blocks of its surroundings first.
+    if 1 / abs(turn) >= _HARMLESS_SHRINKING:
+        # Bilinear sampling alone would alias a large face, so average and smooth its surroundings first.
         centre = (side / 2 * (1 + 1j) - shift) / turn
-        reach = 0.75 * side / abs(turn)
+        reach = (side / 2 + 2) * (abs(turn.real) + abs(turn.imag)) / abs(turn) ** 2
         left, top = max(0, int(centre.real - reach)), max(0, int(centre.imag - reach))
         near = rgb[top : max(0, int(centre.imag + reach)), left : max(0, int(centre.real + reach))]
+        factor = max(1, int(1 / abs(turn) / _HARMLESS_SHRINKING))
         rows, columns = near.shape[0] // factor, near.shape[1] // factor
         if rows and columns:
-            rgb = cv2.resize(near[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
+            near = cv2.resize(near[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
             shift += turn * complex(left + (factor - 1) / 2, top + (factor - 1) / 2)
             turn *= factor
+            rgb = smoothed(near, 1 / abs(turn))
     matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
     return cv2.warpAffine(rgb, matrix, (side, side))

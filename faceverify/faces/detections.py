@@ -1,5 +1,6 @@
 """A detector's output as one collection with named fields, and the geometry of boxes."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from faceverify.media.pixels import Cutout
 
-_SAME_FACE_OVERLAP, _VOTING_OVERLAP = 0.3, 0.6
+SAME_FACE_OVERLAP, _VOTING_OVERLAP = 0.3, 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,10 @@ class Detections:
         return self.points_xy[:, 2:]
 
     @property
+    def centres_xy(self) -> np.ndarray:
+        return (self.points_xy[:, 0] + self.points_xy[:, 1]) / 2
+
+    @property
     def heights(self) -> np.ndarray:
         return self.points_xy[:, 1, 1] - self.points_xy[:, 0, 1]
 
@@ -79,18 +84,18 @@ class Detections:
         points_xy[:, :2].sort(axis=1)
         return Detections(points_xy, self.scores)
 
-    def suppressed(self, min_score: float) -> "Detections":
+    def suppressed(self, min_score: float, most: float = math.inf) -> "Detections":
         """Non-maximum suppression, best first. The candidates on one face vote on its points, which steadies them."""
         order = np.argsort(-self.scores, kind="stable")
         points, scores = self.points_xy[order].reshape(-1, 14), self.scores[order]
         kept_points, kept_scores = [], []
-        while len(scores) and scores[0] >= min_score:
+        while len(scores) and scores[0] >= min_score and len(kept_scores) < most:
             overlap = overlaps(points[0], points)
             overlap[0] = 1
             votes = (overlap > _VOTING_OVERLAP) * scores**4
             kept_points.append(votes @ points / votes.sum())
             kept_scores.append(scores[0])
-            points, scores = points[overlap <= _SAME_FACE_OVERLAP], scores[overlap <= _SAME_FACE_OVERLAP]
+            points, scores = points[overlap <= SAME_FACE_OVERLAP], scores[overlap <= SAME_FACE_OVERLAP]
         return Detections(np.array(kept_points, np.float32).reshape(-1, 7, 2), np.array(kept_scores, np.float32))
 
 

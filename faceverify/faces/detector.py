@@ -16,7 +16,7 @@ SHIPPED_DETECTOR = SHIPPED / "detector"
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 
-_VOTING_SCORE = 0.3
+SUSPECT_SCORE = 0.3  # from here up, a cell votes on its face and a place is worth a second look
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class DetectorSettings:
 
     min_score: float = 0.6
     shrink: float = 0.64  # of a small photo; the network finds faces far smaller than can be recognised
+    smallest_face: int = 15  # the least height, in the pixels that it is shown, at which it notices a face
     largest_face: int = 176  # in the pixels that it is shown; it is trained up to a little above this
 
 
@@ -59,14 +60,14 @@ class Detector:
         """The one size of picture that the network takes, if it takes no other."""
         return self.load().input_shape[2]
 
-    def candidates(self, view_rgb: np.ndarray) -> Detections:
+    def candidates(self, view_rgb: np.ndarray, least_score: float = SUSPECT_SCORE) -> Detections:
         """One for each cell of the output that may see a face, before non-maximum suppression."""
         batch, width = self._as_input(view_rgb)
         outputs, found = self.load().run(batch, OUTPUTS), []
         for level, stride in enumerate(STRIDES):
             face, quality, boxes, landmarks = outputs[4 * level : 4 * level + 4]
             squared_scores = (face * quality).ravel()
-            (cells,) = (squared_scores > _VOTING_SCORE**2).nonzero()
+            (cells,) = (squared_scores > least_score**2).nonzero()
             if len(cells):
                 centres, halves = boxes[0, cells, :2], np.exp(boxes[0, cells, 2:]) / 2
                 points_xy = np.hstack([centres - halves, centres + halves, landmarks[0, cells]]).reshape(-1, 7, 2)

@@ -12,19 +12,19 @@ import numpy as np
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.faces.align import similarity_to_template, warp
+from faceverify.faces.check import FaceCheck
 from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face
+from faceverify.faces.close_up import crops_of
 from faceverify.faces.detections import Detections
 from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
 from faceverify.faces.quality import judged
 from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
-from faceverify.faces.search import LONG_SIDE, SMALLEST_FACE, search_photo, surroundings, with_enough_detail
+from faceverify.faces.search import LONG_SIDE, SMALLEST_FACE, search_photo
 from faceverify.faces.tracks import Frame, follow_faces, one_track_each
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, content_hash, is_video, loaded, photo_label
 from faceverify.models.card import CARD, model_folder
-from faceverify.models.embedder import CROP_SIDE
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
@@ -72,6 +72,7 @@ class Pipeline:
         self.settings = Settings(_absolute(model), _absolute(detector), smallest_face, workers)
         self.model = Model(model_folder(model or SHIPPED_MODEL))
         self.detector = Detector(model_folder(detector or SHIPPED_DETECTOR))
+        self.check = FaceCheck()
         self.smallest_face = smallest_face or SMALLEST_FACE
         self.workers = workers or usable_cores()
 
@@ -81,6 +82,7 @@ class Pipeline:
     def load(self) -> None:
         """Start the networks now, so that a bad file is reported before any work, and workers share one copy."""
         self.detector.load()
+        self.check.load()
         self.model.load()
 
     # One photo
@@ -139,8 +141,10 @@ class Pipeline:
         3
         """
         decoded = photo if isinstance(photo, Photo) else read_photo(photo, 2 * LONG_SIDE)
-        found = search_photo(self.detector, decoded, self.smallest_face, hints, subject_only)
-        return found[found.heights >= self.smallest_face] if self.settings.smallest_face else found
+        found = search_photo(self.detector, self.check, decoded, self.smallest_face, hints, subject_only)
+        found = found[found.heights >= self.smallest_face] if self.settings.smallest_face else found
+        # Crops are of use only to a caller who holds the decoded photo, and they would keep it in memory.
+        return found if decoded is photo else Detections(found.points_xy, found.scores)
 
     def align(self, photo: PhotoSource | Photo, detections: Detections) -> tuple[list[Face], list[np.ndarray]]:
         """Each detection judged for quality, and its 112x112 crop.
@@ -150,16 +154,10 @@ class Pipeline:
         >>> len(faces), crops[0].shape
         (2, (112, 112, 3))
         """
-        decoded = with_enough_detail(photo if isinstance(photo, Photo) else read_photo(photo), detections)
-        faces, crops = [], []
-        for one, box in zip(detections, _inside(detections, decoded), strict=True):
-            near = surroundings(decoded, one.boxes_xyxy[0])
-            turn, shift = similarity_to_template(one.into(near).landmarks_xy)
-            crops.append(warp(near.rgb, turn, shift, CROP_SIDE))
-            faces.append(
-                judged(box, one.landmarks_xy[0], one.best_score, crops[-1], CROP_SIDE / abs(turn) / near.scale)
-            )
-        return faces, crops
+        decoded = photo if isinstance(photo, Photo) else read_photo(photo)
+        crops, boxes = crops_of(self.check, decoded, detections), _inside(detections, decoded)
+        faces = list(map(judged, boxes, detections.landmarks_xy, detections.scores.tolist(), crops))
+        return faces, [crop.rgb for crop in crops]
 
     def embed(self, found: Sequence[AlignedFaces]) -> list[EmbeddedFaces]:
         """The faces of several photos, through the network as one batch.

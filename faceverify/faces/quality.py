@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from faceverify.faces.align import yaw
+from faceverify.faces.close_up import Crop
 from faceverify.faces.results import Face
 from faceverify.reasons import Reason
 
@@ -11,7 +12,8 @@ from faceverify.reasons import Reason
 _SMALLEST_FRAME = 30
 _LEAST_SHARPNESS = 0.34
 _LEAST_CONTRAST = 7.0
-_FAR_TURNED = 45  # degrees
+_FAR_TURNED = 55  # degrees
+_COVERED_CHANCE = 0.9
 
 
 def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
@@ -23,19 +25,39 @@ def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
     return contrast, detail / max(contrast, 1e-3)
 
 
-def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop_rgb: np.ndarray, frame: float) -> Face:
-    """`frame` is the crop's side in the photo's own pixels."""
-    code, angle = _why_unusable(crop_rgb, frame), yaw(landmarks_xy)
-    quality = 0 if code else 1 - 0.7 * (angle / 90) ** 2
-    hindrance = Reason.TURNED if abs(angle) > _FAR_TURNED else None
+def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop: Crop) -> Face:
+    (contrast, sharpness), angle = contrast_and_sharpness(crop.rgb), yaw(landmarks_xy)
+    code, hindrance = _why_unusable(crop.frame, contrast, sharpness), _hindrance(crop, angle)
+    quality = 0.0 if code else _quality(crop, angle, contrast, sharpness)
     box, landmarks = tuple(box_xyxy.round(1).tolist()), tuple(map(tuple, landmarks_xy.round(1).tolist()))
     return Face(box, landmarks, round(score, 3), code, round(angle, 1), round(quality, 3), hindrance)
 
 
-def _why_unusable(crop_rgb: np.ndarray, frame: float) -> Reason | None:
+def _quality(crop: Crop, angle: float, contrast: float, sharpness: float) -> float:
+    """Each factor is about the share of a true pair's score that is left by that fault in one of its faces."""
+    return (
+        (1 - 0.55 * min(1, abs(angle) / 75) ** 2)
+        * (1 - 0.35 * crop.chances.mask)
+        * (1 - 0.3 * crop.chances.sunglasses)
+        * _rising(crop.frame, _SMALLEST_FRAME, 64, 0.75)
+        * _rising(sharpness, _LEAST_SHARPNESS, 0.6, 0.7)
+        * _rising(contrast, _LEAST_CONTRAST, 20, 0.8)
+    )
+
+
+def _rising(measure: float, least: float, ample: float, worst: float) -> float:
+    return min(1.0, worst + (1 - worst) * (measure - least) / (ample - least))
+
+
+def _hindrance(crop: Crop, angle: float) -> Reason | None:
+    if max(crop.chances.mask, crop.chances.sunglasses) >= _COVERED_CHANCE:
+        return Reason.COVERED
+    return Reason.TURNED if abs(angle) > _FAR_TURNED else None
+
+
+def _why_unusable(frame: float, contrast: float, sharpness: float) -> Reason | None:
     if frame < _SMALLEST_FRAME:
         return Reason.TOO_SMALL
-    contrast, sharpness = contrast_and_sharpness(crop_rgb)
     if contrast < _LEAST_CONTRAST:
         return Reason.TOO_DARK
     return Reason.TOO_BLURRED if sharpness < _LEAST_SHARPNESS else None

@@ -1,147 +1,188 @@
-"""Searching a whole photo for faces: at which sizes, turns and places to run the detector."""
+"""Searching a whole photo for faces: a cheap pass over all of it, then a close look wherever that saw a reason."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from faceverify.faces.align import similarity_to_template, warp
-from faceverify.faces.detections import Detections, overlaps
-from faceverify.faces.detector import Detector
+from faceverify.faces.check import FaceCheck
+from faceverify.faces.close_up import (
+    CheckedDetections,
+    Crop,
+    cropped,
+    scale_for,
+    seen_closely,
+    surroundings,
+)
+from faceverify.faces.detections import SAME_FACE_OVERLAP, Detections, overlaps
+from faceverify.faces.detector import SUSPECT_SCORE, Detector
 from faceverify.faces.results import Box
+from faceverify.faces.views import SMALLEST_VIEW, candidates_in, resized
 from faceverify.media.pixels import Cutout, Photo
 
 LONG_SIDE = 640
 SMALLEST_FACE = 60
 
+# Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
+_LEAST_CHANCE, _SURE_CHANCE = 0.1, 0.8
 _SURE_SCORE = 0.8
-_SMALLEST_VIEW = 128
-_TURNED_VIEW = 320
-_CLOSE_UP, _CLOSE_UP_FACE = 96, 68
-_CROWD, _CROWD_FACE = 4, 30  # as searched
-_WELL_SEEN_FACE = 48  # as searched; below it, landmarks are taken again from a close-up
-_LEAST_FACE_TO_REFINE = 20
-# Faces' heights in pixels.
-_ENOUGH_FACE = 56  # as decoded; smaller faces cost true accepts (benchmarks/poor_faces.py)
-_AMPLE_FACE = 112  # as cut out; the aligned frame has no use for more
+_TURNED_VIEW = 256
+_CROWD = 4
+# Faces' heights in pixels, as searched.
+_BARELY_SEEN_FACE = 30
+_WELL_SEEN_FACE = 48  # below it, the score and landmarks are taken again from a close-up
+# As decoded.
+_LEAST_FOR_CLOSE_UP = 20
+
+
+class _Confirmed(NamedTuple):
+    face: Detections
+    crop: Crop
+
+    @property
+    def is_sure(self) -> bool:
+        return self.face.best_score >= _SURE_SCORE and self.crop.chances.face >= _SURE_CHANCE
 
 
 def search_photo(
-    detector: Detector, photo: Photo, smallest_face: int, hints: Sequence[Box] = (), subject_only: bool = False
-) -> Detections:
-    """The faces in a photo, in its upright, full-size pixels, best first.
+    detector: Detector,
+    check: FaceCheck,
+    photo: Photo,
+    smallest_face: int,
+    hints: Sequence[Box] = (),
+    subject_only: bool = False,
+) -> CheckedDetections:
+    """The faces in a photo that pass the check, in its upright, full-size pixels, best first.
 
     `hints` are places, as shares of the upright photo, where a tag says that there is a face.
     With `subject_only`, faces that could not be the photo's subject may be missed.
     """
-    side = max(photo.width, photo.height)
-    view_side = _view_side(detector, side, LONG_SIDE)
-    found = _in_cutout(detector, photo.overview(view_side), view_side)
-    crowd_side = _view_side(detector, side, 2 * LONG_SIDE)
-    if crowd_side > view_side and np.sum(found.heights * view_side / side < _CROWD_FACE) >= _CROWD:
-        # Where several faces are barely large enough to be found, others are not.
-        view_side = crowd_side
-        found = _in_cutout(detector, photo.with_scale(view_side / side).overview(view_side), view_side)
-    for hint in np.reshape(hints, (-1, 4)) * ((photo.width, photo.height) * 2):
-        if overlaps(hint, found.boxes_xyxy).max(initial=0) < 0.2:
-            near = surroundings(photo.with_scale(_ENOUGH_FACE / max(hint[3] - hint[1], 1)), hint)
-            found = Detections.joined([found, _in_cutout(detector, near, _SMALLEST_VIEW)])
-            found = found.suppressed(detector.settings.min_score)
-    rough = (found.heights * view_side / side < _WELL_SEEN_FACE) & (found.heights > _LEAST_FACE_TO_REFINE)
-    if not rough.any():
-        return found
-    photo = with_enough_detail(photo, found[rough])
-    return Detections.joined(
-        _refined(detector, photo, face) if is_rough else face for face, is_rough in zip(found, rough, strict=True)
-    )
+    search = _Search(detector, check, photo, smallest_face, subject_only)
+    search.everywhere()
+    for hint in hints:
+        search.at(np.multiply(hint, (photo.width, photo.height) * 2))
+    found = sorted(search.found, key=lambda one: -one.face.best_score)
+    faces = Detections.joined(one.face for one in found)
+    return CheckedDetections(faces.points_xy, faces.scores, [one.crop for one in found], photo)
 
 
-def with_enough_detail(photo: Photo, faces: Detections) -> Photo:
-    """The photo, decoded again if these faces have too few pixels in it."""
-    return photo.with_scale(min(1.0, _ENOUGH_FACE / max(1.0, float(faces.heights.min(initial=np.inf)))))
+class _Search:
+    """One photo's search. It keeps the most detailed decoding so far, and the faces confirmed so far."""
+
+    def __init__(
+        self, detector: Detector, check: FaceCheck, photo: Photo, smallest_face: int, subject_only: bool
+    ) -> None:
+        self._detector, self._check, self._photo = detector, check, photo
+        self._smallest_face, self._subject_only = smallest_face, subject_only
+        self._side = max(photo.width, photo.height)
+        self.found: list[_Confirmed] = []
+
+    def everywhere(self) -> None:
+        settings = self._detector.settings
+        first = round(min(max(settings.shrink * self._side, SMALLEST_VIEW), LONG_SIDE))
+        thorough = max(first, round(self._side * settings.smallest_face / self._smallest_face))
+        if self._subject_only and thorough > first:
+            self._in_whole(first)
+            # Whatever this look missed is too small to rival such a face.
+            if any(one.is_sure and one.face.heights[0] * first > _BARELY_SEEN_FACE * self._side for one in self.found):
+                return
+        view = self._in_whole(thorough)
+        if not any(one.is_sure for one in self.found):
+            self._in_other_ways(view, first)
+        crowd_side = min(round(settings.shrink * self._side), 2 * LONG_SIDE)
+        barely_seen = sum(one.face.heights[0] * thorough < _BARELY_SEEN_FACE * self._side for one in self.found)
+        if barely_seen >= _CROWD and crowd_side > 1.3 * thorough:
+            # Where several faces are barely large enough to be found, others are not.
+            self._in_whole(crowd_side)
+
+    def at(self, box_xyxy: np.ndarray) -> None:
+        if not self._is_taken(box_xyxy):
+            self._decoded_again(scale_for(box_xyxy[3] - box_xyxy[1]))
+            near = _trimmed(surroundings(self._photo, box_xyxy), box_xyxy)
+            self._confirm(candidates_in(self._detector, near.rgb, SMALLEST_VIEW).out_of(near), 0)
+            if not self._is_taken(box_xyxy):
+                self._in_other_ways(near, SMALLEST_VIEW)
+
+    def _in_whole(self, view_side: int) -> Cutout:
+        self._decoded_again(view_side / self._side)
+        whole = self._photo.overview(view_side)
+        self._confirm(candidates_in(self._detector, whole.rgb, view_side).out_of(whole), view_side / self._side)
+        return whole
+
+    def _in_other_ways(self, cutout: Cutout, view_side: int) -> None:
+        """Look for a face that overflows the frame, or lies on its side or head with no tag to say so."""
+        small = resized(cutout.rgb, min(view_side, _TURNED_VIEW))
+        if not self.found:
+            margin, inner = SMALLEST_VIEW // 8, resized(small, SMALLEST_VIEW * 3 // 4)
+            framed = self._detector.candidates(np.pad(inner, ((margin, margin), (margin, margin), (0, 0))))
+            framed = framed[framed.longer_sides > SMALLEST_VIEW * 3 / 8].transformed(shift_xy=-margin)
+            self._confirm(framed.transformed(max(cutout.rgb.shape[:2]) / max(inner.shape[:2])).out_of(cutout), 0)
+        for quarters in (1, 2, 3):
+            if candidates_in(self._detector, np.rot90(small, quarters), max(small.shape[:2])).best_score > _SURE_SCORE:
+                doubtful = [one for one in self.found if not one.is_sure]
+                self.found = [one for one in self.found if one.is_sure]
+                count = len(self.found)
+                turned = candidates_in(self._detector, np.rot90(cutout.rgb, quarters), view_side)
+                self._confirm(turned.turned_back(quarters, *cutout.rgb.shape[1::-1]).out_of(cutout), 0)
+                if not any(one.is_sure for one in self.found[count:]):
+                    del self.found[count:]
+                self.found += [one for one in doubtful if not self._is_taken(one.face.boxes_xyxy[0])]
+
+    def _confirm(self, candidates: Detections, view_scale: float) -> None:
+        """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
+        suspects = candidates.suppressed(SUSPECT_SCORE)
+        # Large and likely faces go first, since what lies inside one needs no look.
+        for row in np.lexsort((-suspects.longer_sides, suspects.scores < _SURE_SCORE)).tolist():
+            face = suspects[row]
+            is_faint = face.best_score < self._detector.settings.min_score
+            if is_faint and (face.heights[0] < self._smallest_face / 2 or (self._subject_only and self._dwarfs(face))):
+                continue
+            if not self._is_taken(face.boxes_xyxy[0]):
+                one = self._confirmed(face, view_scale)
+                if one and (one.face is face or not self._is_taken(one.face.boxes_xyxy[0])):
+                    self.found.append(one)
+
+    def _confirmed(self, face: Detections, view_scale: float) -> _Confirmed | None:
+        height, min_score = float(face.heights[0]), self._detector.settings.min_score
+        if height * self._photo.scale < _LEAST_FOR_CLOSE_UP or face.best_score >= _SURE_SCORE:
+            self._decoded_again(scale_for(height))
+        near = surroundings(self._photo, face.boxes_xyxy[0])
+        if height >= _LEAST_FOR_CLOSE_UP and (height * view_scale < _WELL_SEEN_FACE or face.best_score < _SURE_SCORE):
+            closely = seen_closely(self._detector, near, face, min_score)
+            face = closely if len(closely) else face
+        if face.best_score < min_score:
+            return None
+        crop = cropped(self._check, near, face)
+        if crop.chances.face < _LEAST_CHANCE:
+            return None
+        # Decoding again costs more than the whole search, so a doubtful place has to earn it.
+        return self._confirmed(face, view_scale) if self._decoded_again(scale_for(height)) else _Confirmed(face, crop)
+
+    def _decoded_again(self, least_scale: float) -> bool:
+        if least_scale <= self._photo.scale or self._photo.decode_again is None:
+            return False
+        self._photo = self._photo.with_scale(least_scale)
+        if self._photo.scale < least_scale:  # A huge photo is never decoded in full, so asking again would not help.
+            self._photo = replace(self._photo, decode_again=None)
+        return True
+
+    def _dwarfs(self, face: Detections) -> bool:
+        return any(one.is_sure and one.face.heights[0] > 1.5 * face.heights[0] for one in self.found)
+
+    def _is_taken(self, box_xyxy: np.ndarray) -> bool:
+        """Whether a face was found there, or around there: from close by, an eye can pass for a small face."""
+        if not self.found:
+            return False
+        boxes = np.array([one.face.points_xy[0, :2] for one in self.found]).reshape(-1, 4)
+        around = (boxes[:, :2] < box_xyxy[:2]).all(axis=1) & (boxes[:, 2:] > box_xyxy[2:]).all(axis=1)
+        return bool((around | (overlaps(box_xyxy, boxes) > SAME_FACE_OVERLAP)).any())
 
 
-def surroundings(photo: Photo, box_xyxy: np.ndarray) -> Cutout:
-    x1, y1, x2, y2 = box_xyxy.tolist()
-    size = max(x2 - x1, y2 - y1, 1)
-    margin = 0.75 * size
-    return photo.cutout((x1 - margin, y1 - margin, x2 + margin, y2 + margin), _AMPLE_FACE / size)
-
-
-def _view_side(detector: Detector, photo_side: int, limit: int) -> int:
-    """The longer side of the copy that is searched."""
-    return round(min(max(detector.settings.shrink * photo_side, _SMALLEST_VIEW), limit, detector.fixed_side() or limit))
-
-
-def _in_cutout(detector: Detector, cutout: Cutout, view_side: int) -> Detections:
-    view = _resized(cutout.rgb, view_side)
-    faces = _at_two_sizes(detector, view)
-    if faces.best_score < _SURE_SCORE:
-        faces = _overflowing_or_turned(detector, view, faces)
-    return faces.transformed(np.divide(cutout.rgb.shape[1::-1], view.shape[1::-1])).out_of(cutout)
-
-
-def _refined(detector: Detector, photo: Photo, face: Detections) -> Detections:
-    """The same detection with landmarks from an upright close-up: a face seen small has rough ones."""
-    near = surroundings(photo, face.boxes_xyxy[0])
-    there = face.into(near)
-    turn, _ = similarity_to_template(there.landmarks_xy)
-    turn *= _CLOSE_UP_FACE / (abs(turn) * max(there.longer_sides[0], 1))
-    shift = _CLOSE_UP * (0.5 + 0.5j) - turn * complex(*there.points_xy[0, :2].mean(axis=0))
-    found = detector.candidates(warp(near.rgb, turn, shift, _CLOSE_UP)).suppressed(detector.settings.min_score)
-    central = found[abs(found.points_xy[:, :2].sum(axis=1) - _CLOSE_UP).max(axis=1) < _CLOSE_UP_FACE / 2]
-    if not len(central):
-        return face
-    points = (central.landmarks_xy[0] @ (1, 1j) - shift) / turn
-    there.landmarks_xy[0] = np.stack([points.real, points.imag], axis=1)
-    return there.out_of(near)
-
-
-def _at_two_sizes(detector: Detector, view: np.ndarray) -> Detections:
-    candidates, side = detector.candidates(view), max(view.shape[:2])
-    min_score, largest_face = detector.settings.min_score, detector.settings.largest_face
-    if side > largest_face:
-        # A close-up outgrows the network's field of view, so large faces come from a smaller copy.
-        small_side = max(_SMALLEST_VIEW, side // 4)
-        large = detector.candidates(_resized(view, small_side)).transformed(side / small_side)
-        large = large[large.longer_sides > 0.8 * largest_face]
-        if large.best_score >= min_score:
-            candidates = candidates[candidates.longer_sides <= largest_face]
-            for top_left, bottom_right in large.suppressed(_SURE_SCORE).points_xy[:, :2]:
-                # Seen that close, an eye or a nostril can pass for a small face.
-                corners = candidates.points_xy[:, :2]
-                inside = ((corners > top_left) & (corners < bottom_right)).all(axis=(1, 2))
-                candidates = candidates[~inside | (candidates.longer_sides > (bottom_right[1] - top_left[1]) / 2)]
-        candidates = Detections.joined([candidates, large])
-    return candidates.suppressed(min_score)
-
-
-def _overflowing_or_turned(detector: Detector, view: np.ndarray, faces: Detections) -> Detections:
-    """Look for a face that overflows the frame, or lies on its side or head with no tag to say so."""
-    side = max(view.shape[:2])
-    if not len(faces):
-        margin = _SMALLEST_VIEW // 8
-        inner = _resized(view, _SMALLEST_VIEW - 2 * margin)
-        framed = _at_two_sizes(detector, np.pad(inner, ((margin, margin), (margin, margin), (0, 0))))
-        framed = framed.transformed(shift_xy=-margin).transformed(side / max(inner.shape[:2]))
-        faces = framed[framed.longer_sides > side / 2]
-    small = _resized(view, min(side, _TURNED_VIEW))
-    for quarters in (1, 2, 3):
-        turned = _at_two_sizes(detector, np.rot90(small, quarters))
-        if turned.best_score > max(_SURE_SCORE, faces.best_score):
-            if small is not view:
-                turned = _at_two_sizes(detector, np.rot90(view, quarters))
-            faces = turned.turned_back(quarters, view.shape[1], view.shape[0])
-    return faces
-
-
-def _resized(rgb: np.ndarray, long_side: int) -> np.ndarray:
-    height, width = rgb.shape[:2]
-    ratio = long_side / max(height, width)
-    if ratio == 1:
-        return rgb
-    size = max(1, round(width * ratio)), max(1, round(height * ratio))
-    # Halving is several times faster than area averaging at an arbitrary ratio.
-    while rgb.shape[1] > 2 * size[0] and rgb.shape[0] > 2 * size[1]:
-        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
-    return cv2.resize(rgb, size)
+def _trimmed(near: Cutout, box_xyxy: np.ndarray) -> Cutout:
+    """Only the box's surroundings, since a small photo's cutout is all of it."""
+    corners = box_xyxy.reshape(2, 2) * near.scale - near.corner_xy
+    margin, size = 0.6 * np.ptp(corners, axis=0).max() + 1, np.array(near.rgb.shape[1::-1])
+    first = np.clip(corners[0] - margin, 0, size - 1).astype(int)
+    (left, top), (right, bottom) = first, np.clip(corners[1] + margin, first + 1, size).astype(int)
+    return Cutout(near.rgb[top:bottom, left:right], near.scale, (near.corner_xy[0] + left, near.corner_xy[1] + top))

@@ -2,16 +2,19 @@ import cmath
 import csv
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image, ImageFilter
 
 import faceverify
-from faceverify import ModelError, PhotoError, limits
-from faceverify.faces import quality
-from faceverify.faces.align import TEMPLATE_XY, similarity_to_template, warp
-from faceverify.faces.choice import SEVERAL_FACES, choose_face
+from faceverify import ModelError, PhotoError, Pipeline, Reason, limits
+from faceverify.faces.align import TEMPLATE_XY, similarity_to_template, warp, yaw
+from faceverify.faces.choice import choose_face
 from faceverify.faces.detections import overlaps
-from faceverify.faces.pipeline import load_model
+from faceverify.faces.detector import SHIPPED_DETECTOR
+from faceverify.faces.views import resized
+from faceverify.models.card import write_model_folder
+from faceverify.models.model import SHIPPED_MODEL
 
 
 def test_alignment_undoes_a_known_turn_and_shift():
@@ -27,9 +30,21 @@ def test_shrinking_a_large_face_neither_aliases_nor_shifts_it():
     assert warp(ramp, 0.25, -5, 40)[20, 20, 0] == pytest.approx(100, abs=1)
 
 
-def test_a_crop_and_its_mirror_image_have_one_embedding(portrait):
-    crop, embed = np.asarray(portrait.resize((112, 112))), load_model().embed
-    assert np.allclose(*embed([crop, crop[:, ::-1].copy()]), atol=1e-3)
+@pytest.mark.parametrize("shrinking", [1.9, 2.3, 2.9, 3.7, 5.5])
+def test_lines_too_fine_for_the_smaller_picture_leave_no_moire(shrinking):
+    wave = 127 + 100 * np.sin(2 * np.pi * np.arange(900) / (1.3 * shrinking))
+    lines = np.tile(wave.astype(np.uint8)[None, :, None], (900, 1, 3))
+    for small in (warp(lines, 1 / shrinking, 0, 112), resized(lines, round(900 / shrinking))):
+        assert small[4:-4, 4:-4].std() < 0.3 * lines.std()
+
+
+@pytest.mark.parametrize("degrees", [-80, -30, 0, 15, 60])
+def test_yaw_is_the_angle_of_a_turned_head_however_it_is_tilted(degrees):
+    across, down, forward = np.array([(-32, 0, 0), (32, 0, 0), (0, 37, 27), (-26, 73, 0), (26, 73, 0)]).T
+    seen = across * np.cos(np.radians(degrees)) + forward * np.sin(np.radians(degrees)) + 1j * down
+    for tilt in (0, 0.5, np.pi):
+        points = seen * cmath.rect(2, tilt) + 300
+        assert yaw(np.stack([points.real, points.imag], axis=1)) == pytest.approx(degrees, abs=1)
 
 
 def test_a_face_that_fills_the_frame_is_found_at_any_size(samples):
@@ -78,22 +93,53 @@ def test_noise_of_any_shape_has_no_face(size):
 
 def test_a_face_is_the_subject_only_if_it_dominates_or_is_picked():
     boxes = np.array([[0, 0, 50, 50], [80, 80, 120, 120.0]])
-    assert [choose_face(boxes, 200, 200, how) for how in (None, "largest", "center", 1)] == [SEVERAL_FACES, 0, 1, 1]
+    assert [choose_face(boxes, 200, 200, how) for how in (None, "largest", "center", 1)] == [
+        Reason.SEVERAL_FACES,
+        0,
+        1,
+        1,
+    ]
     assert choose_face(np.array([[0, 0, 20, 20], [80, 80, 120, 120.0]]), 200, 200, None) == 1
 
 
 def test_poor_faces_are_undecided_with_the_reason(samples):
     portrait = samples[5][0]
     poor = {
-        quality.TOO_SMALL: portrait.resize((16, 20)),
-        quality.TOO_BLURRED: portrait.filter(ImageFilter.GaussianBlur(5)),
+        Reason.TOO_SMALL: portrait.resize((16, 20)),
+        Reason.TOO_DARK: portrait.point(lambda level: level // 6),
+        Reason.TOO_BLURRED: portrait.filter(ImageFilter.GaussianBlur(5)),
     }
     for reason, picture in poor.items():
         verdict = faceverify.verify(picture, picture)
-        assert verdict.decision == "undecided" and reason in verdict.reason
-    assert quality.problem(np.asarray(portrait.convert("RGB").resize((112, 112))) // 32, 112) == quality.TOO_DARK
+        assert (verdict.decision, verdict.code) == ("undecided", reason)
 
 
 def test_a_network_that_is_no_detector_is_refused(ada):
     with pytest.raises(ModelError, match="not a face detector"):
-        faceverify.detect(ada[0], detector=load_model().onnx_path)
+        faceverify.detect(ada[0], detector=SHIPPED_MODEL)
+
+
+def taking_floats(side):
+    """The shipped detector behind YuNet's input: floats, BGR, channels first, and of one size if `side` is a number."""
+    network = onnx.load(SHIPPED_DETECTOR / "detector.onnx")
+    graph, make = network.graph, onnx.helper
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array([2, 1, 0], np.int64), "reversed"))
+    graph.input[0].CopyFrom(make.make_tensor_value_info("input", onnx.TensorProto.FLOAT, [1, 3, side, side]))
+    graph.node.insert(0, make.make_node("Gather", ["input", "reversed"], ["rgb"], axis=1))
+    graph.node.insert(1, make.make_node("Transpose", ["rgb"], ["last"], perm=(0, 2, 3, 1)))
+    graph.node.insert(2, make.make_node("Cast", ["last"], ["pictures"], to=onnx.TensorProto.UINT8))
+    return network.SerializeToString()
+
+
+def test_a_detector_that_takes_floats_finds_the_same_faces(portrait, tmp_path):
+    write_model_folder(tmp_path, "detector.onnx", taking_floats(None), {})
+    assert faceverify.detect(portrait, detector=tmp_path) == faceverify.detect(portrait) != []
+
+
+@pytest.mark.parametrize("side", [None, 320, 640])
+def test_a_file_shaped_like_yunet_serves_for_photos_of_any_size(side, samples, group, tmp_path):
+    (tmp_path / "yunet.onnx").write_bytes(taking_floats(side))
+    pipeline, wide = Pipeline(detector=tmp_path / "yunet.onnx"), Image.new("L", (4000, 600), "gray")
+    for place in range(10):
+        wide.paste(samples[place][0], (50 + 410 * place, 40 * place))
+    assert [len(pipeline.detect(photo)) for photo in (group, wide, samples[0][0].resize((900, 1100)))] == [3, 10, 1]

@@ -1,11 +1,11 @@
 """What each cell of a tile should output."""
 
 import numpy as np
-from faceverify.faces.detect import STRIDES
 
-from faceverify.faces.detections import BOX, LANDMARKS
+from faceverify.faces.detector import STRIDES
 
 TILE = 160
+BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14  # the columns of a face, as a pack stores them
 _SIZES = {8: (11, 40), 16: (28, 96), 32: (72, 210)}  # the faces that each stride answers for
 _SLACK = 1.4
 
@@ -26,7 +26,7 @@ IS_FACE, OFFSETS, SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 0, slice(1, 15), 1
 
 
 def cell_targets(faces: np.ndarray) -> np.ndarray:
-    """`faces` has a detection's columns, with NaN for landmarks unknown and a score of 0 for a face to ignore."""
+    """`faces` has NaN for landmarks unknown and a score of 0 for a face to ignore."""
     targets = np.zeros((len(_CELLS), 18), np.float32)
     targets[:, SCORE_WEIGHT] = 1
     if not len(faces):

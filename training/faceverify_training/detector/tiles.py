@@ -8,14 +8,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from faceverify.faces.detect import Detector
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import warp
-from faceverify.faces.detections import BOX, LANDMARKS, SCORE, overlaps
+from faceverify.faces.detections import Detections, overlaps
+from faceverify.faces.detector import SUSPECT_SCORE, Detector
+from faceverify.faces.views import candidates_in, faces_in
+from faceverify.media.folders import photos_under
 from faceverify.media.photos import read_photo
-from faceverify.system.files import walk_photos
-from faceverify_training.detector.targets import TILE, cell_targets
+from faceverify_training.detector.mining import TEACHER_SURE
+from faceverify_training.detector.patterns import under_lines
+from faceverify_training.detector.targets import BOX, LANDMARKS, SCORE, TILE, cell_targets
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import degraded
 from faceverify_training.faces.pack import Pack
@@ -36,7 +39,7 @@ class Tiles:
         self._seed, self._teacher, self._boxes = seed, teacher, scenes
         random = np.random.default_rng(seed)
         self._scenes = random.permutation(list(scenes))
-        self._negatives = random.permutation([path for folder in negatives for path in walk_photos(folder)])
+        self._negatives = random.permutation([path for folder in negatives for path in photos_under(folder)])
         if not len(self._negatives):
             raise FaceVerifyError("no photos among the negatives; give a folder of pictures without people")
         kept = ~portraits.aside
@@ -47,28 +50,33 @@ class Tiles:
         self._portrait_odds = np.cumsum(weights, dtype=float)
         self._decoded = functools.lru_cache(3 * _PHOTOS_AT_HAND)(lambda path: read_photo(path).rgb)
         self._scene_faces = functools.cache(self._with_landmarks)
-        self._has_face = functools.cache(lambda path: (teacher.find(self._decoded(path))[:, SCORE] > 0.82).any())
+        self._has_face = functools.cache(lambda path: faces_in(teacher, self._decoded(path)).best_score > TEACHER_SURE)
+        self._shipped = Detector()
+        self._suspects = functools.cache(self._mistaken_for_faces)
         self.counts = {"scenes": len(scenes), "portraits": len(self._portraits), "negatives": len(self._negatives)}
 
     def batch(self, number: int, size: int) -> Batch:
         random = np.random.default_rng([self._seed, number])
-        kinds = (self._scene, self._portrait, self._negative)
-        tiles = [kinds[kind](number, random) for kind in random.choice(3, size, p=(0.42, 0.43, 0.15))]
+        kinds = (self._scene, self._portrait, self._row, self._negative)
+        tiles = [kinds[kind](number, random) for kind in random.choice(4, size, p=(0.46, 0.34, 0.06, 0.14))]
         tiles = [_mirrored(tile) if random.random() < 0.5 else tile for tile in tiles]
         return {
-            "tiles": np.stack([degraded(rgb, random, smallest=0.6) for rgb, _ in tiles]),
+            "tiles": np.stack([_varied(rgb, random) for rgb, _ in tiles]),
             "targets": np.stack([cell_targets(faces) for _, faces in tiles]),
         }
 
     def _with_landmarks(self, path: str) -> np.ndarray:
         faces = np.full((len(self._boxes[path]), 15), np.nan, np.float32)
         faces[:, BOX], faces[:, SCORE] = self._boxes[path], 1
-        for found in self._teacher.find(self._decoded(path)):
-            overlap = overlaps(found, faces)
-            upright = found[5] + found[7] < found[11] + found[13]
-            if overlap.max() > 0.5 and found[3] - found[1] > 32 and upright:
-                faces[overlap.argmax(), LANDMARKS] = found[LANDMARKS]
+        for found in faces_in(self._teacher, self._decoded(path)):
+            overlap, points = overlaps(found.boxes_xyxy[0], faces), found.landmarks_xy[0]
+            upright = points[:2, 1].sum() < points[3:, 1].sum()
+            if overlap.max() > 0.5 and found.heights[0] > 32 and upright:
+                faces[overlap.argmax(), LANDMARKS] = points.ravel()
         return faces
+
+    def _mistaken_for_faces(self, path: str) -> Detections:
+        return candidates_in(self._shipped, self._decoded(path), 256).suppressed(SUSPECT_SCORE)
 
     def _scene(self, number: int, random: np.random.Generator) -> Tile:
         path = _at_hand(self._scenes, number, random)
@@ -79,27 +87,56 @@ class Tiles:
             anywhere = complex(*random.uniform((0, 0), rgb.shape[1::-1]))
             return _placed(rgb, faces, random.uniform(0.3, 1), anywhere, TILE * (0.5 + 0.5j))
         chosen = random.choice(len(faces), p=sizes / sizes.sum())
-        size = min(_log_uniform(random, 14, 170), 1.6 * sizes[chosen])
+        size = min(_log_uniform(random, 12, 170), 1.6 * sizes[chosen])
         return _around(rgb, faces, chosen, size / sizes[chosen], random.normal(0, 0.12), random, framed=size > 60)
 
     def _portrait(self, number: int, random: np.random.Generator) -> Tile:
-        chosen = np.searchsorted(self._portrait_odds, random.uniform(0, self._portrait_odds[-1]))
-        faces = self._portrait_faces[[chosen]]
-        size = _log_uniform(random, *((16, 48), (48, 200), (200, 420))[random.choice(3, p=(0.15, 0.82, 0.03))])
+        rgb, faces = self._any_portrait(random)
+        size = _log_uniform(random, *((12, 48), (48, 200), (200, 420))[random.choice(3, p=(0.25, 0.72, 0.03))])
         scale = size / (faces[0, 2:4] - faces[0, 0:2]).max()
         tilt = np.clip(random.normal(0, random.choice((0.1, 0.4))), -0.8, 0.8)
-        background = self._negative(number, random)[0] if random.random() < 0.5 else None
-        rgb = read_photo(self._portraits[chosen]).rgb
-        return _around(rgb, faces, 0, scale, tilt, random, framed=size > 48, background=background)
+        # Besides the black that pads a picture: a scene, or the flat colour of a page or a collage.
+        backdrop, background = random.random(), None
+        if backdrop < 0.7:
+            background = self._negative(number, random)[0] if backdrop < 0.4 else _flat(random)
+        return _around(rgb, faces, 0, scale, tilt, random, framed=True, background=background)
+
+    def _any_portrait(self, random: np.random.Generator) -> Tile:
+        chosen = np.searchsorted(self._portrait_odds, random.uniform(0, self._portrait_odds[-1]))
+        return read_photo(self._portraits[chosen]).rgb, self._portrait_faces[[chosen]]
+
+    def _row(self, number: int, random: np.random.Generator) -> Tile:
+        """Portraits cheek to cheek, where two neighbours' halves look like one more face."""
+        tile, parts, size = np.zeros((TILE, TILE, 3), np.uint8), [], _log_uniform(random, 45, 130)
+        left, level = -random.uniform(0, 0.4 * size), random.uniform(55, TILE - 55)
+        while left < TILE:
+            rgb, faces = self._any_portrait(random)
+            x1, y1, x2, y2 = faces[0, BOX]
+            scale = size * random.uniform(0.9, 1.1) / (y2 - y1)
+            width = (x2 - x1) * scale * random.uniform(0.8, 1.35)
+            place = complex(left + width / 2, random.normal(level, 0.05 * size))
+            strip, moved = _placed(rgb, faces, scale, complex(x1 + x2, y1 + y2) / 2, place)
+            tile[:, max(0, round(left)) :] = strip[:, max(0, round(left)) :]
+            parts.append(moved)
+            left += width
+        return tile, np.concatenate(parts)
 
     def _negative(self, number: int, random: np.random.Generator) -> Tile:
         path = _at_hand(self._negatives, 3 * number, random)
         if self._has_face(path):
-            return np.full((TILE, TILE, 3), random.integers(256, size=3), np.uint8), _NO_FACES
-        rgb = self._decoded(path)
+            return _flat(random), _NO_FACES
+        rgb, suspects = self._decoded(path), self._suspects(path)
+        if len(suspects) and random.random() < 0.7:
+            hard = suspects[int(random.integers(len(suspects)))]
+            scale = 256 / max(rgb.shape) * _log_uniform(random, 0.6, 1.5)
+            return _placed(rgb, _NO_FACES, scale, complex(*hard.centres_xy[0]), complex(*random.uniform(50, 110, 2)))
         turn = _log_uniform(random, 0.8, 2.5) * TILE / max(rgb.shape) * 1j ** random.choice(4, p=(0.7, 0.1, 0.1, 0.1))
         focus = complex(*(random.uniform(0.3, 0.7, 2) * rgb.shape[1::-1]))
         return _placed(rgb, _NO_FACES, turn, focus, TILE * (0.5 + 0.5j))
+
+
+def _flat(random: np.random.Generator) -> np.ndarray:
+    return np.full((TILE, TILE, 3), random.integers(256, size=random.choice((1, 3))), np.uint8)
 
 
 def _at_hand(paths: np.ndarray, position: int, random: np.random.Generator) -> str:
@@ -153,6 +190,14 @@ def _placed(rgb: np.ndarray, faces: np.ndarray, turn: complex, focus: complex, p
     moved[:, 4:14:2], moved[:, 5:14:2] = points.real, points.imag
     moved[((centres_xy < 0) | (centres_xy > TILE)).any(axis=1), SCORE] = 0
     return warp(rgb, turn, shift, TILE), moved[((moved[:, 2:4] > 0) & (moved[:, 0:2] < TILE)).all(axis=1)]
+
+
+def _varied(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    lines, grey = random.random(2)
+    rgb = under_lines(rgb, random) if lines < 0.07 else rgb
+    if grey < 0.1:  # Without the colour of skin, small faces are much harder to find.
+        rgb = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return degraded(rgb, random, smallest=0.6)
 
 
 def _mirrored(tile: Tile) -> Tile:

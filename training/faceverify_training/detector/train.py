@@ -1,14 +1,15 @@
 """`train detector`, which ends by exporting what it trained."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import keras
 import numpy as np
-from faceverify.faces.detect import STRIDES, Detector
 from keras import ops
 
+from faceverify.faces.detector import STRIDES, Detector, DetectorSettings
 from faceverify.models.card import write_model_folder
 from faceverify_training.detector import targets
 from faceverify_training.detector.network import HEADS, build_detector
@@ -56,7 +57,7 @@ def train_detector(
 
     exact = build_detector()
     exact.set_weights(network.get_weights())
-    card = {"training": state.stages, "licence": licence}
+    card = {"settings": asdict(DetectorSettings()), "training": state.stages, "licence": licence}
     write_model_folder(run.out / "model", "detector.onnx", _as_onnx(exact, sample(256)), card)
     return state
 

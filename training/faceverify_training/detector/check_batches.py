@@ -1,0 +1,144 @@
+"""Batches for the face check. Whether a real face wears sunglasses is model-labelled, by how dark its eyes are."""
+
+import cmath
+
+import cv2
+import numpy as np
+
+from faceverify.faces.align import TEMPLATE_XY, warp
+from faceverify.faces.check import CHECK_SIDE, Chances, halved
+from faceverify.models.embedder import CROP_SIDE
+from faceverify_training.detector.patterns import under_lines
+from faceverify_training.engine.devices import Batch
+from faceverify_training.faces.augment import degraded
+from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.pack import Pack
+
+Example = tuple[np.ndarray, Chances]
+UNKNOWN = -1  # a label that adds nothing to the loss
+
+_NO_FACE = Chances(0, UNKNOWN, UNKNOWN)
+_LEFT_EYE_X, _RIGHT_EYE_X = TEMPLATE_XY[:2, 0].tolist()
+_EYE_Y = TEMPLATE_XY[0, 1].item()
+_MOST_PORTRAITS = 80_000
+
+
+class CheckBatches:
+    def __init__(self, portraits: Pack, real_masks: Pack | None, mined: dict[str, np.ndarray], seed: int) -> None:
+        self._portraits, self._mined, self._seed = portraits, mined, seed
+        self._kept = np.random.default_rng(seed).permutation(np.flatnonzero(~portraits.aside))[:_MOST_PORTRAITS]
+        masks = [halved(real_masks[row]) for row in np.flatnonzero(~real_masks.aside)] if real_masks else []
+        self._real_masks = np.array(masks)
+        dark = np.array([_has_dark_eyes(portraits[row]) for row in self._kept])
+        self._plain = self._kept[~dark]
+        self._wearers = np.array([row for row in self._kept[dark] if wears_sunglasses(portraits[row])], int)
+        self.counts = {"portraits": len(self._kept), "real_masks": len(self._real_masks)}
+        self.counts |= {f"mined_{kind}": len(crops) for kind, crops in mined.items()}
+        # Each kind's share, or 0 where the data has none of it.
+        shares = {
+            self._portrait: 0.24,
+            self._scene_face: 0.16 * bool(len(mined["faces"])),
+            self._real_mask: 0.025 * bool(len(self._real_masks)),
+            self._drawn_mask: 0.05,
+            self._real_sunglasses: 0.025 * bool(len(self._wearers)),
+            self._added_sunglasses: 0.05,
+            self._non_face: 0.36 * bool(len(mined["non_faces"])),
+            self._phantom: 0.05,
+            self._overturned: 0.04,
+        }
+        self._kinds, self._odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
+
+    def batch(self, number: int, size: int) -> Batch:
+        random = np.random.default_rng([self._seed, number])
+        examples = [self._kinds[kind](random) for kind in random.choice(len(self._kinds), size, p=self._odds)]
+        return {
+            "crops": np.stack([_varied(crop, random) for crop, _ in examples]),
+            "labels": np.array([labels for _, labels in examples], np.float32),
+        }
+
+    def _portrait(self, random: np.random.Generator) -> Example:
+        crop = self._portraits[_one(self._kept, random)]
+        return halved(crop), Chances(1, 0, UNKNOWN if _has_dark_eyes(crop) else 0)
+
+    def _scene_face(self, random: np.random.Generator) -> Example:
+        return _one(self._mined["faces"], random), Chances(1, UNKNOWN, UNKNOWN)
+
+    def _real_mask(self, random: np.random.Generator) -> Example:
+        return _one(self._real_masks, random), Chances(1, 1, UNKNOWN)
+
+    def _drawn_mask(self, random: np.random.Generator) -> Example:
+        row = _one(self._plain, random)
+        return halved(masked(self._portraits[row], self._portraits.nose_offsets[row], random)), Chances(1, 1, 0)
+
+    def _real_sunglasses(self, random: np.random.Generator) -> Example:
+        return halved(self._portraits[_one(self._wearers, random)]), Chances(1, 0, 1)
+
+    def _added_sunglasses(self, random: np.random.Generator) -> Example:
+        crop, has_mask = self._portraits[_one(self._plain, random)], random.random() < 0.08
+        if len(self._wearers) and random.random() < 0.5:
+            crop = with_sunglasses(crop, self._portraits[_one(self._wearers, random)], random)
+        else:
+            crop = with_drawn_sunglasses(crop, random)
+        return halved(masked(crop, 0, random) if has_mask else crop), Chances(1, has_mask, 1)
+
+    def _non_face(self, random: np.random.Generator) -> Example:
+        crop = _one(self._mined["non_faces"], random)
+        return cv2.cvtColor(crop, cv2.COLOR_RGB2BGR) if random.random() < 0.1 else crop, _NO_FACE
+
+    def _phantom(self, random: np.random.Generator) -> Example:
+        """The inner eyes of two neighbours, where one face's eyes belong."""
+        left_end, right_start, gap = random.integers((81, 12, 0), (101, 31, 5)).tolist()
+        left, right = (self._portraits[_one(self._kept, random)] for _ in range(2))
+        between = np.full((CROP_SIDE, gap, 3), random.integers(256), np.uint8)
+        row = np.hstack([left[:, :left_end], between, np.roll(right[:, right_start:], random.integers(-5, 6), axis=0)])
+        far_eye_x = left_end + gap + _LEFT_EYE_X - right_start
+        scale = (_RIGHT_EYE_X - _LEFT_EYE_X) / (far_eye_x - _RIGHT_EYE_X) * random.uniform(0.9, 1.35)
+        shift = complex(CROP_SIDE / 2, _EYE_Y) - scale * complex((_RIGHT_EYE_X + far_eye_x) / 2, _EYE_Y)
+        return halved(warp(row, scale, shift, CROP_SIDE)), _NO_FACE
+
+    def _overturned(self, random: np.random.Generator) -> Example:
+        turn = cmath.rect(random.uniform(0.75, 1.2), random.normal(0, 0.2)) * (-1, -1, 1j, -1j)[random.integers(4)]
+        shift = complex(*random.normal((56, 70), 5)) - turn * complex(56, 70)
+        return halved(warp(self._portraits[_one(self._kept, random)], turn, shift, CROP_SIDE)), _NO_FACE
+
+
+def with_drawn_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Two flat lenses, round or square, and a bridge."""
+    drawn, (width, height, drop) = crop_rgb.copy(), random.integers((12, 8, -1), (19, 14, 4)).tolist()
+    colour, y = (random.uniform(0, 35) + random.uniform(0, 25, 3)).tolist(), round(_EYE_Y) + drop
+    is_round, reach = random.random() < 0.7, (20, 44)[random.integers(2)]
+    for x in (round(_LEFT_EYE_X), round(_RIGHT_EYE_X)):
+        if is_round:
+            cv2.ellipse(drawn, (x, y), (width, height), 0, 0, 360, colour, cv2.FILLED)
+        else:
+            cv2.rectangle(drawn, (x - width, y - height), (x + width, y + height), colour, cv2.FILLED)
+    cv2.line(drawn, (56 - reach, y - 3), (56 + reach, y - 3), colour, 2)
+    opacity = min(1.0, random.uniform(0.8, 1.3))
+    return cv2.addWeighted(drawn, opacity, crop_rgb, 1 - opacity, 0)
+
+
+def _has_dark_eyes(crop_rgb: np.ndarray) -> bool:
+    """Sunglasses or only shadow: about half of such faces have each."""
+    red = crop_rgb[..., 0]
+    return max(cv2.mean(red[46:61, 30:47])[0], cv2.mean(red[46:61, 65:82])[0]) < 0.47 * cv2.mean(red[70:84, 36:76])[0]
+
+
+def _one(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    return rows[random.integers(len(rows))]
+
+
+def _varied(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Faces and other things get the same changes, so that no change tells them apart."""
+    mirror, cut, lines, blur = random.random(4)
+    zoom, tilt, right, down = random.normal(0, (0.05, 0.05, 1, 1))
+    turn, centre = cmath.exp(complex(zoom, tilt)), complex(28, 34)
+    crop = cv2.flip(crop, 1) if mirror < 0.5 else crop
+    if lines < 0.05:
+        crop = under_lines(crop, random, (2.5, 8))
+    if blur < 0.04:
+        crop = cv2.GaussianBlur(crop, (0, 0), random.uniform(1, 3))
+    crop = warp(degraded(crop, random, smallest=0.35), turn, centre * (1 - turn) + complex(right, down), CHECK_SIDE)
+    if cut < 0.25:
+        left, top, right, bottom = random.integers(1, (14, 19, 14, 8))
+        crop[:top] = crop[-bottom:] = crop[:, :left] = crop[:, -right:] = 0
+    return crop

@@ -1,0 +1,59 @@
+"""What the detector takes for faces, rightly or wrongly, as the face check would be shown it."""
+
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from faceverify.faces.align import similarity_to_template, warp
+from faceverify.faces.check import CHECK_SIDE, halved
+from faceverify.faces.detections import Detections, overlaps
+from faceverify.faces.detector import SUSPECT_SCORE, Detector
+from faceverify.media.photos import read_photo
+from faceverify.models.embedder import CROP_SIDE
+
+TEACHER_SURE = 0.82  # the score from which the teacher's face in a picture "of nobody" is taken to be somebody
+
+_LOW_SCORE = 0.04  # the detector errs too seldom to teach from its sure mistakes alone
+_LEAST_HEIGHT = 24
+
+
+def mined(
+    scenes: dict[str, np.ndarray], negatives: Iterable[str], detector: Detector, teacher: Detector
+) -> dict[str, np.ndarray]:
+    """Crops of `faces` by the scenes' boxes, and of `non_faces` from the scenes and the pictures of nobody."""
+    faces, non_faces = [], []
+    for number, (path, boxes) in enumerate(scenes.items()):
+        rgb = read_photo(path).rgb
+        found = _suspects(detector, rgb, (0.5, 0.3)[number % 2])
+        overlap = np.array([overlaps(box, boxes).max() for box in found.boxes_xyxy])
+        faces += _crops(rgb, found[(overlap > 0.5) & (found.scores > SUSPECT_SCORE)][:12])
+        non_faces += _crops(rgb, found[overlap < 0.05][:8])
+    for path in negatives:
+        non_faces += _non_faces(read_photo(path, 320).rgb, detector, teacher)
+    shape = (-1, CHECK_SIDE, CHECK_SIDE, 3)
+    return {
+        "faces": np.array(faces, np.uint8).reshape(shape),
+        "non_faces": np.array(non_faces, np.uint8).reshape(shape),
+    }
+
+
+def _non_faces(rgb: np.ndarray, detector: Detector, teacher: Detector) -> Iterator[np.ndarray]:
+    side = max(rgb.shape)
+    for quarters, view_side in ((0, 256), (0, 128), (1 + side % 3, 160)):
+        turned = np.ascontiguousarray(np.rot90(rgb, quarters))
+        found = _suspects(detector, turned, view_side / side)[:3]
+        for crop, score in zip(_crops(turned, found), found.scores, strict=True):
+            framed = cv2.copyMakeBorder(crop, 4, 4, 4, 4, cv2.BORDER_REPLICATE)
+            if score < SUSPECT_SCORE or teacher.candidates(framed).best_score < TEACHER_SURE:
+                yield crop
+
+
+def _suspects(detector: Detector, rgb: np.ndarray, scale: float) -> Detections:
+    view = cv2.resize(rgb, None, fx=scale, fy=scale)
+    found = detector.candidates(view, _LOW_SCORE).suppressed(_LOW_SCORE, most=40).transformed(1 / scale)
+    return found[found.heights >= _LEAST_HEIGHT]
+
+
+def _crops(rgb: np.ndarray, found: Detections) -> list[np.ndarray]:
+    return [halved(warp(rgb, *similarity_to_template(points), CROP_SIDE)) for points in found.landmarks_xy]
