@@ -9,7 +9,7 @@ from pathlib import Path
 from common import options
 from faceverify.media.folders import labelled_photos
 from faceverify_training.engine.loop import Run
-from faceverify_training.networks.architectures import DESIGNS, FACE_NETWORK, Architecture
+from faceverify_training.networks.architectures import DESIGNS, Architecture
 from faceverify_training.pictures.classifier import PictureClassifier
 from faceverify_training.pictures.train import train_on_pictures
 
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     print("| Network | Steps | Method | Top-1 | Top-5 |\n" + "| --- " * 5 + "|")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for design in (design for design in DESIGNS if design != FACE_NETWORK):
+        for design in (design for design, row in DESIGNS.items() if not row.embedding):
             run = Run(scratch / design, steps=given.steps, batch=64, rate=0.02)
             trained(given, design, design, run, METHODS if design == "vgg11" else METHODS[:1])
         run = Run(scratch / "a", steps=3 * given.steps, batch=64)

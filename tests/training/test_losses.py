@@ -5,7 +5,6 @@ import pytest
 
 from faceverify.models.embedder import unit_length
 from faceverify_training.engine.optimizer import orthogonalised
-from faceverify_training.faces.teacher import resembling
 from faceverify_training.networks.losses import contrastive_loss, margin_softmax, triplet_loss
 
 PEOPLE = np.array([0, 0, 0, 1, 1, 2, 2, 3, -1, -1], np.int32)
@@ -50,14 +49,3 @@ def test_the_margin_is_taken_from_the_right_person_and_unknown_faces_cost_nothin
 def test_orthogonalising_brings_every_singular_value_near_one(shape):
     matrix = (np.random.default_rng(0).normal(size=shape) * np.linspace(0.1, 3, shape[1])).astype(np.float32)
     assert np.linalg.svd(orthogonalised(matrix), compute_uv=False) == pytest.approx(np.ones(16), abs=0.35)
-
-
-def test_a_reserved_person_is_left_out_with_all_their_faces():
-    faces = unit_length(np.array([[1, 0.1, 0], [0.5, 1, 0], [0, 1, 0], [1, 0, 0.1], [0, 0, 1]]))
-    assert list(resembling(faces, np.array([0, 0, 1, -1, -1]), np.array([[1.0, 0, 0]]))) == [
-        True,
-        True,
-        False,
-        True,
-        False,
-    ]

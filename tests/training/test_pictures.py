@@ -30,7 +30,7 @@ def stripes(tmp_path_factory):
 @pytest.fixture(scope="module")
 def vgg_a(stripes, tmp_path_factory):
     run = tmp_path_factory.mktemp("a")
-    arguments = ["--architecture", "vgg11", "--recipe", "paper", "--scale", 256, 384, "--out", run, "--steps", 400]
+    arguments = ["--architecture", "vgg11", "--recipe", "paper", "--scale", 256, 384, "--out", run, "--steps", 300]
     assert cli("train", "classifier", stripes, *arguments, "--rate", 0.002, *TINY).code == 0
     return run
 

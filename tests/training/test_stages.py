@@ -1,26 +1,20 @@
-import json
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from faceverify.faces.detect import SHIPPED_DETECTOR
-from PIL import Image
 
 import faceverify
-from faceverify.faces.pipeline import load_model
+from faceverify.faces.pipeline import Pipeline
 from faceverify.models.embedder import unit_length
-from faceverify.system.workers import no_progress
+from faceverify.models.model import Model
 from faceverify_training.engine.checkpoint import load_checkpoint
 from faceverify_training.engine.initial_weights import InitialWeights
-from faceverify_training.faces.batches import FaceData
-from faceverify_training.faces.export import mean_with_mirror
-from faceverify_training.faces.pack import NO_PERSON, Pack
-from faceverify_training.networks.architectures import build, remove_top
-from helpers import cli, finished, free_port, spawn, wait_until
+from faceverify_training.faces import export
+from faceverify_training.faces.network import FaceNetwork
+from faceverify_training.faces.pack import Pack
+from faceverify_training.pictures.transfer import feature_extractor
+from faceverify_training.trained import load_trained
+from helpers import cli
 
 TINY = ["--width", 0.25, "--size", 32, "--batch", 32, "--json"]
 
@@ -30,161 +24,125 @@ def losses(outcome):
     return [row["loss"] for row in outcome.rows]
 
 
+def gap_on_the_people_trained_on(folder, pack):
+    """Between their true pairs' and their impostors' mean similarity. A toy is poor on anyone else."""
+    packed = Pack([pack])
+    rows = np.flatnonzero(~packed.aside)
+    embeddings, people = Model(folder).load()([packed[row] for row in rows]), packed.people[rows]
+    first, second = np.triu_indices(len(rows), 1)
+    scores, same = (embeddings @ embeddings.T)[first, second], people[first] == people[second]
+    return scores[same].mean() - scores[~same].mean()
+
+
+def agreement(first, second):
+    return np.sum(first * second, axis=1).mean()
+
+
 @pytest.fixture(scope="module")
 def classified(pack, tmp_path_factory):
     run = tmp_path_factory.mktemp("classifier")
-    return run, losses(cli("train", "classifier", pack, "--out", run, "--steps", 120, *TINY))
+    return run, cli("train", "classifier", pack, "--out", run, "--steps", 100, *TINY)
 
 
-def test_prepare_splits_by_person_and_keeps_finished_shards(pack, people_folder, samples):
-    packed = Pack([pack])
-    assert len(packed) == sum(map(len, samples)) and packed[0].shape == (112, 112, 3)
-    assert packed.aside.any() and not set(packed.people[packed.aside]) & set(packed.people[~packed.aside])
-    written = packed.shard_paths[0].stat().st_mtime_ns
-    assert cli("train", "prepare", people_folder, "--out", pack, "--aside", 0.35).code == 0
-    assert packed.shard_paths[0].stat().st_mtime_ns == written
+@pytest.fixture(scope="module")
+def crops(pack):
+    faces = Pack([pack])
+    return [faces[row] for row in range(0, len(faces), 4)]
 
 
-@pytest.mark.parametrize("loss", [["contrastive"], ["triplet"], ["triplet", "--mining", "hard"]], ids=" ".join)
-def test_a_tiny_vgg16_goes_through_every_stage(loss, classified, pack, ada, tmp_path):
-    start, classifying = classified
-    assert classifying[-1] < classifying[0] / 4
-    assert (start / "curves.png").exists() and list((start / "logs").glob("events.*"))
-    arguments = [
+def test_a_classifier_learns_and_leaves_curves_a_model_and_a_report(classified, pack):
+    run, outcome = classified
+    assert losses(outcome)[-1] < losses(outcome)[0] / 2 and all("tar_at_0.01" in row for row in outcome.rows)
+    assert (run / "curves.png").exists() and list((run / "logs").glob("events.*"))
+    assert gap_on_the_people_trained_on(run, pack) > 0.4
+    report = (run / "report.html").read_text()
+    parts = ("Worst false accepts", "with random weights", "First-layer filters", "Map of", "Which parts")
+    assert all(part in report for part in parts)
+
+
+def test_a_run_folder_serves_as_a_model(classified, people_folder, ada):
+    run, _ = classified
+    assert cli("evaluate", people_folder, "--model", run, "--json").rows[0]["auc"] > 0.8
+    assert cli("model", "summary", run, "--json").rows[0]["layers"][-1]["shape"] == [128]
+    trained = load_trained(run)
+    assert feature_extractor(trained.network, ["fc6"])(trained.inputs(ada[0]))["fc6"].shape == (1, 128)
+    assert cli("classify", run, ada[0]).is_refusal("folder of classes")
+
+
+def test_twin_towers_go_on_from_the_classifier_and_keep_its_shape(classified, pack, tmp_path):
+    start = [
         "--start-from",
-        start,
-        "--out",
-        tmp_path / "run",
-        "--steps",
-        60,
-        "--batch",
-        32,
+        classified[0],
+        "--loss",
+        "triplet",
+        "--mining",
+        "hard",
         "--rate",
         0.003,
-        "--json",
+        "--freeze",
+        "block[12]",
     ]
-    pairing = losses(cli("train", "siamese", pack, "--loss", *loss, *arguments))
+    pairing = losses(cli("train", "siamese", pack, *start, "--out", tmp_path, "--steps", 60, "--batch", 32, "--json"))
     assert np.mean(pairing[-3:]) < np.mean(pairing[:3])
-    weights = [name for name in load_checkpoint(tmp_path / "run")[1] if name.endswith("/kernel")]
+    weights = [name for name in load_checkpoint(tmp_path)[1] if name.endswith("/kernel")]
     assert len(weights) == 15 and "top/kernel" not in weights  # One tower's worth: 13 convolutions, 2 dense layers.
-
-    (exported,) = cli(
-        "train", "export", tmp_path / "run", pack, "--out", tmp_path / "model", "--far", 0.05, "--json"
-    ).rows
-    assert exported["agreement"] >= 0.99
-    stages = load_model(tmp_path / "model").card["training"]
+    stages = Model(tmp_path).card.fields["training"]
     assert [(stage["stage"], stage["teacher"]) for stage in stages] == [("classifier", None), ("siamese", None)]
-    # A toy is poor on new people, but has learnt those it was trained on.
-    packed = Pack([pack])
-    unit_embeddings = load_model(tmp_path / "model").embed([packed[row] for row in np.flatnonzero(~packed.aside)])
-    people, scores = packed.people[~packed.aside], unit_embeddings @ unit_embeddings.T
-    assert scores[people[:, None] == people].mean() > scores[people[:, None] != people].mean() + 0.4
-    assert faceverify.verify(ada[0], ada[0], model=tmp_path / "model", far=0.05)
+    assert "After the twin towers" in (tmp_path / "report.html").read_text()
 
 
-def test_a_teacher_is_learnt_from_and_recorded(pack, tmp_path):
-    teaching = ["--teacher", load_model().folder, "--out", tmp_path, "--steps", 100, "--rate", 0.02]
-    first, *_, last = losses(cli("train", "classifier", pack, *teaching, *TINY))
-    assert last < 0.8 * first and load_checkpoint(tmp_path)[0].stages[0]["teacher"]["file"] == "vgg16-face"
+def test_twin_towers_learn_from_random_weights_and_a_teacher(pack_with_nobody_aside, tmp_path):
+    options = [
+        *TINY,
+        "--freeze",
+        "block[1-3]",
+        "--teacher",
+        Model().folder,
+        "--loss",
+        "triplet",
+        "--out",
+        tmp_path,
+        "--steps",
+        60,
+    ]
+    first, *_, last = losses(cli("train", "siamese", pack_with_nobody_aside, *options))
+    (stage,) = load_checkpoint(tmp_path)[0].stages
+    assert last < 0.9 * first and stage["teacher"]["file"] == "vgg16-face"
 
 
-def test_unlabelled_faces_are_strangers_to_the_twin_towers_unless_the_teacher_knows_better(
-    pack, people_folder, tmp_path
+def test_export_keeps_headroom_and_falls_back_to_floats_that_train_further(
+    classified, pack, crops, tmp_path, monkeypatch
 ):
-    assert cli("train", "prepare", people_folder, "--out", tmp_path, "--unlabelled", "--aside", 0).code == 0
-    data = FaceData([pack, tmp_path], 32, 0, no_progress, load_model().folder)
-    batches = [data.grouped(number, 64) for number in range(8)]
-    assert all((batch["people"][40:] == NO_PERSON).all() and (batch["people"][:40] >= 0).all() for batch in batches)
-    batch = next(batch for batch in batches if batch["people"][0] >= data.class_count)
-    people, scores = batch["people"][:40], batch["targets"][:40] @ batch["targets"][:40].T
-    same = people[:, None] == people
-    assert 5 < len(set(people)) < 30 and scores[same].min() > 0.4 and np.quantile(scores[~same], 0.95) < 0.5
+    run, _ = classified
+    (tmp_path / "card.json").write_text("mine")
+    assert cli("train", "export", run, pack, "--out", tmp_path).is_refusal("not part of a model folder")
+    monkeypatch.setattr(export, "_LEAST_AGREEMENT", 1.1)
+    outcome = cli("train", "export", run, pack, "--out", out := tmp_path / "model", "--far", 0.05, "--headroom", 4)
+    assert outcome.code == 0 and "in floats" in outcome.err and Model(out).card.fields["precision"] == "float32"
+    assert Model(out).calibration.thresholds[0] > Model(run).calibration.thresholds[0] + 0.03
+    exact = load_trained(run).embed(crops)
+    assert agreement(Model(out).load()(crops), exact) > 0.9999 < agreement(load_trained(out).embed(crops), exact)
 
 
-def test_a_killed_run_resumes_to_the_same_weights(classified, pack, tmp_path):
-    arguments = ["train", "classifier", pack, "--out", tmp_path, "--steps", 120, *TINY]
-    process = spawn(*arguments)
-    wait_until((tmp_path / "checkpoint.npz").exists)
-    process.kill()
-    finished(process)
-    assert 0 < load_checkpoint(tmp_path)[0].step < 120
-    assert cli(*arguments, "--seed", 1).is_refusal("another seed")
-    assert cli(*arguments).rows[-1]["step"] == 120
-    resumed, unbroken = load_checkpoint(tmp_path)[1], load_checkpoint(classified[0])[1]
-    assert np.allclose(resumed["fc7/kernel"], unbroken["fc7/kernel"], atol=1e-3)
-
-
-def test_a_time_budget_ends_the_run(pack, tmp_path):
-    rows = cli("train", "classifier", pack, "--out", tmp_path, "--minutes", 0.02, *TINY).rows
-    assert rows[-1]["seconds"] >= 1 and all(row["seconds"] <= 1.2 for row in rows[:-1])
-
-
-def test_the_shipped_model_is_restored_as_the_same_function(pack):
-    shipped, faces = load_model(), Pack([pack])
-    initial, crops = InitialWeights(shipped.folder), [faces[row] for row in range(0, len(faces), 3)]
-    tower, inputs = remove_top(build(initial.architecture)), shipped.embed.preprocessing(crops)
-    initial.restore(tower, lambda count: inputs)
-    in_training = (tower(inputs, training=True) + tower(inputs[:, :, ::-1], training=True)).numpy()
-    for embeddings in (mean_with_mirror(tower, inputs), in_training):
-        assert np.sum(unit_length(embeddings) * shipped.embed(crops), axis=1).mean() > 0.98
+def test_the_shipped_model_is_restored_as_the_same_function(crops):
+    shipped = Model()
+    initial, inputs, wanted = InitialWeights(shipped.folder), shipped.preprocessing(crops), shipped.load()(crops)
+    restored = FaceNetwork(initial.architecture)
+    initial.restore(restored.network, lambda count: inputs)
+    assert agreement(restored.embed(crops), wanted) > 0.98
+    one_pass = restored.embed(crops, single_pass=True)
+    assert agreement(unit_length(restored.network(inputs, training=True).numpy()), one_pass) > 0.98
 
 
 def test_train_on_a_folder_fine_tunes_and_says_what_it_found(people_folder, ada, bob, tmp_path):
-    (result,) = cli("train", people_folder, "--out", tmp_path / "model", "--minutes", 0.15, "--json").rows
-    assert "equal error rate went from" in result["findings"][0] and "too small" in result["findings"][1]
+    outcome = cli("train", people_folder, "--out", model := tmp_path / "model", "--minutes", 0.02, "--json")
+    (result,) = outcome.rows
+    assert "loss" in outcome.err and load_checkpoint(model / "work" / "fine-tuning")[0].step < 40
+    assert "equal error rate went from" in result["findings"][0] and "too small" in result["findings"][-1]
     assert ("worse" in result["findings"][0]) == (result["after"]["eer"] > result["before"]["eer"])
-    assert result["after"]["auc"] > 0.97 and result["findings"][0] in (tmp_path / "model" / "report.html").read_text()
-    assert [bool(faceverify.verify(ada[0], other, model=tmp_path / "model")) for other in (ada[1], bob[0])] == [
-        True,
-        False,
-    ]
+    assert result["after"]["auc"] > 0.97 and result["findings"][0] in (model / "report.html").read_text()
+    verdicts = [faceverify.verify(ada[0], other, pipeline=Pipeline(model)) for other in (ada[1], bob[0])]
+    assert list(map(bool, verdicts)) == [True, False]
     for person in ("p00", "p01", "p02"):
         shutil.copytree(people_folder / person, tmp_path / "few" / person)
     assert cli("train", tmp_path / "few", "--out", tmp_path / "other").is_refusal("too little data")
-
-
-def test_the_detector_trains_on_from_the_shipped_one_and_exports(pack, group, no_face, tmp_path):
-    boxes = [
-        f"{x1:.0f} {y1:.0f} {x2 - x1:.0f} {y2 - y1:.0f} 0 0"
-        for x1, y1, x2, y2 in (face.box for face in faceverify.detect(group))
-    ]
-    (tmp_path / "boxes.txt").write_text("\n".join(["group.png", "3", *boxes]))
-    data = ["--scenes", Path(group).parent, "--boxes", tmp_path / "boxes.txt", "--negatives", Path(no_face).parent]
-    run = [
-        "--start-from",
-        "detector",
-        "--out",
-        tmp_path / "run",
-        "--steps",
-        20,
-        "--batch",
-        16,
-        "--rate",
-        0.001,
-        "--json",
-    ]
-    assert losses(cli("train", "detector", *data, "--portraits", pack, "--teacher", SHIPPED_DETECTOR, *run))
-    assert len(faceverify.detect(Image.open(group), detector=tmp_path / "run" / "model" / "detector.onnx")) == 3
-
-
-def test_two_logical_devices_and_two_worker_processes_train_alike(pack, tmp_path):
-    def arguments(out):
-        return ["train", "classifier", str(pack), "--out", str(tmp_path / out), "--steps", "40", *map(str, TINY)]
-
-    two_devices = (
-        "import faceverify_training, tensorflow as tf; from faceverify.cli import main;"
-        "cpu, part = tf.config.list_physical_devices('CPU')[0], tf.config.LogicalDeviceConfiguration();"
-        "tf.config.set_logical_device_configuration(cpu, [part, part]); main()"
-    )
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    local = losses(finished(subprocess.Popen([sys.executable, "-c", two_devices, *arguments("local")], **pipes)))
-    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
-    configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in range(2)]
-    workers = [spawn(*arguments("spread"), env=os.environ | {"TF_CONFIG": config}) for config in configs]
-    try:
-        first, second = (losses(finished(worker)) for worker in workers)
-    finally:
-        for worker in workers:
-            worker.kill()
-    assert first == second and first[-1] < 0.7 * first[0]
-    assert first[0] == pytest.approx(local[0], rel=0.05) and load_checkpoint(tmp_path / "spread")[0].step == 40

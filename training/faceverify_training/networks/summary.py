@@ -37,6 +37,7 @@ class Summary:
 def summarise(architecture: Architecture, classes: int) -> Summary:
     with keras.StatelessScope(initialize_variables=False):  # Shapes are enough; 138 million values are not needed.
         network = build(architecture, classes)
+    keras.utils.clear_session(free_memory=False)  # Or Keras would give them values when it next builds a network.
     return summary_of(network, architecture.name)
 
 

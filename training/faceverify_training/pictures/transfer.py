@@ -11,7 +11,7 @@ from faceverify_training.networks.layers import Tensor
 
 _APPLICATIONS = {"vgg16": keras.applications.VGG16, "vgg19": keras.applications.VGG19}
 _THEIR_NAMES = {"fc6": "fc1", "fc7": "fc2", "top": "predictions"}
-_WITH_TOP_BYTES = 200 * 2**20  # the convolutions alone take 80 MB, and the dense layers 490 MB more
+_WITH_TOP_BYTES = 100 * 2**20  # the convolutions alone take 80 MB, and the dense layers 490 MB more
 
 
 def feature_extractor(network: keras.Model, names: Sequence[str]) -> keras.Model:

@@ -1,0 +1,109 @@
+import cv2
+import numpy as np
+import pytest
+
+from faceverify import FaceVerifyError
+from faceverify.models.embedder import unit_length
+from faceverify.models.model import SHIPPED_MODEL
+from faceverify.system.workers import no_progress
+from faceverify_training.faces import spreading
+from faceverify_training.faces.batches import FaceData
+from faceverify_training.faces.illustrations import occlusion_sensitivity
+from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.pack import NO_PERSON, Pack
+from faceverify_training.faces.targets import TargetSpace, means_of_the_others, toward_person
+from faceverify_training.faces.teacher import resembling
+from helpers import cli
+
+
+def test_prepare_splits_by_person_and_keeps_finished_shards(pack, people_folder, samples):
+    packed = Pack([pack])
+    assert len(packed) == sum(map(len, samples)) and packed[0].shape == (112, 112, 3)
+    assert packed.aside.any() and not set(packed.people[packed.aside]) & set(packed.people[~packed.aside])
+    written = packed.shard_paths[0].stat().st_mtime_ns
+    assert cli("train", "prepare", people_folder, "--out", pack, "--aside", 0.35).code == 0
+    assert packed.shard_paths[0].stat().st_mtime_ns == written
+
+
+def test_prepare_sets_enough_people_aside_and_replaces_no_other_file(people_folder, tmp_path):
+    (tmp_path / "pack.json").write_text("mine")
+    assert cli("train", "prepare", people_folder, "--out", tmp_path).is_refusal("not part of a pack")
+    assert cli("train", "prepare", people_folder, "--out", tmp_path / "pack").code == 0
+    packed = Pack([tmp_path / "pack"])
+    assert len(set(packed.people[packed.aside])) == 10
+
+
+def test_unlabelled_faces_are_strangers_to_the_twin_towers_unless_the_teacher_knows_better(
+    pack, people_folder, tmp_path
+):
+    assert cli("train", "prepare", people_folder, "--out", tmp_path, "--unlabelled", "--aside", 0).code == 0
+    data = FaceData([pack, tmp_path], 32, 128, 0, no_progress, SHIPPED_MODEL)
+    batches = [data.grouped(number, 52) for number in range(8)]
+    assert all((batch["people"][39:] == NO_PERSON).all() and (batch["people"][:39] >= 0).all() for batch in batches)
+    batch = next(batch for batch in batches if batch["people"][0] >= data.class_count)
+    people, scores = batch["people"][:39], batch["targets"][:39] @ batch["targets"][:39].T
+    same = people[:, None] == people
+    assert 5 < len(set(people)) < 30 and scores[same].min() > 0.4 and np.quantile(scores[~same], 0.95) < 0.5
+    # The unlabelled pack shows the people set aside as well, and the teacher finds them there.
+    left_out = set(data.pack.photos[data.pack.aside])
+    assert np.mean([photo in left_out for photo in data.pack.photos[data.faces]]) < 0.02
+
+
+def test_a_reserved_person_is_left_out_with_all_their_faces():
+    faces = unit_length(np.array([[1, 0.1, 0], [0.5, 1, 0], [0, 1, 0], [1, 0, 0.1], [0, 0, 1]]))
+    found = resembling(faces, np.array([0, 0, 1, -1, -1]), np.array([[1.0, 0, 0]]), same_person=0.6)
+    assert found.tolist() == [True, True, False, True, False]
+
+
+def test_a_target_moves_toward_its_persons_other_faces():
+    faces, people = np.eye(5, dtype=np.float32), np.array([0, 0, 0, 1, NO_PERSON])
+    others = means_of_the_others(faces, people)
+    assert others[0].tolist() == [0, 0.5, 0.5, 0, 0] and not others[3:].any()
+    targets = toward_person(faces, people)
+    assert targets[0] == pytest.approx(unit_length(np.array([1, 8**-0.5, 8**-0.5, 0, 0])), abs=1e-6)
+    assert np.allclose(targets[3:], faces[3:])
+
+
+def test_shortening_a_teachers_embeddings_keeps_their_similarities():
+    random = np.random.default_rng(0)
+    taught = unit_length(random.normal(size=(200, 8)) @ random.normal(size=(8, 32)))
+    targets = TargetSpace(taught, 8)(taught)
+    assert targets.shape == (200, 8) and np.allclose(targets @ targets.T, taught @ taught.T, atol=1e-6)
+    with pytest.raises(FaceVerifyError, match="64 or more outputs, got one with 32"):
+        TargetSpace(taught, 64)
+
+
+def test_spreading_opens_a_crowded_cluster_and_leaves_the_rest(monkeypatch):
+    monkeypatch.setattr(spreading, "_CLUSTERS", 32)
+    faces = unit_length(np.random.default_rng(0).normal(size=(4000, 64)))
+    faces[:300] = unit_length(faces[:300] + 1.5 * np.eye(64)[0])
+    spread = spreading.Spreading(faces)(faces)
+    before, after = (np.mean(rows[:150] @ rows[150:300].T) for rows in (faces, spread))
+    assert before > 0.6 and abs(after) < 0.1
+    assert np.median(np.sum(faces * spread, axis=1)[300:]) > 0.97
+
+
+def test_a_mask_covers_the_mouth_and_never_the_eyes(pack):
+    crop, random = Pack([pack])[0], np.random.default_rng(0)
+    for nose_offset in (-13, 0, 13):
+        changed = (masked(crop, nose_offset, random) != crop).any(axis=2)
+        assert changed[82:100, 48:64].mean() > 0.9 and not changed[:50, 32:80].any()
+
+
+def test_sunglasses_are_recognised_and_move_to_another_face(pack):
+    faces = Pack([pack])
+    wearer, other = faces[0].copy(), faces[20]
+    for eye in ((38, 53), (73, 53)):
+        cv2.ellipse(wearer, eye, (14, 11), 0, 0, 360, (15, 15, 15), cv2.FILLED)
+    covered = with_sunglasses(other, wearer, np.random.default_rng(0))
+    assert [wears_sunglasses(crop) for crop in (faces[0], other, wearer, covered)] == [False, False, True, True]
+    assert np.array_equal(covered[80:], other[80:])
+
+
+def test_the_part_that_decides_a_match_is_the_one_marked():
+    def embed_the_mouth(crops_rgb):
+        return unit_length(np.array([crop[84:98, 42:70].ravel() - 127.5 for crop in crops_rgb]))
+
+    crop = np.random.default_rng(0).integers(256, size=(112, 112, 3), dtype=np.uint8)
+    falls = occlusion_sensitivity(embed_the_mouth, crop, crop)
+    assert falls[84:98, 42:70].min() > 0.3 and np.allclose(falls[:70], 0)
