@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from faceverify.cli import options
-from faceverify.cli.output import FAILED, box_text, emit, progress_bar, tell
+from faceverify.cli.options import Settings
+from faceverify.cli.output import FAILED, box_text, clock, emit, person_text, progress_bar, say, tell
 from faceverify.system.text import counted
 
 if TYPE_CHECKING:
-    from faceverify.faces.choice import FaceChoice
-    from faceverify.gallery.gallery import Gallery
+    from faceverify.gallery.results import Enrolment, Identified, Identity, Match
 
 _ESTIMATED = " (for this many people the threshold is an estimate)"
 
@@ -21,80 +22,142 @@ _ESTIMATED = " (for this many people the threshold is an estimate)"
 @click.argument("name", required=False)
 @click.argument("photos", nargs=-1, metavar="[PHOTO]...")
 @click.option("--folders", metavar="DIR", help="Enrol everyone in a folder with one subfolder a person.")
-@click.option("--force", is_flag=True, help="Accept a face unlike the person's others, or like someone else's.")
+@click.option("--id", metavar="ID", help="Your own exact ID for the person. People with IDs may share a name.")
+@options.metadata
+@click.option("--replace", is_flag=True, help="Remove the person's other enrolled faces.")
+@click.option("--allow-unlike", is_flag=True, help="Accept a face unlike the person's others, or a covered first one.")
+@click.option("--allow-duplicate", is_flag=True, help="Accept a face that matches someone else.")
+@click.option("--force", is_flag=True, help="Both of those.")
 @options.face
 @options.common
 def enroll(
-    opened: Gallery,
+    settings: Settings,
     name: str | None,
     photos: tuple[str, ...],
     folders: str | None,
-    force: bool,
-    face: FaceChoice,
-    as_json: bool,
+    id: str | None,
+    metadata: Any,
+    replace: bool,
+    **checks: Any,
 ) -> int:
-    """Add a person to the gallery, from their photos."""
+    """Add a person to the gallery, from their photos or a short clip.
+
+    With --id, the name may be left out.
+    """
+    if id and name is not None and Path(name).is_file():
+        photos = (name, *photos)
+        name = None
     with progress_bar("Enrolling") as progress:
-        if folders is not None and name is None:
-            results = opened.enroll_folders(folders, face=face, force=force, progress=progress)
-        elif folders is None and name is not None and photos:
-            results = opened.enroll(name, photos, face=face, force=force, progress=progress)
+        if folders is not None and (name, id, metadata, replace) == (None, None, None, False):
+            results = settings.open_gallery().enroll_folders(folders, progress=progress, **checks)
+        elif folders is None and photos:
+            gallery = settings.open_gallery()
+            results = gallery.enroll(
+                name, photos, id=id, metadata=metadata, replace=replace, progress=progress, **checks
+            )
         else:
             raise click.UsageError("Give a name and photos, or --folders alone.")
     for result in results:
-        if result.enrolled:
-            emit(result, as_json, f"{result.photo}: {result.reason or 'enrolled'} as {result.person}")
-        else:
-            emit(result, as_json)
-            tell(f"{result.photo}: not enrolled: {result.reason}")
+        emit(result, settings.as_json, _enrolled_text(result) if result.enrolled else "")
+        if not result.enrolled:
+            score = f" (similarity {result.candidate.similarity:.3f})" if result.candidate else ""
+            tell(f"{result.photo}: not enrolled: {result.reason}{score}")
     return 0 if folders or any(result.enrolled for result in results) else FAILED
+
+
+def _enrolled_text(result: Enrolment) -> str:
+    return f"{result.photo}: {result.reason or 'enrolled'} as {person_text(result.person, result.id)}"
 
 
 @click.command(cls=options.Command)
 @click.argument("photos", nargs=-1, required=True, metavar="PHOTO...")
+@click.option("--top", type=click.IntRange(1, 100), metavar="K", help="Also list each face's K nearest people.")
+@options.smallest_face
 @options.common
-def identify(opened: Gallery, photos: tuple[str, ...], as_json: bool) -> int:
-    """Name every enrolled person in photos."""
-    read = 0
+def identify(settings: Settings, photos: tuple[str, ...], top: int | None) -> int:
+    """Name every enrolled person in photos or videos."""
+    gallery, read = settings.open_gallery(), 0
     with progress_bar("Identifying") as progress:
-        for result in opened.identify_each(photos, progress) if len(photos) > 1 else [opened.identify(photos[0])]:
-            names = ", ".join(f"{face.person or 'unknown'} {box_text(face.box)}" for face in result.faces)
-            emit(
-                result, as_json, f"{result.photo}: {result.reason or names or 'no face'}{_ESTIMATED * result.estimated}"
-            )
+        many = len(photos) > 1
+        for result in (
+            gallery.identify_each(photos, progress, top=top or 0)
+            if many
+            else [gallery.identify(photos[0], top=top or 0)]
+        ):
+            _emit_identified(result, settings.as_json)
             read += result.reason is None
     return 0 if read else FAILED
 
 
+def _emit_identified(result: Identified, as_json: bool) -> None:
+    """A line for a photo; for a video, a line for each track."""
+    tracks = sorted((face for face in result.faces if face.start is not None), key=lambda face: face.start or 0)
+    for track in tracks:
+        text = f"{result.photo}: {clock(track.start)} to {clock(track.end)} {_identity_text(track)}"
+        emit({"photo": result.photo, **vars(track), "estimated": result.estimated}, as_json, text)
+    if not tracks:
+        names = ", ".join(map(_identity_text, result.faces))
+        emit(result, as_json, f"{result.photo}: {result.reason or names or 'no face'}{_ESTIMATED * result.estimated}")
+    for face in () if as_json else result.faces:
+        for one in face.candidates:
+            say(
+                f"  {box_text(face.box)} {one.similarity:.3f} {person_text(one.person, one.id)}{' passes' * one.passes}"
+            )
+
+
+def _identity_text(face: Identity) -> str:
+    unnamed = f"undecided ({face.reason})" if face.reason else "unknown"
+    return f"{person_text(face.person, face.id) if face.person else unnamed} {box_text(face.box)}"
+
+
 @click.command(cls=options.Command)
-@click.argument("folders", nargs=-1, required=True, metavar="DIR...")
+@click.argument("folders", nargs=-1, metavar="[DIR]...")
 @click.option("--prune", is_flag=True, help="Also remove the photos of a folder that is missing or empty.")
+@click.option("--again", is_flag=True, help="Look afresh at unchanged photos. This also finds forgotten faces.")
 @click.option("--cluster", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+@options.smallest_face
 @options.common
-def index(opened: Gallery, folders: tuple[str, ...], prune: bool, cluster: str | None, as_json: bool) -> None:
-    """Bring the gallery up to date with folders of photos."""
+def index(settings: Settings, folders: tuple[str, ...], **how: Any) -> None:
+    """Bring the gallery up to date with folders of photos and videos; with no DIR, all that were indexed before."""
     with progress_bar("Indexing") as progress:
-        result = opened.index(*folders, prune=prune, cluster=cluster, progress=progress)
-    for entry in () if as_json else result.skipped:
-        emit(entry, as_json, f"skipped {entry.photo}: {entry.reason}")
-    emit(result, as_json, result.summary())
+        result = settings.open_gallery().index(*folders, progress=progress, **how)
+    for entry in () if settings.as_json else result.skipped:
+        say(f"skipped {entry.photo}: {entry.reason}")
+    emit(result, settings.as_json, result.summary())
+    if result.disputed:
+        tell(f"{counted(result.disputed, 'tag')} unlike that person's other faces; see `faceverify people disputed`")
 
 
 @click.command(cls=options.Command)
 @click.argument("photo", required=False)
-@click.option("--person", metavar="NAME", help="Look for this enrolled person instead of the face in a photo.")
+@click.option("--person", multiple=True, metavar="NAME", help="Look for this enrolled person. Repeat it for several.")
+@click.option("--id", multiple=True, metavar="ID", help="The same, by your own exact ID.")
+@click.option("--any", is_flag=True, help="List photos of any of those people, not only of all together.")
+@click.option("--after", metavar="DATE", help="Taken on or after 2019, 2019-07 or 2019-07-04.")
+@click.option("--before", metavar="DATE", help="Taken before the start of that year, month or day.")
+@click.option("--maybe", is_flag=True, help="Add near matches.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List only the best N photos.")
+@click.option("--copy-to", type=options.NEW_FOLDER, metavar="DIR", help="Copy the files here. Nothing is overwritten.")
 @options.face
 @options.common
-def search(
-    opened: Gallery, photo: str | None, person: str | None, limit: int | None, face: FaceChoice, as_json: bool
-) -> None:
-    """List the indexed photos of a person, best first."""
-    matches = opened.search(photo, person=person, face=face, limit=limit)
+def search(settings: Settings, photo: str | None, **request: Any) -> int:
+    """List the indexed photos and videos of a person, best first."""
+    matches = settings.open_gallery().search(photo, **request)
     for match in matches:
-        emit(match, as_json, f"{match.similarity:.3f}  {match.photo}  face {match.face} {box_text(match.box)}")
-    if not as_json:
+        emit(match, settings.as_json, _match_text(match))
+    if not settings.as_json:
         tell(f"{counted(len(matches), 'photo')} found{_ESTIMATED * any(match.estimated for match in matches)}")
+    uncopied = dict.fromkeys(match.photo for match in matches if request["copy_to"] and match.copy is None)
+    for path in uncopied:
+        tell(f"error: {path}: missing, so not copied; plug in the drive, or index again")
+    return FAILED if uncopied else 0
+
+
+def _match_text(match: Match) -> str:
+    when = "" if match.time is None else f" at {clock(match.time)}"
+    return (
+        f"{match.similarity:.3f}  {match.photo}{when}  face {match.face} {box_text(match.box)}{'  maybe' * match.maybe}"
+    )
 
 
 COMMANDS = [enroll, identify, index, search]

@@ -1,6 +1,7 @@
 """The kinds of command, and the options that several of them share."""
 
 import functools
+import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -79,6 +80,20 @@ def _setting(*names: str, **details: Any) -> Callable[[Callback], Callback]:
     return click.option(*names, expose_value=False, callback=remember, **details)
 
 
+def _parse_json(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f'expected JSON such as {{"team": "red"}} ({error}).') from error
+
+
+def name_then(arguments: tuple[str, ...], exact_id: str | None, count: int, usage: str) -> list[Any]:
+    """A person's name and `count` more arguments. The name is None where --id stands in for it."""
+    if len(arguments) != count + 1 and not (exact_id and len(arguments) == count):
+        raise click.UsageError(f"Give {usage}; --id can take the place of NAME.")
+    return [None, *arguments][-count - 1 :]
+
+
 def together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
     return lambda callback: functools.reduce(lambda inner, option: option(inner), reversed(options), callback)
 
@@ -112,3 +127,5 @@ lowest_far = click.option(
 )
 person_id = click.option("--id", metavar="ID", help="Pick the person by your own exact ID.")
 force = click.option("--force", is_flag=True, help="Accept faces unlike the person's others, or like someone else's.")
+metadata = click.option("--metadata", metavar="JSON", callback=_parse_json, help="Anything to keep with the person.")
+face_numbers = click.argument("faces", nargs=-1, required=True, type=NUMBER, metavar="FACE...")

@@ -4,9 +4,12 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faceverify.system.text import printable
+
+if TYPE_CHECKING:
+    from faceverify.gallery.results import GalleryFace
 
 SAME, DIFFERENT, FAILED, UNDECIDED = 0, 1, 2, 3
 
@@ -30,6 +33,21 @@ def emit(result: Any, as_json: bool, text: str = "") -> None:
 
 def box_text(box: tuple[float, ...]) -> str:
     return f"[{' '.join(f'{side:.0f}' for side in box)}]"
+
+
+def person_text(name: str, exact_id: str | None) -> str:
+    return name if exact_id in (None, name) else f"{name} (ID {exact_id})"
+
+
+def clock(seconds: float | None) -> str:
+    minutes, rest = divmod(round(seconds or 0, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"
+
+
+def face_text(face: "GalleryFace") -> str:
+    when = "" if face.time is None else f" at {clock(face.time)}"
+    note = "  enrolled" * face.enrolled + "  disputed tag" * face.disputed
+    return f"face {face.face}  {face.photo or '(photo gone)'}{when} {box_text(face.box)}{note}"
 
 
 @contextmanager

@@ -3,66 +3,156 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from faceverify.cli import options
-from faceverify.cli.output import emit, tell
+from faceverify.cli.options import Settings, name_then
+from faceverify.cli.output import emit, face_text, person_text, say, tell
 from faceverify.system.text import counted, printable
 
 if TYPE_CHECKING:
-    from faceverify.gallery.gallery import Gallery
+    from faceverify.gallery.results import Forgetting
+
+_person = options.together(click.argument("name", required=False), options.person_id)
 
 
 @click.group(cls=options.Group)
 def people() -> None:
-    """List, rename, merge and forget people."""
+    """List, change, merge and forget people. --id can take the place of a NAME."""
 
 
 @people.command("list")
 @options.common
-def list_people(opened: Gallery, as_json: bool) -> None:
+def list_people(settings: Settings) -> None:
     """List everyone in the gallery."""
-    everyone = opened.people()
+    gallery = settings.open_gallery()
+    everyone = gallery.people()
     for person in everyone:
-        emit(person, as_json, f"{person.person}: {counted(person.photos, 'photo')}")
+        emit(person, settings.as_json, f"{person_text(person.person, person.id)}: {counted(person.photos, 'photo')}")
     if not everyone:
-        tell(f"nobody is in {opened.path} yet; add someone with `faceverify enroll`")
+        tell(f"nobody is in {gallery.path} yet; add someone with `faceverify enroll`")
 
 
 @people.command()
-@click.argument("name")
-@click.argument("new_name")
+@_person
 @options.common
-def rename(opened: Gallery, name: str, new_name: str, as_json: bool) -> None:
+def show(settings: Settings, name: str | None, id: str | None) -> None:
+    """List a person's faces."""
+    gallery = settings.open_gallery()
+    person = gallery.person(name, id=id)
+    for face in gallery.faces_of(name, id=id):
+        emit(vars(face) | {"metadata": person.metadata}, settings.as_json, face_text(face))
+    if not settings.as_json:
+        tell(f"{person_text(person.person, person.id)}: {counted(person.photos, 'photo')}")
+
+
+@people.command()
+@options.common
+def disputed(settings: Settings) -> None:
+    """List the tagged faces that are unlike their person's others."""
+    for face in settings.open_gallery().disputed():
+        emit(face, settings.as_json, f"{person_text(str(face.person), face.id)}: {face_text(face)}")
+
+
+@people.command()
+@options.face_numbers
+@click.option("--person", metavar="NAME", help="Whose they are; someone new or enrolled.")
+@options.person_id
+@options.force
+@options.common
+def name(settings: Settings, faces: tuple[int, ...], person: str | None, id: str | None, force: bool) -> None:
+    """Give faces to a person, from whoever had them."""
+    named = settings.open_gallery().name_faces(faces, person, id=id, force=force)
+    emit(
+        {"person": person, "id": id, "faces": named}, settings.as_json, f"named {counted(named, 'face')} {person or id}"
+    )
+
+
+@people.command()
+@options.face_numbers
+@click.option("--person", metavar="NAME", help="Refuse unless the faces are all this person's.")
+@options.person_id
+@options.common
+def remove(settings: Settings, faces: tuple[int, ...], person: str | None, id: str | None) -> None:
+    """Take faces away from their person."""
+    removed = settings.open_gallery().remove_faces(faces, person, id=id)
+    emit({"faces": faces}, settings.as_json, f"removed {counted(removed, 'face')}")
+
+
+@people.command()
+@click.argument("names", nargs=-1, metavar="NAME NEW_NAME")
+@options.person_id
+@options.common
+def rename(settings: Settings, names: tuple[str, ...], id: str | None) -> None:
     """Change a person's name."""
-    opened.rename(name, new_name)
-    emit({"person": new_name}, as_json, f"renamed {name} to {new_name}")
+    name, new_name = name_then(names, id, 1, "NAME and NEW_NAME")
+    settings.open_gallery().rename(name, new_name, id=id)
+    emit({"person": new_name, "id": id}, settings.as_json, f"renamed {name or id} to {new_name}")
 
 
 @people.command()
-@click.argument("name")
-@click.argument("into")
+@_person
+@click.option("--new-id", metavar="ID", help="The ID to give them; an empty one takes theirs away.")
+@options.metadata
 @options.common
-def merge(opened: Gallery, name: str, into: str, as_json: bool) -> None:
+def update(settings: Settings, name: str | None, id: str | None, new_id: str | None, metadata: Any) -> None:
+    """Change a person's ID or metadata."""
+    if new_id is None and metadata is None:
+        raise click.UsageError("Give --new-id or --metadata.")
+    person = settings.open_gallery().update(name, id=id, new_id=new_id, metadata=metadata)
+    emit(person, settings.as_json, f"updated {person_text(person.person, person.id)}")
+
+
+@people.command()
+@click.argument("names", nargs=-1, metavar="NAME INTO")
+@options.person_id
+@click.option("--into-id", metavar="ID", help="Pick INTO by ID.")
+@options.force
+@options.common
+def merge(settings: Settings, names: tuple[str, ...], id: str | None, into_id: str | None, force: bool) -> None:
     """Give all of NAME's faces to INTO."""
-    opened.merge(name, into)
-    emit({"person": into}, as_json, f"merged {name} into {into}")
+    name, into, *_ = (*name_then(names, id, 0 if into_id and len(names) < 2 else 1, "NAME and INTO"), None)
+    settings.open_gallery().merge(name, into, id=id, into_id=into_id, force=force)
+    emit({"person": into, "id": into_id}, settings.as_json, f"merged {name or id} into {into or into_id}")
 
 
 @people.command()
-@click.argument("name")
+@_person
 @click.option("--yes", is_flag=True, help="Do not ask first.")
+@click.option("--dry-run", is_flag=True, help="List every face and sidecar that would go, and erase nothing.")
 @options.common
-def forget(opened: Gallery, name: str, yes: bool, as_json: bool) -> None:
-    """Erase a person's name and faces from the gallery. Photos are not touched."""
+def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_run: bool) -> None:
+    """Erase a person's name and faces, for good. Photos are not touched."""
+    if not (yes or dry_run or sys.stdin.isatty()):
+        raise click.UsageError("Forgetting cannot be undone; add --yes to confirm, or --dry-run to see what would go.")
+    gallery = settings.open_gallery()
+    plan = gallery.forget(name, id=id, dry_run=True)
+    if dry_run:
+        emit(plan, settings.as_json)
+        _list(plan, (lambda line: None) if settings.as_json else say)
+        return
     if not yes:
-        if not sys.stdin.isatty():
-            raise click.UsageError("Forgetting cannot be undone; add --yes to confirm.")
-        click.confirm(printable(f"Erase {name} and every face that looks like them?"), abort=True, err=True)
-    erased = opened.forget(name)
-    emit({"person": name, "faces": erased}, as_json, f"forgot {name} and {counted(erased, 'face')}")
+        _list(plan, tell)
+        click.confirm(printable(f"Erase {plan.person} and {counted(len(plan.faces), 'face')}?"), abort=True, err=True)
+    erased = gallery.forget(name, id=id, shown=None if yes else plan)
+    result = {"person": plan.person, "id": plan.id, "faces": erased, "near": plan.near}
+    emit(result, settings.as_json, f"forgot {plan.person} and {counted(erased, 'face')}")
+    if plan.near and not settings.as_json:
+        tell("These near matches were left. To erase some, give them a name with `people name`, and forget that name:")
+        for face in plan.near:
+            tell(f"  {face_text(face)}")
+
+
+def _list(plan: Forgetting, write: Callable[[str], None]) -> None:
+    for face in plan.faces:
+        write(f"erase {face_text(face)}")
+    for sidecar in plan.sidecars:
+        write(f"erase the name in {sidecar}")
+    for face in plan.near:
+        write(f"leave near match {face_text(face)}")
 
 
 COMMANDS = [people]

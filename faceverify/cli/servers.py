@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from faceverify.cli import options
+from faceverify.cli.options import Settings
 from faceverify.system.extras import require_extra
-
-if TYPE_CHECKING:
-    from faceverify.gallery.gallery import Gallery
 
 _PORT = click.IntRange(1, 65535)
 _host = click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
@@ -22,23 +19,23 @@ _host = click.option("--host", default="127.0.0.1", show_default=True, help="Off
 @click.option("--port", type=_PORT, default=8501, show_default=True)
 @click.option("--folder", "folders", type=options.FOLDER, multiple=True, help="Visitors may index only these folders.")
 @options.common
-def ui(opened: Gallery, host: str, port: int, folders: tuple[Path, ...]) -> None:
+def ui(settings: Settings, host: str, port: int, folders: tuple[Path, ...]) -> None:
     """Enrol, verify and browse in a web browser."""
     from faceverify_ui.launch import launch
 
-    launch(opened, host, port, folders)
+    launch(settings.open_gallery(missing_ok=True), host, port, folders)
 
 
 @click.command(cls=options.Command)
 @_host
 @click.option("--port", type=_PORT, default=8000, show_default=True)
 @options.common
-def serve(opened: Gallery, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int) -> None:
     """Offer the HTTP API."""
     require_extra("server")
     from faceverify.server import serve
 
-    serve(opened, host, port)
+    serve(settings.open_gallery(missing_ok=True), host, port)
 
 
 COMMANDS = [ui, serve]

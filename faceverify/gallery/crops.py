@@ -1,25 +1,34 @@
 """Aligned crops as the JPEG that a gallery keeps, so that another model can embed them later."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from faceverify.errors import GalleryError
-from faceverify.faces.align import CROP_SIDE
-from faceverify.faces.pipeline import Seen
-from faceverify.gallery.store.faces import NewFace
+from faceverify.faces.pipeline import Pipeline
+from faceverify.faces.results import EmbeddedFaces
+from faceverify.gallery.store import NewFace
 from faceverify.media.photos import as_jpeg
+from faceverify.models.embedder import CROP_SIDE
+from faceverify.system.workers import chunks, ordered_map
 
 
-def new_faces(seen: Seen) -> list[NewFace]:
-    return [
-        NewFace(face, embedding, as_jpeg(crop))
-        for face, embedding, crop in zip(seen.faces, seen.unit_embeddings, seen.crops_rgb, strict=True)
-    ]
+def new_faces(analysis: EmbeddedFaces) -> list[NewFace]:
+    rows = zip(analysis.faces, analysis.embeddings, analysis.crops_rgb, strict=True)
+    return [NewFace(face, embedding, as_jpeg(crop)) for face, embedding, crop in rows]
 
 
-def decoded_crop(jpeg: bytes) -> np.ndarray:
+def embed_stored(pipeline: Pipeline, jpegs: list[bytes]) -> np.ndarray:
+    def embed(some: Sequence[bytes]) -> np.ndarray:
+        return pipeline.model.embed([_decoded(jpeg) for jpeg in some])
+
+    pipeline.model.load()
+    return np.concatenate(list(ordered_map(embed, chunks(jpegs, 64), pipeline.workers)))
+
+
+def _decoded(jpeg: bytes) -> np.ndarray:
     try:
         with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
             if image.size == (CROP_SIDE, CROP_SIDE):

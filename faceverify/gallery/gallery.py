@@ -1,26 +1,45 @@
-"""The gallery as users of the library meet it."""
+"""The gallery as users of the library meet it. Each method hands over to `people`, `library` or `exchange`.
+
+The examples start from an open `gallery` in which Ada is enrolled and the folder Photos is indexed.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from PIL import Image
 
-from faceverify.errors import FaceVerifyError, PhotoError
-from faceverify.faces.choice import FaceChoice
-from faceverify.faces.pipeline import Pipeline, load_model
-from faceverify.gallery import corrections, enrolment, grouping, matching
-from faceverify.gallery.core import Core
-from faceverify.gallery.names import clean_name
-from faceverify.gallery.results import Enrolment, GalleryFace, Group, Identified, Indexing, Info, Match, Person, Sidecar
-from faceverify.gallery.scan import Scan
-from faceverify.gallery.store import database, faces, people, photos
-from faceverify.media.photos import PhotoSource, photo_label
-from faceverify.system.files import StrPath, labelled_photos
+from faceverify.errors import PhotoError
+from faceverify.faces.choice import FaceChoice, Wanted
+from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
+from faceverify.faces.results import AlignedFaces
+from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.library import folders, grouping, search
+from faceverify.gallery.lookup import PersonKey, described, located
+from faceverify.gallery.names import clean_metadata
+from faceverify.gallery.people import corrections, enrolment, identify
+from faceverify.gallery.results import (
+    Enrolment,
+    Folder,
+    Forgetting,
+    GalleryFace,
+    Group,
+    Identified,
+    Indexing,
+    Info,
+    Match,
+    Person,
+    Sidecar,
+    Step,
+)
+from faceverify.gallery.store import FORMAT
+from faceverify.media.folders import labelled_photos
+from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
-from faceverify.verification import Subject, Verdict, judge
+from faceverify.verification.verdicts import Verdict
 
 
 def default_gallery() -> Path:
@@ -30,9 +49,22 @@ def default_gallery() -> Path:
 
 
 class Gallery:
-    """Enrolled people and indexed photos. The file is created when something is first added to it.
+    """Enrolled people and indexed photos, in one file that is created when something is first added.
 
-    One object may be used from several threads, and one file from several processes.
+    One object may be used from several threads, and one file from several processes. Wherever a method takes a
+    person's `name`, their exact `id` may be given instead, or as well. `progress` is called with the work done and the
+    work in all.
+
+    Args:
+        path: The file; if None, `FACEVERIFY_GALLERY` or one in your data folder.
+        model, detector, smallest_face, workers: As for `Pipeline`. A gallery remembers its own model.
+        pipeline: One that you made, in place of those settings.
+        on_migration: Called like `progress` while the gallery moves to a new release's model.
+        missing_ok: Read a file that does not exist as an empty gallery, instead of raising `GalleryError`.
+
+    >>> with Gallery("new.db") as other:
+    ...     other.enroll("Ada", "ada1.jpg")[0].enrolled
+    True
     """
 
     def __init__(
@@ -41,14 +73,16 @@ class Gallery:
         *,
         model: StrPath | None = None,
         detector: StrPath | None = None,
+        smallest_face: int | None = None,
         workers: int | None = None,
+        pipeline: Pipeline | None = None,
+        on_migration: Progress | None = None,
+        missing_ok: bool = False,
     ) -> None:
         self.path = Path(path or default_gallery()).expanduser().absolute()
-        self._core = Core(self.path, Pipeline(model, detector), workers)
-        self._database = self._core.database
-        if self.path.exists():
-            with self._database.reading():
-                pass  # A damaged or newer file is refused now rather than at first use.
+        pipeline = pipeline or shared_pipeline(model, detector, smallest_face, workers)
+        self._bound = BoundStore(self.path, pipeline, on_migration, missing_ok)
+        self._store = self._bound.store
 
     def __enter__(self) -> Self:
         return self
@@ -57,183 +91,510 @@ class Gallery:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        """Let go of the file. A later call opens it again.
+
+        >>> gallery.close()
+        """
+        self._store.close()
 
     @property
     def pipeline(self) -> Pipeline:
-        """The detector and the model that this gallery works with."""
-        return self._core.pipeline()
+        """The detector and the model that this gallery works with.
+
+        >>> gallery.pipeline.model.name
+        'vgg16-face'
+        """
+        return self._bound.pipeline
+
+    def ready(self) -> Pipeline:
+        """Check now that the gallery and its model can be used, and do any migration that is due. Gives the pipeline.
+
+        >>> gallery.ready() is gallery.pipeline
+        True
+        """
+        (pipeline := self._bound.ready()).load()
+        return pipeline
 
     # Adding
 
     def enroll(
         self,
-        name: str,
-        photos: PhotoSource | Iterable[PhotoSource],
+        name: str | None,
+        photos: Source | Iterable[Source],
+        *,
+        id: str | None = None,
+        metadata: Any = None,
+        face: FaceChoice = None,
+        force: bool = False,
+        allow_unlike: bool = False,
+        allow_duplicate: bool = False,
+        replace: bool = False,
+        progress: Progress = no_progress,
+    ) -> list[Enrolment]:
+        """Add photos or short clips of one person, who is new or already enrolled.
+
+        Args:
+            id: Your own exact ID for them. People with IDs may share a name.
+            metadata: Anything that JSON can hold. It replaces what they had.
+            face: As for `faceverify.verify`.
+            allow_unlike: Accept a face unlike their others, or a covered or turned first one.
+            allow_duplicate: Accept a face that matches someone else.
+            force: Both of those.
+            replace: If any photo is accepted, remove the person's other enrolled faces.
+
+        Returns:
+            A result for each photo; check `enrolled`.
+
+        >>> [result.enrolled for result in gallery.enroll("Bob", ["Photos/b0.png", "door.jpg"], id="u7")]
+        [True, False]
+        """
+        one = isinstance(photos, str | os.PathLike | bytes | Image.Image | np.ndarray | AlignedFaces)
+        sources: list[Source] = [photos] if one else list(photos)  # type: ignore[list-item, arg-type]
+        allowed = force or allow_unlike, force or allow_duplicate
+        options = enrolment.Options(face, *allowed, clean_metadata(metadata), replace)
+        return enrolment.enroll(self._bound, PersonKey(name, id), sources, options, progress)
+
+    def enroll_folders(
+        self,
+        folder: StrPath,
         *,
         face: FaceChoice = None,
         force: bool = False,
+        allow_unlike: bool = False,
+        allow_duplicate: bool = False,
         progress: Progress = no_progress,
     ) -> list[Enrolment]:
-        """Add photos of one person. `force` accepts a face unlike their others, or like someone else's."""
-        name = clean_name(name)
-        sources = [photos] if isinstance(photos, str | os.PathLike | bytes | Image.Image | np.ndarray) else photos
-        portraits = [enrolment.Portrait(name, source) for source in sources]
-        return list(enrolment.enroll(self._core, portraits, face, force, progress))
+        """Add everyone in a folder that has one subfolder a person. Options and results are as for `enroll`.
 
-    def enroll_folders(
-        self, folder: StrPath, *, face: FaceChoice = None, force: bool = False, progress: Progress = no_progress
-    ) -> list[Enrolment]:
-        """Add everyone in a folder that has one subfolder a person."""
-        portraits = [enrolment.Portrait(name, path) for name, path in labelled_photos(folder)]
-        return list(enrolment.enroll(self._core, portraits, face, force, progress))
+        >>> sum(result.enrolled for result in gallery.enroll_folders("People")) > 100
+        True
+        """
+        options = enrolment.Options(face, force or allow_unlike, force or allow_duplicate)
+        return list(enrolment.enroll_many(self._bound, labelled_photos(folder), options, progress))
 
     def index(
-        self, *folders: StrPath, prune: bool = False, cluster: str | None = None, progress: Progress = no_progress
+        self,
+        *folders: StrPath,
+        prune: bool = False,
+        again: bool = False,
+        cluster: str | None = None,
+        progress: Progress = no_progress,
     ) -> Indexing:
-        """Bring the gallery up to date with folders. Only `prune` removes the photos of a missing or empty one."""
-        if cluster is None:
-            return Scan(self._core).run(folders, prune, None, self._core.workers, progress)
-        from faceverify.gallery.cluster import cluster_executor
+        """Bring the gallery up to date with folders of photos and videos; with none, all that were indexed before.
 
-        with cluster_executor(cluster) as (executor, threads):
-            return Scan(self._core).run(folders, prune, executor, threads, progress)
+        Args:
+            prune: Also drop the photos of a folder that is missing or empty.
+            again: Look afresh at unchanged photos, and so also find the faces that `forget` erased.
+            cluster: The address of a Dask scheduler to spread the work over.
+
+        >>> gallery.index().unchanged
+        15
+        """
+        from faceverify.gallery.library.scan import Scan
+
+        if cluster is None:
+            return Scan(self._bound, prune, again).run(folders, progress)
+        from faceverify.gallery.library.distributed import cluster_executor
+
+        with cluster_executor(cluster) as workers:
+            return Scan(self._bound, prune, again).run(folders, progress, workers)
 
     # Asking
 
-    def verify(self, photo: PhotoSource, name: str, *, far: float | None = None, face: FaceChoice = None) -> Verdict:
-        """Does the photo show this enrolled person?"""
-        pipeline = self.pipeline
-        threshold = pipeline.model.calibration.one_to_one(far)
-        with self._core.reading(pipeline.model) as db:
-            person, query = matching.person_query(db, name)
-            enrolled = Subject(people.name_of(db, person), query)
-        return judge(Subject.of(photo_label(photo), pipeline.see(photo, face)), enrolled, threshold)
+    def verify(
+        self,
+        photo: Source,
+        name: str | None = None,
+        *,
+        id: str | None = None,
+        far: float | None = None,
+        face: FaceChoice = None,
+    ) -> Verdict:
+        """Say whether a photo shows an enrolled person. `far` and `face` are as for `faceverify.verify`.
 
-    def identify(self, photo: PhotoSource) -> Identified:
-        """Every face in the photo, named where it is an enrolled person's."""
-        (identified,) = self.identify_each([photo])
-        if identified.reason:
+        >>> gallery.verify("door.jpg", "Ada").decision
+        'same'
+        """
+        return identify.verify(self._bound, photo, PersonKey(name, id), far, face)
+
+    def identify(self, photo: Source, *, top: int = 0, face: Wanted = "all") -> Identified:
+        """Name every enrolled person in a photo or video, or only the one that `face` chooses.
+
+        With `top`, each face also gets that many ranked `candidates`, passing or not.
+
+        >>> sorted(str(face.person) for face in gallery.identify("party.jpg").faces)
+        ['Ada', 'None', 'None']
+        """
+        (identified,) = self.identify_each([photo], top=top, face=face)
+        if identified.code == Reason.UNREADABLE:
             raise PhotoError(identified.photo, identified.reason)
         return identified
 
-    def identify_each(self, photos: Sequence[PhotoSource], progress: Progress = no_progress) -> Iterator[Identified]:
-        """The same for many photos in parallel. An unreadable one has a `reason` and no faces."""
-        return matching.identify(self._core, photos, progress)
+    def identify_each(
+        self, photos: Sequence[Source], progress: Progress = no_progress, *, top: int = 0, face: Wanted = "all"
+    ) -> Iterator[Identified]:
+        """`identify` for many photos in parallel, in order. An unreadable one has a `reason` and no faces.
+
+        >>> [len(result.faces) for result in gallery.identify_each(["door.jpg", "missing.jpg"])]
+        [1, 0]
+        """
+        return identify.identify(self._bound, photos, face, top, progress)
 
     def search(
         self,
-        photo: PhotoSource | None = None,
+        photo: Source | None = None,
         *,
-        person: str | None = None,
+        person: str | Sequence[str] | None = None,
+        id: str | Sequence[str] | None = None,
+        any: bool = False,
+        after: search.Date | None = None,
+        before: search.Date | None = None,
+        maybe: bool = False,
         face: FaceChoice = None,
         limit: int | None = None,
+        copy_to: StrPath | None = None,
     ) -> list[Match]:
-        """The indexed photos that show the face in `photo`, or the enrolled `person`; best first."""
-        if (photo is None) == (person is None):
-            raise FaceVerifyError("give either a photo or a person to search for")
-        pipeline, known = self.pipeline, None
-        if photo is not None:
-            query = pipeline.see_subject(photo, face).unit_embeddings[0]
-        with self._core.reading(pipeline.model) as db:
-            if person is not None:
-                known, query = matching.person_query(db, person)
-            threshold = matching.search_threshold(self._core, db, pipeline.model.calibration)
-            matches = matching.search(self._core, db, query, threshold, known, limit)
-        self._core.index.save()
-        return matches
+        """Find the indexed photos and videos that show the face in `photo`, or enrolled people.
 
-    def faces(self, face_ids: Iterable[int]) -> list[GalleryFace]:
-        """Where these faces are."""
-        with self._database.reading() as db:
-            return [_located(db, face) for face in faces.by_id(db, face_ids).values()]
+        Args:
+            person, id: One or several. A photo must show them all, or with `any` at least one.
+            after, before: Keep those taken from the start of `after` until the start of `before`. Each is a date,
+                or text such as "2019", "2019-07" or "2019-07-04". Photos with no date are then left out.
+            maybe: Add near matches, after the others.
+            limit: Keep only the best so many.
+            copy_to: A folder to copy the files to. Nothing in it is overwritten.
 
-    def faces_of(self, name: str) -> list[GalleryFace]:
-        """The faces that were enrolled or named as this person."""
-        with self._database.reading() as db:
-            return [_located(db, face) for face in faces.of_person(db, people.require(db, name))]
+        Returns:
+            The matches, best first.
 
-    def crop(self, face_id: int) -> bytes | None:
-        """The aligned face as a JPEG, or None if it is no longer in the gallery."""
-        with self._database.reading() as db:
-            return faces.crop(db, face_id)
+        >>> len(gallery.search(person="Ada"))
+        5
+        """
+        period = search.moment(after), search.moment(before)
+        request = search.Request(photo, face, PersonKey.each(person, id), any, period, maybe, limit)
+        matches = search.search(self._bound, request)
+        if copy_to is None:
+            return matches
+        from faceverify.gallery.library.copying import copy_matches
 
-    # People
+        return copy_matches(matches, copy_to)
 
-    def people(self, containing: str = "") -> list[Person]:
+    # Looking things up
+
+    def people(self, containing: str = "", *, offset: int = 0, limit: int | None = None) -> list[Person]:
+        """Everyone by name, or those whose name contains some text or whose ID is that text.
+
+        >>> [(person.person, person.photos) for person in gallery.people()]
+        [('Ada', 2)]
+        """
         if not self.path.exists():
             return []
-        with self._database.reading() as db:
-            return [Person(*row) for row in people.listing(db, containing)]
+        with self._store.reading() as tx:
+            return described(tx, tx.people.listing(containing, offset, limit))
 
-    def rename(self, name: str, new_name: str) -> None:
-        with self._database.writing() as db:
-            corrections.rename(db, name, new_name)
+    def person(self, name: str | None = None, *, id: str | None = None) -> Person:
+        """One person, or `UnknownPersonError`.
 
-    def merge(self, name: str, into: str) -> None:
-        with self._database.writing() as db:
-            corrections.merge(db, name, into)
+        >>> gallery.person("ada").person
+        'Ada'
+        """
+        with self._store.reading() as tx:
+            return described(tx, [PersonKey(name, id).require(tx)])[0]
 
-    def reject(self, face_id: int, person: str | None = None) -> None:
-        """The face is not `person`; by default, not the person or group it is in. An enrolled face is removed."""
-        with self._database.writing() as db:
-            corrections.reject(db, face_id, person)
+    def faces_of(
+        self, name: str | None = None, *, id: str | None = None, offset: int = 0, limit: int | None = None
+    ) -> list[GalleryFace]:
+        """The faces that were enrolled or named as this person, oldest first.
 
-    def forget(self, name: str) -> int:
-        """Erase the name and every face that is or looks like theirs. Gives the number of faces erased."""
-        return corrections.forget(self._core, name)
+        >>> [face.enrolled for face in gallery.faces_of("Ada")]
+        [True, True]
+        """
+        with self._store.reading() as tx:
+            return located(tx, tx.faces.of_person(PersonKey(name, id).require(tx).row, offset, limit))
 
-    # Groups
+    def faces(self, face_ids: Iterable[int]) -> list[GalleryFace]:
+        """Where these faces are, and whose. Those that are no longer in the gallery are left out.
 
-    def groups(self, refresh: bool = True) -> list[Group]:
-        """Unnamed faces that seem to be one person, largest group first. `refresh` takes in new faces."""
-        return grouping.current_groups(self._core, refresh)
+        >>> [face.person for face in gallery.faces([1, 999])]
+        ['Ada']
+        """
+        with self._store.reading() as tx:
+            return located(tx, list(tx.faces.by_id(face_ids).values()))
 
-    def name_group(self, group: int, name: str) -> int:
-        """Give a group's faces to a new or an enrolled person. Gives the number of faces named."""
-        with self._database.writing() as db:
-            return grouping.name_group(db, group, name)
+    def faces_in(self, path: StrPath) -> list[GalleryFace]:
+        """The faces in an indexed photo or video.
 
-    def name_faces(self, face_ids: Iterable[int], name: str) -> int:
-        """Give these faces to a new or an enrolled person, whatever was said of them before."""
-        with self._database.writing() as db:
-            return grouping.name_faces(db, face_ids, name)
+        >>> len(gallery.faces_in("Photos/b0.png"))
+        1
+        """
+        with self._store.reading() as tx:
+            photo = tx.photos.at(os.fspath(path)) or tx.photos.at(os.path.realpath(path))
+            return located(tx, tx.faces.indexed_in(photo.hash) if photo else [])
 
-    def split_group(self, group: int, face_ids: Iterable[int]) -> None:
-        """These faces are someone else than the rest of their group."""
-        with self._database.writing() as db:
-            grouping.split_group(db, group, list(face_ids))
+    def crop(self, face_id: int) -> bytes | None:
+        """The aligned face as a JPEG, or None if it is no longer in the gallery.
 
-    # Upkeep
+        >>> gallery.crop(1)[6:10]
+        b'JFIF'
+        """
+        with self._store.reading() as tx:
+            return next((tx.faces.crop(face) for face in tx.faces.by_id([face_id])), None)
+
+    def disputed(self) -> list[GalleryFace]:
+        """The faces whose tag disagrees with that person's other faces. Reject them, or confirm them by naming.
+
+        >>> gallery.disputed()
+        []
+        """
+        with self._store.reading() as tx:
+            return located(tx, tx.faces.disputed())
+
+    def folders(self) -> list[Folder]:
+        """The indexed folders.
+
+        >>> [folder.photos for folder in gallery.folders()]
+        [15]
+        """
+        with self._store.reading() as tx:
+            return folders.list_folders(tx)
 
     def info(self) -> Info:
-        with self._database.reading() as db:
-            model = database.meta(db, "model_name"), database.meta(db, "model")
-            return Info(photos.count(db), faces.count(db), people.count(db), *model, database.FORMAT)
+        """Count what the gallery holds.
+
+        >>> gallery.info().photos, gallery.info().people
+        (15, 1)
+        """
+        with self._store.reading() as tx:
+            binding = tx.model.binding()
+            name, fingerprint = (binding.name, binding.fingerprint) if binding else (None, None)
+            return Info(tx.photos.count(), tx.faces.count(), tx.people.count(), name, fingerprint, FORMAT)
+
+    # Reviewing. Each change is a step that `undo` can take back.
+
+    def groups(
+        self, refresh: bool = True, *, ignored: bool = False, offset: int = 0, limit: int | None = None
+    ) -> list[Group]:
+        """Unnamed faces that seem to be one person, largest group first. A group keeps its number as it grows.
+
+        `refresh` first takes in new faces. `ignored` lists the hidden groups instead.
+
+        >>> sorted(group.suggestion is not None for group in gallery.groups())
+        [False, False, True]
+        """
+        return grouping.current_groups(self._bound, refresh, ignored, offset, limit)
+
+    def name_group(self, group: int, name: str | None = None, *, id: str | None = None, force: bool = False) -> int:
+        """`name_faces` for all the faces of a group.
+
+        >>> gallery.name_group(next(group.group for group in gallery.groups() if not group.suggestion), "Bob")
+        5
+        """
+        with self._bound.writing(pipeline := self._bound.ready()) as tx:
+            members = grouping.members_of(tx, group)
+            return corrections.name_faces(tx, pipeline.model.calibration, members, PersonKey(name, id), force)
+
+    def name_faces(
+        self, face_ids: Iterable[int], name: str | None = None, *, id: str | None = None, force: bool = False
+    ) -> int:
+        """Give faces to a new or an enrolled person, from whoever had them. Gives the number of faces named.
+
+        Unless forced, faces that you rejected for this person are left out, and the call is refused if the rest are
+        unlike the person's others or match someone else.
+
+        >>> gallery.name_faces([match.face for match in gallery.search("Photos/b0.png")], "Bob")
+        5
+        """
+        with self._bound.writing(pipeline := self._bound.ready()) as tx:
+            return corrections.name_faces(tx, pipeline.model.calibration, face_ids, PersonKey(name, id), force)
+
+    def reject(self, face_id: int | Iterable[int], person: str | None = None, *, id: str | None = None) -> None:
+        """Say that one or more faces are not `person`; by default, not the person or group that each is in.
+
+        >>> gallery.reject(gallery.search(person="Ada")[0].face, "Ada")
+        >>> len(gallery.search(person="Ada"))
+        4
+        """
+        with self._bound.writing(self._bound.ready()) as tx:
+            corrections.reject(tx, face_id, PersonKey.optional(person, id))
+
+    def remove_faces(self, face_ids: int | Iterable[int], name: str | None = None, *, id: str | None = None) -> int:
+        """Take faces from their people, without saying that they are someone else's. Gives their number.
+
+        If a person is given, the faces must all be theirs. An enrolled face is deleted once it is too late to undo.
+
+        >>> gallery.remove_faces([1], "Ada"), gallery.person("Ada").photos
+        (1, 1)
+        """
+        with self._bound.writing(self._bound.ready()) as tx:
+            return corrections.remove_faces(tx, face_ids, PersonKey.optional(name, id))
+
+    def split_group(self, group: int, face_ids: Iterable[int]) -> int | None:
+        """Say that these faces are someone else than the rest. Gives their new group, if there are two or more.
+
+        >>> first = gallery.groups()[0]
+        >>> gallery.split_group(first.group, first.faces[:2]) in [group.group for group in gallery.groups()]
+        True
+        """
+        with self._store.writing() as tx:
+            return grouping.split_group(tx, group, face_ids)
+
+    def ignore_groups(self, groups: int | Iterable[int]) -> int:
+        """Hide strangers from review. Gives the number of faces.
+
+        >>> gallery.ignore_groups(gallery.groups()[0].group), len(gallery.groups()), len(gallery.groups(ignored=True))
+        (5, 2, 1)
+        """
+        with self._store.writing() as tx:
+            return grouping.set_ignored(tx, groups, True)
+
+    def restore_groups(self, groups: int | Iterable[int]) -> int:
+        """Show ignored groups again. Gives the number of faces.
+
+        >>> gallery.ignore_groups(number := gallery.groups()[0].group), gallery.restore_groups(number)
+        (5, 5)
+        """
+        with self._store.writing() as tx:
+            return grouping.set_ignored(tx, groups, False)
+
+    def rename(self, name: str | None, new_name: str, *, id: str | None = None) -> None:
+        """Change a person's name.
+
+        >>> gallery.rename("Ada", "Ada Lovelace")
+        """
+        with self._store.writing() as tx:
+            corrections.rename(tx, PersonKey(name, id), new_name)
+
+    def update(
+        self, name: str | None = None, *, id: str | None = None, new_id: str | None = None, metadata: Any = None
+    ) -> Person:
+        """Change a person's ID or metadata, and give them as they are now. An empty `new_id` takes their ID away.
+
+        >>> gallery.update("Ada", new_id="u1", metadata={"team": "engines"}).metadata
+        {'team': 'engines'}
+        """
+        with self._store.writing() as tx:
+            return described(tx, [corrections.update(tx, PersonKey(name, id), new_id, metadata)])[0]
+
+    def merge(
+        self,
+        name: str | None,
+        into: str | None,
+        *,
+        id: str | None = None,
+        into_id: str | None = None,
+        force: bool = False,
+    ) -> None:
+        """Give all of one person's faces to another. Unless forced, it is refused if the two do not look alike.
+
+        >>> _ = gallery.enroll("A. L.", "door.jpg", allow_duplicate=True)
+        >>> gallery.merge("A. L.", "Ada")
+        >>> gallery.person("Ada").photos
+        3
+        """
+        with self._bound.writing(pipeline := self._bound.ready()) as tx:
+            corrections.merge(tx, pipeline.model.calibration, PersonKey(name, id), PersonKey(into, into_id), force)
+
+    def last_step(self) -> Step | None:
+        """What `undo` would take back.
+
+        >>> gallery.rename("Ada", "Eve")
+        >>> gallery.last_step().action
+        'rename'
+        """
+        with self._store.reading() as tx:
+            return corrections.last_step(tx)
+
+    def undo(self, step: int | None = None) -> Step:
+        """Take back the latest change, and give what it was. With a `step`'s number, refuse if that is not the latest.
+
+        >>> gallery.rename("Ada", "Eve")
+        >>> gallery.undo().action, gallery.people()[0].person
+        ('rename', 'Ada')
+        """
+        with self._bound.writing(self._bound.ready()) as tx:
+            return corrections.undo(tx, step)
+
+    # Erasing
+
+    @overload
+    def forget(self, name: str | None = None, *, id: str | None = None, dry_run: Literal[True]) -> Forgetting: ...
+
+    @overload
+    def forget(self, name: str | None = None, *, id: str | None = None, shown: Forgetting | None = None) -> int: ...
+
+    def forget(
+        self, name: str | None = None, *, id: str | None = None, dry_run: bool = False, shown: Forgetting | None = None
+    ) -> Forgetting | int:
+        """Erase for good a person's name, the faces named as theirs, and those that a search for them lists.
+
+        Raises `FaceVerifyError`, after erasing the rest, if the name is left in a sidecar that could not be changed.
+
+        Args:
+            dry_run: Erase nothing, and give what would go.
+            shown: An earlier dry run. No unnamed face is erased that it did not list.
+
+        Returns:
+            The number of faces erased.
+
+        >>> len(gallery.forget("Ada", dry_run=True).faces), gallery.forget("Ada"), gallery.people()
+        (7, 7, [])
+        """
+        from faceverify.gallery.people import forgetting
+
+        key = PersonKey(name, id)
+        return forgetting.plan(self._bound, key) if dry_run else forgetting.forget(self._bound, key, shown)
+
+    def remove_folder(self, folder: StrPath) -> int:
+        """Drop an indexed folder, and give its number of photos. Names return if the photos are indexed again.
+
+        >>> gallery.remove_folder("Photos")
+        15
+        """
+        with self._store.writing(long=True) as tx:
+            return folders.remove_folder(tx, folder)
+
+    # Looking after the file
 
     def migrate(self, model: StrPath | None = None, progress: Progress = no_progress) -> int:
-        """Embed every face again with another model, the shipped one by default. Gives the number of faces."""
-        migrated = self._core.migrate(load_model(model), progress)
-        self._core.asked_for = Pipeline(None, self._core.asked_for.detector_file)
-        return migrated
+        """Embed every stored face with another model, keeping every name. Gives the number of faces.
+
+        The target is `model`, or else the one that the gallery was opened with, or else its own. "vgg16-face" names
+        the shipped one.
+
+        >>> gallery.migrate("vgg16-face")
+        17
+        """
+        return self._bound.migrate(model, progress)
 
     def export_to(self, path: StrPath) -> None:
-        from faceverify.gallery.archive import export_gallery
+        """Write the gallery to a ZIP file that a gallery with any model can import.
 
-        export_gallery(self._core, path)
+        >>> gallery.export_to("backup.zip")
+        """
+        from faceverify.gallery.exchange.exporting import export_gallery
 
-    def import_from(self, path: StrPath) -> None:
-        from faceverify.gallery.archive import import_gallery
+        export_gallery(self._store, path)
 
-        import_gallery(self._core, path)
+    def import_from(self, path: StrPath, progress: Progress = no_progress) -> None:
+        """Add an export, all or nothing. Where the two disagree, this gallery's labels are kept.
 
-    def write_xmp(self) -> list[Sidecar]:
-        """Write named faces to sidecar files beside the indexed photos."""
-        from faceverify.gallery.xmp import write_sidecars
+        >>> gallery.export_to("backup.zip")
+        >>> with Gallery("copy.db") as copy:
+        ...     copy.import_from("backup.zip")
+        ...     copy.info() == gallery.info()
+        True
+        """
+        from faceverify.gallery.exchange.importing import import_gallery
 
-        return write_sidecars(self._core)
+        import_gallery(self._bound, path, progress)
 
+    def write_xmp(self, progress: Progress = no_progress) -> list[Sidecar]:
+        """Write the faces that you named to sidecar files beside the indexed photos. Gives a result for each photo.
 
-def _located(db: database.Db, face: faces.StoredFace) -> GalleryFace:
-    paths = [face.enrolled_from] if face.enrolled_from is not None else photos.paths_of(db, face.hash)
-    return GalleryFace(face.id, paths[0] if paths else None, face.box, face.enrolled_from is not None)
+        >>> _ = gallery.name_faces([match.face for match in gallery.search(person="Ada")], "Ada")
+        >>> [result.written for result in gallery.write_xmp()]
+        [True, True, True, True, True]
+        """
+        from faceverify.gallery.exchange.sidecars import write_sidecars
+
+        return write_sidecars(self._store, progress)

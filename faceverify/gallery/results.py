@@ -1,42 +1,81 @@
 """What a gallery's methods return. The field names are also the JSON of the CLI and the HTTP API."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from faceverify.faces.finder import Box
+from faceverify.faces.results import Box
+from faceverify.reasons import Reason
 from faceverify.system.text import counted
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """An enrolled person whom a face resembles. It `passes` if it is alike enough to be given their name."""
+
+    person: str
+    id: str | None
+    similarity: float
+    threshold: float
+    passes: bool
+    metadata: Any
+
+
+@dataclass(frozen=True)
 class Enrolment:
+    """What became of one photo. With the code `duplicate`, `candidate` is whom the face is enrolled as already."""
+
     photo: str
     person: str
     enrolled: bool
     reason: str | None
     face: int | None = None
+    code: Reason | None = None
+    id: str | None = None
+    metadata: Any = None
+    candidate: Candidate | None = None
 
 
 @dataclass(frozen=True)
 class Identity:
-    """`similarity` is to the named person, or else to the nearest one."""
+    """One face. `similarity` and `threshold` are for the named person, or else for the nearest one.
+
+    `code` and `reason` say why the face cannot be judged, if so. In a video it is seen from `start` to `end`.
+    """
 
     box: Box
     person: str | None
     similarity: float | None
     reason: str | None
+    code: Reason | None
+    id: str | None
+    metadata: Any
+    threshold: float | None
+    candidates: tuple[Candidate, ...]
+    time: float | None
+    start: float | None
+    end: float | None
 
 
 @dataclass(frozen=True)
 class Identified:
+    """A photo's faces. `threshold` is that of two ordinary portraits; each face has its own."""
+
     photo: str
     faces: tuple[Identity, ...]
     threshold: float
     estimated: bool
     reason: str | None = None
+    code: Reason | None = None
 
 
 @dataclass(frozen=True)
 class Match:
-    """`confirmed` means that the user named this face."""
+    """A photo, or a stretch of a video, that shows whom a search was for.
+
+    `confirmed` means that the user or a tag named this face, and `maybe` that it is only a near match.
+    Where several `people` were asked for together, the face is that of the least certain one.
+    `copy` is where the file was copied, if that was asked for and could be done.
+    """
 
     photo: str
     box: Box
@@ -45,17 +84,32 @@ class Match:
     confirmed: bool
     threshold: float
     estimated: bool
+    maybe: bool
+    person: str | None
+    id: str | None
+    metadata: Any
+    people: tuple[str, ...]
+    taken: str | None
+    time: float | None
+    start: float | None
+    end: float | None
+    copy: str | None = None
 
 
 @dataclass(frozen=True)
 class Skipped:
     photo: str
     reason: str
+    code: Reason
 
 
 @dataclass(frozen=True)
 class Indexing:
-    """Counts of paths; `faces` counts the faces in the added and changed ones."""
+    """Counts of paths. `faces` counts those in the added and changed ones, and any that a second look found.
+
+    `ignored` counts the other files by suffix, `tagged` the faces that tags named in this run, and `disputed` all the
+    tags that disagree with their person's other faces.
+    """
 
     added: int
     changed: int
@@ -63,35 +117,88 @@ class Indexing:
     unchanged: int
     faces: int
     skipped: tuple[Skipped, ...]
+    ignored: dict[str, int]
+    tagged: int
+    disputed: int
 
     def summary(self) -> str:
         paths = (
             f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed, {self.unchanged:,} unchanged"
         )
-        return f"{paths}, {len(self.skipped):,} skipped; {counted(self.faces, 'new face')}"
+        parts = [f"{paths}, {len(self.skipped):,} skipped", counted(self.faces, "new face")]
+        if self.tagged:
+            parts.append(f"{self.tagged:,} named by tags")
+        if self.ignored:
+            parts.append(f"ignored {', '.join(f'{count:,} {kind}' for kind, count in self.ignored.items())}")
+        return "; ".join(parts)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """An indexed folder. It is not `present` while it is missing, as when its drive is unplugged."""
+
+    folder: str
+    photos: int
+    present: bool
 
 
 @dataclass(frozen=True)
 class Person:
+    """`face` is their first one."""
+
     person: str
     photos: int
     face: int | None
+    id: str | None
+    metadata: Any
 
 
 @dataclass(frozen=True)
 class GalleryFace:
-    """`photo` is None when the face has a name but its photo is no longer in any indexed folder."""
+    """`photo` is None when the face has a name but its photo is no longer in any indexed folder.
+
+    It is `disputed` if a tag named it, and it is unlike that person's other faces.
+    """
 
     face: int
     photo: str | None
     box: Box
     enrolled: bool
+    person: str | None
+    id: str | None
+    time: float | None
+    disputed: bool
 
 
 @dataclass(frozen=True)
 class Group:
+    """`suggestion` is the enrolled person whom the faces match, if any."""
+
     group: int
     faces: tuple[int, ...]
+    suggestion: Candidate | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change that can be undone: name, reject, remove, split, ignore, restore, rename, update or merge."""
+
+    step: int
+    action: str
+    person: str | None
+    id: str | None
+    faces: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Forgetting:
+    """What `forget` erases: `faces`, and the name in `sidecars`. The `near` matches are left for review."""
+
+    person: str
+    id: str | None
+    faces: tuple[GalleryFace, ...]
+    sidecars: tuple[str, ...]
+    near: tuple[GalleryFace, ...]
 
 
 @dataclass(frozen=True)
@@ -106,7 +213,10 @@ class Info:
 
 @dataclass(frozen=True)
 class Sidecar:
+    """`written` means that the sidecar now has all our names for the photo; otherwise `reason` says why not."""
+
     photo: str
     sidecar: str
     written: bool
     reason: str | None
+    code: Reason | None

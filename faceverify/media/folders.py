@@ -37,6 +37,13 @@ class MediaFile:
     raw: str | None = None
     sidecar: str | None = None  # the one that other programs read first, among those that are this photo's alone
     shared_sidecar: str | None = None  # IMG.xmp, where several photos are called IMG
+    owns_stem: bool = True  # whether it is the only photo of its name
+
+    @property
+    def new_sidecar(self) -> str:
+        """Lightroom reads only IMG.xmp, and only for raw files. digiKam and immich read IMG.jpg.xmp."""
+        by_stem = self.owns_stem and (self.raw or self.kind == "raw")
+        return f"{_split(self.path)[0] if by_stem else self.path}.xmp"
 
 
 @dataclass
@@ -45,6 +52,7 @@ class Listing:
 
     media: list[MediaFile] = field(default_factory=list)
     folders: list[os.DirEntry[str]] = field(default_factory=list)
+    sidecars: list[str] = field(default_factory=list)  # with a photo or without
     ignored: Counter[str] = field(default_factory=Counter)  # by suffix
 
 
@@ -64,17 +72,18 @@ def list_folder(folder: str) -> Listing:
             listing.folders.append(entry)
         elif suffix == ".xmp":
             sidecars[stem] = entry.path
+            listing.sidecars.append(entry.path)
         elif kind := _KINDS[suffix] if suffix in _KINDS else _kind_by_content(entry):
             by_stem[stem].append(MediaFile(entry.path, kind))
         else:
             listing.ignored[suffix or "no extension"] += 1
     for stem, namesakes in by_stem.items():
         namesakes = _with_raw_paired(namesakes) if len(namesakes) > 1 else namesakes
-        for file in namesakes if sidecars else ():
+        for file in namesakes if sidecars or len(namesakes) > 1 else ():
             # A live photo's clip has no claim on the photo's sidecar.
             owners = [other for other in namesakes if other.kind != "video"] or namesakes
-            file.shared_sidecar = None if owners == [file] else sidecars.get(stem)
-            own = None if file.shared_sidecar else sidecars.get(stem)
+            file.owns_stem = owners == [file]
+            own, file.shared_sidecar = (sidecars.get(stem), None) if file.owns_stem else (None, sidecars.get(stem))
             file.sidecar = sidecars.get(file.path) or own or sidecars.get(file.raw or "")
         listing.media += namesakes
     return listing
@@ -140,3 +149,8 @@ def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
     if not labelled:
         raise FaceVerifyError(f"{root}: no photos in subfolders; put each person's photos in a folder of their own")
     return labelled
+
+
+def holds_media(folder: StrPath) -> bool:
+    """False also for a folder that is missing, or is the empty place where a drive was mounted."""
+    return any(listing.media for listing in walk(folder, lambda path, error: None))

@@ -28,14 +28,17 @@ def inliers(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, al
     core = np.zeros(len(embeddings), bool)
     if len(rows := np.flatnonzero(trusted)[:_MOST_COMPARED]):
         numbers = np.unique([hash(photos[row]) for row in rows], return_inverse=True)[1]
-        agreeing = (embeddings[rows] @ embeddings[rows].T >= alike) & (numbers[:, None] != numbers)
-        core[rows[agreeing.any(axis=1)] if agreeing.any() else rows[0]] = True
+        pairs = (embeddings[rows] @ embeddings[rows].T >= alike) & (numbers[:, None] != numbers)
+        core[rows[pairs.any(axis=1)] if pairs.any() else rows[0]] = True
     else:
         core[most_typical(embeddings)] = True
-    members = core
-    for _ in range(2):
-        members = core | (embeddings @ template_of(embeddings[members]) >= alike)
-    return members
+    return core | agreeing(embeddings, embeddings[core], alike)
+
+
+def agreeing(embeddings: np.ndarray, known: np.ndarray, alike: float) -> np.ndarray:
+    """Which faces are `alike` the known ones, or alike the template that they make with those that are."""
+    first = embeddings @ template_of(known) >= alike
+    return first | (embeddings @ template_of(np.concatenate([known, embeddings[first]])) >= alike)
 
 
 def most_typical(embeddings: np.ndarray) -> int:

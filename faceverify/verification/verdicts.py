@@ -1,7 +1,7 @@
 """Two embedded faces become one of three answers."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Verdict:
     The `decision` is "same" if `similarity` reaches `threshold`, and "different" if it is under `different_below`.
     Both bounds depend on the two faces. Otherwise it is "undecided", and `code` and `reason` say what would help.
     `far` is the false-accept rate at the threshold, which is `estimated` if calibration did not reach that rate.
-    `id` is the ID of the enrolled person in `b`, if they have one.
+    `id` and `metadata` are those of the enrolled person in `b`, if they have any.
 
     >>> verdict = verify("ada1.jpg", "ada2.jpg")
     >>> bool(verdict), verdict.similarity >= verdict.threshold > verdict.different_below
@@ -41,6 +41,7 @@ class Verdict:
     code: Reason | None
     different_below: float | None
     id: str | None
+    metadata: Any
 
     def __bool__(self) -> bool:
         return self.decision == "same"
@@ -58,6 +59,7 @@ class Subject:
     hindrance: Reason | None = None
     box: Box | None = None
     id: str | None = None
+    metadata: Any = None
 
     @classmethod
     def of(cls, analysis: EmbeddedFaces | PhotoError) -> Self:
@@ -106,4 +108,5 @@ def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold
         code=doubts[0][0] if doubts else None,
         different_below=reject,
         id=b.id,
+        metadata=b.metadata,
     )

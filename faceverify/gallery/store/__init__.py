@@ -1,1 +1,38 @@
-"""All of the gallery's SQL: `database` opens the file, and each other module owns some of its tables."""
+"""The only code that knows SQLite or FAISS. Callers get repositories from a transaction, and plain records back."""
+
+from faceverify.gallery.store.database import Access
+from faceverify.gallery.store.records import (
+    Binding,
+    Content,
+    IndexedPhoto,
+    Labels,
+    NewFace,
+    RegionRecord,
+    StoredFace,
+    StoredPerson,
+    Template,
+    code_of_format_1,
+    face_fields,
+    face_from,
+)
+from faceverify.gallery.store.transaction import Store, Transaction
+from faceverify.gallery.store.upgrades import FORMAT
+
+__all__ = [
+    "FORMAT",
+    "Access",
+    "Binding",
+    "Content",
+    "IndexedPhoto",
+    "Labels",
+    "NewFace",
+    "RegionRecord",
+    "Store",
+    "StoredFace",
+    "StoredPerson",
+    "Template",
+    "Transaction",
+    "code_of_format_1",
+    "face_fields",
+    "face_from",
+]

@@ -1,182 +1,210 @@
-"""Opening the file, transactions, and the values that describe the gallery as a whole."""
+"""The SQLite file: connections, locks and journals."""
 
-import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal
+from urllib.parse import quote
 
 from faceverify.errors import GalleryError
+from faceverify.gallery.store.upgrades import FORMAT, format_of, upgrade
+from faceverify.reasons import Reason
+from faceverify.system.files import create
 
-FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"FACE")
+Access = Literal["read", "write", "create", "derive"]
+"""To derive is to write what can be worked out again. For a read-only gallery that goes to a copy in memory."""
+
 _PATIENCE_SECONDS = 15
+_SETTINGS = (
+    "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32000"
+)
 
-_DAMAGED = "damaged, or not a faceverify gallery; restore a backup, or choose another file"
-_READ_ONLY = "cannot be opened or changed; check that the file and its folder are writable"
+_DAMAGED = Reason.BAD_GALLERY, "damaged, or not a faceverify gallery; restore a backup, or choose another file"
+_READ_ONLY = Reason.READ_ONLY, "cannot be opened or changed; check that the file and its folder are writable"
+_BUSY = Reason.BUSY, "locked by another program; try again when it has finished"
+_MISSING = Reason.NO_GALLERY, "no gallery here yet; enroll someone or index a folder first"
 _ADVICE = {
-    sqlite3.SQLITE_BUSY: "locked by another program; try again when it has finished",
-    sqlite3.SQLITE_FULL: "the disk is full; free some space and run this again",
-    sqlite3.SQLITE_IOERR: "the disk failed or is full; check it and run this again",
+    sqlite3.SQLITE_BUSY: _BUSY,
+    sqlite3.SQLITE_FULL: (Reason.UNWRITABLE, "the disk is full; free some space and run this again"),
+    sqlite3.SQLITE_IOERR: (Reason.UNWRITABLE, "the disk failed or is full; check it and run this again"),
     sqlite3.SQLITE_READONLY: _READ_ONLY,
     sqlite3.SQLITE_CANTOPEN: _READ_ONLY,
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
 }
-
-Db = sqlite3.Connection
+_vacuuming = threading.Lock()  # SQLite has one folder for temporary files in the whole process.
 
 
 class Database:
-    """One connection, shared by threads in turn.
+    """A connection for each transaction under way.
 
-    It keeps SQLite's rollback journal rather than a write-ahead log: a gallery at rest is then one file,
-    opens on read-only media, and has no log in which a forgotten face could linger.
+    At rest a gallery has SQLite's rollback journal, so it is one file, opens on read-only media, and has no log in
+    which a forgotten face could linger. A long transaction turns the write-ahead log on so that it holds up no reader,
+    and the last connection to leave turns it off.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.failures = 0  # Caches may hold what a rolled-back transaction wrote, so they watch this.
-        self._lock = threading.RLock()
-        self._connection: Db | None = None
+    def __init__(self, path: Path, missing_ok: bool) -> None:
+        self.path, self._missing_ok = path, missing_ok
+        self._lock, self._writer, self._memory_lock = threading.Lock(), threading.Lock(), threading.Lock()
+        self._idle: list[sqlite3.Connection] = []
+        self._file: tuple[int, int] | None = None  # the one that the idle connections are to
+        self._memory: sqlite3.Connection | None = None
+        self._memory_of: int | None = None  # when the file that it is a copy of was last changed
 
     def close(self) -> None:
         with self._lock:
-            if self._connection:
-                self._connection.close()
-            self._connection = None
-
-    def reading(self) -> AbstractContextManager[Db]:
-        return self._transaction("BEGIN")
-
-    def writing(self, create: bool = False) -> AbstractContextManager[Db]:
-        return self._transaction("BEGIN IMMEDIATE", create)
-
-    def exclusive_to_thread(self) -> AbstractContextManager[object]:
-        """Keep this process's other threads out across several transactions."""
-        return self._lock
-
-    def scrub(self) -> None:
-        """Rewrite the file. Deleted rows are zeroed anyway, but moving rows between pages leaves copies."""
-        with self._lock, self._explained():
-            self._connected().execute("VACUUM")
-            with self.writing() as db:
-                set_meta(db, "needs_scrub", None)
+            while self._idle:
+                self._idle.pop().close()
+        self._memory = None
 
     @contextmanager
-    def _transaction(self, begin: str, create: bool = False) -> Iterator[Db]:
-        with self._lock, self._explained():
-            db = self._connected(create)
-            if db.in_transaction:
-                yield db
-                return
-            db.execute(begin)
+    def transaction(self, access: Access, long: bool = False, wait: bool = True) -> Iterator[sqlite3.Connection]:
+        with self._connection(access, long, wait) as db, db:
+            db.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
+            yield db
+
+    def rewrite(self, wait: bool) -> None:
+        """Deleted rows are zeroed anyway, but moving rows between pages leaves copies of them."""
+        folder = os.fsencode(self.path.resolve().parent).decode(errors="replace").replace("'", "''")
+        with self._connection("write", True, wait) as db, _vacuuming:
+            # The working copy holds every face, so it stays beside the gallery, or failing that in memory.
+            with suppress(sqlite3.OperationalError):
+                db.executescript(f"PRAGMA temp_store_directory = '{folder}'; PRAGMA temp_store = FILE")
             try:
-                yield db
-                db.commit()
-            except BaseException:
-                self.failures += begin != "BEGIN"
-                db.rollback()
-                raise
+                db.execute("VACUUM")
+            finally:
+                db.executescript("PRAGMA temp_store_directory = ''; PRAGMA temp_store = MEMORY")
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise self._error(*_BUSY)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _connection(self, access: Access, long: bool, wait: bool) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._turn(wait) if access != "read" else nullcontext():
+                db = self._from_file(access)
+                if db is None:
+                    with self._memory_lock:
+                        yield self._in_memory()
+                    return
+                file = self._file
+                try:
+                    db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS * wait}")
+                    if long and self._is_writable():
+                        _start_log(db)
+                    yield db
+                finally:
+                    self._give_back(db, file, long)
+        except sqlite3.DatabaseError as error:
+            raise self._error(*_ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _DAMAGED)) from error
+
+    @contextmanager
+    def _turn(self, wait: bool) -> Iterator[None]:
+        """This process's writers queue here, where SQLite would have them poll."""
+        if not self._writer.acquire(timeout=_PATIENCE_SECONDS * wait):
+            raise self._error(*_BUSY)
         try:
             yield
-        except sqlite3.DatabaseError as error:
-            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"{error}: {_DAMAGED}")
-            raise GalleryError(f"{self.path}: {advice}") from error
+        finally:
+            self._writer.release()
 
-    def _connected(self, create: bool = False) -> Db:
-        if self._connection is None:
-            if not self.path.exists():
-                self._create(create)
-            uri = f"{self.path.absolute().as_uri()}?mode=rw"
-            db = sqlite3.connect(uri, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-            try:
-                self._prepare(db)
-            except BaseException:
+    def _from_file(self, access: Access) -> sqlite3.Connection | None:
+        """A connection to the file that is at the path now, in the present format; None to use the copy in memory."""
+        if access == "create" and not self.path.exists():
+            self._create()
+        status = self.path.stat() if self.path.exists() else None
+        if self._file != (file := status and (status.st_dev, status.st_ino)):
+            self.close()
+            self._file = file
+        if status is None:
+            if not self._missing_ok:
+                raise self._error(*_MISSING)
+            return None
+        if access in ("write", "create") and not self._is_writable():
+            raise self._error(*_READ_ONLY)
+        if self._memory and self._memory_of == status.st_mtime_ns and not self._is_writable():
+            return None
+        with self._lock:
+            db = self._idle.pop() if self._idle else _connect(_uri(self.path))
+        try:
+            version = format_of(db, self.path)
+            if (version < FORMAT or access == "derive") and not self._is_writable():
                 db.close()
-                raise
-            self._connection = db
-            if meta(db, "needs_scrub"):  # A `forget` was interrupted. If this fails too, the next opening tries.
-                with suppress(GalleryError):
-                    self.scrub()
-        return self._connection
+                return None
+            if version == 0:
+                create(self.path)
+            if version < FORMAT:
+                upgrade(db, self.path)
+        except BaseException:
+            db.close()
+            raise
+        return db
 
-    def _create(self, allowed: bool) -> None:
-        if not allowed:
-            raise GalleryError(f"{self.path}: no gallery here yet; enroll someone or index a folder first")
+    def _in_memory(self) -> sqlite3.Connection:
+        changed = self.path.stat().st_mtime_ns if self._file else None
+        if (memory := self._memory) is None or self._memory_of != changed:
+            memory = _connect(":memory:")
+            if self._file:
+                with closing(_connect(_uri(self.path))) as original:
+                    original.backup(memory)
+            upgrade(memory, self.path)
+            self._memory, self._memory_of = memory, changed
+        return memory
+
+    def _give_back(self, db: sqlite3.Connection, file: object, long: bool) -> None:
+        with suppress(sqlite3.DatabaseError):
+            if _journal(db) == "wal":
+                if long:
+                    db.execute("PRAGMA wal_checkpoint")  # Unlike leaving the log, this holds up no reader.
+                db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+            db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS}")
+            with self._lock:
+                if file == self._file:
+                    self._idle.append(db)
+                    return
+        db.close()  # Kept open, it would keep the others from leaving the log.
+
+    def _create(self) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            create(self.path)
         except OSError as error:
-            raise GalleryError(f"{self.path}: cannot be created ({error.strerror}); choose another place") from error
+            advice = f"cannot be created ({error.strerror}); choose another place"
+            raise self._error(Reason.UNWRITABLE, advice) from error
 
-    def _prepare(self, db: Db) -> None:
-        db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000")
-        if _is_blank(db):
-            db.execute("BEGIN IMMEDIATE")
-            if _is_blank(db):  # Unless another process came first.
-                self.path.chmod(0o600)
-                for statement in Path(__file__).with_name("schema.sql").read_text().split(";\n"):
-                    db.execute(statement)
-                db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {FORMAT}")
-            db.commit()
-        if one(db, "PRAGMA application_id") != _APPLICATION_ID:
-            raise GalleryError(f"{self.path}: {_DAMAGED}")
-        if one(db, "PRAGMA user_version") > FORMAT:
-            raise GalleryError(f"{self.path}: made by a newer faceverify; upgrade to open it")
+    def _is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(self.path.resolve().parent, os.W_OK)
+
+    def _error(self, code: Reason, advice: str) -> GalleryError:
+        return GalleryError(f"{self.path}: {advice}", code)
 
 
-def _is_blank(db: Db) -> bool:
-    return not one(db, "SELECT count(*) FROM sqlite_schema")
+def _uri(path: os.PathLike[str]) -> str:
+    """With an empty authority: SQLite takes no host, so a Windows share must be part of the path."""
+    posix = os.fsencode(path).replace(os.fsencode(os.sep), b"/")
+    return f"file://{'' if posix.startswith(b'/') else '/'}{quote(posix)}?mode=rw"
 
 
-def one(db: Db, query: str, *values: Any) -> Any:
-    """The first column of the first row, or None."""
-    row = db.execute(query, values).fetchone()
-    return row[0] if row else None
+def _connect(uri: str) -> sqlite3.Connection:
+    db = sqlite3.connect(uri, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    db.executescript(_SETTINGS)
+    return db
 
 
-def as_json(numbers: Iterable[int]) -> str:
-    """A list of any length as one parameter, for `IN (SELECT value FROM json_each(?))`."""
-    return json.dumps([int(number) for number in numbers])
+def _journal(db: sqlite3.Connection) -> str:
+    return db.execute("PRAGMA journal_mode").fetchall()[0][0]
 
 
-def meta(db: Db, key: str) -> Any:
-    return one(db, "SELECT value FROM meta WHERE key = ?", key)
-
-
-def set_meta(db: Db, key: str, value: Any) -> None:
-    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
-
-
-def advance(db: Db, counter: str) -> int:
-    value = (meta(db, counter) or 0) + 1
-    set_meta(db, counter, value)
-    return value
-
-
-def generation(db: Db) -> int:
-    """Changes when every cache must start again: after a migration, and when someone is forgotten."""
-    return meta(db, "generation") or 0
-
-
-def start_generation(db: Db) -> None:
-    advance(db, "generation")
-    db.execute("DELETE FROM search_cache")
-
-
-def read_search_cache(db: Db) -> tuple[int, bytes, bytes] | None:
-    query = "SELECT checksum, CAST(faces AS BLOB), CAST(codes AS BLOB) FROM search_cache WHERE generation = ?"
-    return db.execute(query, (generation(db),)).fetchone()
-
-
-def write_search_cache(db: Db, checksum: int, faces: bytes, codes: bytes) -> None:
-    db.execute("DELETE FROM search_cache")
-    db.execute("INSERT INTO search_cache VALUES (?, ?, ?, ?)", (generation(db), checksum, faces, codes))
+def _start_log(db: sqlite3.Connection) -> None:
+    """Where the drive allows it. Another connection can turn the log off again until this one has read through it."""
+    for _ in range(20):
+        try:
+            db.executescript("PRAGMA journal_mode = WAL; SELECT 1 FROM state")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return  # The transaction itself will wait for the lock, or report it.
+        if _journal(db) == "wal":
+            return
+        time.sleep(0.005)

@@ -3,146 +3,180 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from faceverify.faces.finder import Box, Face
-from faceverify.gallery.store.database import Db, advance, as_json, one
+from faceverify.faces.results import Face
+from faceverify.gallery.places import coincide, place_of
+from faceverify.gallery.store.labels import IS_LABELLED, TWINS_PERSON
+from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, face_from
+from faceverify.gallery.store.sql import AMONG, SEARCHABLE, Repository, as_blob, as_json, ids_and_vectors
 
-SEARCHABLE = "enrolled_from IS NULL AND problem IS NULL"
-EXACT_UP_TO = 50_000  # faces; a larger gallery keeps a compressed search index
 _PAGE = 20_000
+_SELECT = f"""
+    SELECT id, hash, enrolled_from, geometry, code, ifnull(person, ({TWINS_PERSON})), from_tag, outlier, tag
+    FROM faces LEFT JOIN names ON face = id
+"""
+_LIVE = "(enrolled_from IS NULL OR person IS NOT NULL)"
 
 
-@dataclass(frozen=True)
-class NewFace:
-    face: Face
-    unit_embedding: np.ndarray
-    jpeg: bytes
+class Faces(Repository):
+    def add(self, content_hash: bytes, news: Iterable[NewFace], enrolled_from: str | None = None) -> list[int]:
+        """Each is linked to its twins: the same face, where the photo is both enrolled and indexed."""
+        enrolled, face_ids = enrolled_from is not None, []
+        others = self._where("hash = ? AND (enrolled_from IS NULL) = ?", content_hash, enrolled)
+        for new in news:
+            source = None if enrolled_from is None else os.fsencode(enrolled_from)
+            values = content_hash, source, json.dumps(face_fields(new.face)), new.face.code, as_blob(new.embedding)
+            face_id = self._db.execute("INSERT INTO faces VALUES (NULL, ?, ?, ?, ?, ?, NULL)", values).lastrowid or 0
+            if new.jpeg is not None:
+                self._run("INSERT INTO crops VALUES (?, ?)", face_id, new.jpeg)
+            for other in others:
+                if coincide(other.place, place_of(new.face)):
+                    self.link_twins(*((other.id, face_id) if enrolled else (face_id, other.id)))
+            face_ids.append(face_id)
+        return face_ids
+
+    def link_twins(self, in_library: int, enrolled: int) -> None:
+        self._run("INSERT OR IGNORE INTO twins VALUES (?, ?)", in_library, enrolled)
+        self._run(
+            "INSERT OR IGNORE INTO rejections SELECT ?, person FROM rejections WHERE face = ?", in_library, enrolled
+        )
+
+    def twin_links(self) -> list[tuple[int, int]]:
+        return self._rows("SELECT in_library, enrolled FROM twins")
+
+    def twins_of(self, face_ids: Iterable[int]) -> list[StoredFace]:
+        linked = f"SELECT enrolled FROM twins WHERE in_library {AMONG} UNION "
+        linked += f"SELECT in_library FROM twins WHERE enrolled {AMONG}"
+        return self._where(f"id IN ({linked}) AND {_LIVE}", *[as_json(face_ids)] * 2)
+
+    def delete(self, face_ids: Iterable[int]) -> None:
+        self._run(f"DELETE FROM faces WHERE id {AMONG}", as_json(face_ids))
+
+    def redescribe(self, face_id: int, face: Face) -> None:
+        """With a new box and quality, but the same code."""
+        self._run("UPDATE faces SET geometry = ? WHERE id = ?", json.dumps(face_fields(face)), face_id)
+
+    def pictures(self, face_ids: Iterable[int]) -> dict[int, bytes | int]:
+        """By face, a key that is the same for the faces of one photo. Each track of a video has its own."""
+        key = "CASE WHEN json_extract(geometry, '$.start') IS NULL THEN hash ELSE id END"
+        return dict(self._rows(f"SELECT id, {key} FROM faces WHERE id {AMONG}", as_json(face_ids)))
+
+    def set_tag(self, face_id: int, tag: bytes | None) -> None:
+        self._run("UPDATE faces SET tag = ? WHERE id = ?", tag, face_id)
+
+    def person_tagged(self, tag: bytes) -> int | None:
+        """Whose the faces with this tag are now, since the person may have been renamed or merged."""
+        query = "SELECT person FROM faces JOIN names ON face = id WHERE tag = ? AND from_tag LIMIT 1"
+        return self._one(query, tag)
+
+    def by_id(self, face_ids: Iterable[int]) -> dict[int, StoredFace]:
+        return {face.id: face for face in self._where(f"id {AMONG} AND {_LIVE}", as_json(face_ids))}
+
+    def in_content(self, content_hash: bytes) -> list[StoredFace]:
+        """Indexed, enrolled and removed ones."""
+        return self._where("hash = ? ORDER BY id", content_hash)
+
+    def indexed_in(self, content_hash: bytes) -> list[StoredFace]:
+        return self._where("hash = ? AND enrolled_from IS NULL ORDER BY id", content_hash)
+
+    def of_person(self, person: int, offset: int = 0, limit: int | None = None) -> list[StoredFace]:
+        """Those enrolled or named as theirs."""
+        return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, -1 if limit is None else limit, offset)
+
+    def confirmed_for(self, person: int) -> list[StoredFace]:
+        """The indexed faces that have this name, directly or through an enrolled twin."""
+        theirs = "SELECT face FROM names WHERE person = ?1"
+        either = f"{theirs} UNION SELECT in_library FROM twins WHERE enrolled IN ({theirs})"
+        found = self._where(f"id IN ({either}) AND enrolled_from IS NULL", person)
+        return [face for face in found if face.named_by == "twin" or face.person == person]
+
+    def removed_from(self, person: int) -> list[StoredFace]:
+        """Their enrolled faces that were removed or rejected."""
+        denied = "SELECT face FROM removals WHERE person = ?1 UNION SELECT face FROM rejections WHERE person = ?1"
+        return self._where(f"id IN ({denied}) AND NOT {_LIVE}", person)
+
+    def named_in_library(self) -> list[StoredFace]:
+        named = "SELECT face FROM names UNION SELECT in_library FROM twins"
+        return [face for face in self._where(f"id IN ({named}) AND enrolled_from IS NULL") if face.person]
+
+    def disputed(self) -> list[StoredFace]:
+        return self._where("id IN (SELECT face FROM names WHERE from_tag AND outlier)")
+
+    def labelled(self, face_ids: Iterable[int]) -> set[int]:
+        """Those about which something was said."""
+        return set(self._column(f"SELECT id FROM faces WHERE id {AMONG} AND ({IS_LABELLED})", as_json(face_ids)))
+
+    def labelled_without_photo(self) -> list[int]:
+        pathless = "SELECT hash FROM loose WHERE NOT EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)"
+        return self._column(
+            f"SELECT id FROM faces WHERE hash IN ({pathless}) AND enrolled_from IS NULL AND ({IS_LABELLED})"
+        )
+
+    def in_fresh_photos(self) -> list[int]:
+        """Leaving out the photos that were only copied or moved."""
+        older = "SELECT 1 FROM photos AS older WHERE older.hash = photos.hash AND NOT older.fresh"
+        fresh = f"SELECT hash FROM photos WHERE fresh AND NOT EXISTS ({older})"
+        return self._column(f"SELECT id FROM faces WHERE hash IN ({fresh}) AND enrolled_from IS NULL")
+
+    def all(self) -> Iterator[StoredFace]:
+        after = 0
+        while page := self._where("id > ? ORDER BY id LIMIT ?", after, _PAGE):
+            yield from page
+            after = page[-1].id
+
+    def crop(self, face_id: int) -> bytes | None:
+        return self._one("SELECT jpeg FROM crops WHERE face = ?", face_id)
+
+    def embeddings(self, face_ids: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The ids that still exist, in rising order, and their embeddings."""
+        query = f"SELECT id, embedding FROM faces WHERE id {AMONG} AND length(embedding) ORDER BY id"
+        return ids_and_vectors(self._rows(query, as_json(face_ids)))
+
+    def searchable_after(self, face_id: int) -> tuple[np.ndarray, np.ndarray]:
+        """The next page of faces that a search can find. Ids only grow, so a cache catches up from its last one."""
+        query = f"SELECT id, embedding FROM faces WHERE id > ? AND {SEARCHABLE} ORDER BY id LIMIT ?"
+        return ids_and_vectors(self._rows(query, face_id, _PAGE))
+
+    def count_searchable(self) -> int:
+        return self._one(f"SELECT count(*) FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE}")
+
+    def count_indexed_in(self, content_hash: bytes) -> int:
+        return self._one("SELECT count(*) FROM faces WHERE hash = ? AND enrolled_from IS NULL", content_hash)
+
+    def count(self) -> int:
+        denied = "SELECT face FROM removals UNION SELECT face FROM rejections"
+        removed = f"SELECT count(*) FROM faces LEFT JOIN names ON face = id WHERE id IN ({denied}) AND NOT {_LIVE}"
+        return self._one(f"SELECT (SELECT count(*) FROM faces) - ({removed})")
+
+    def last_id(self) -> int:
+        """The last that was ever given."""
+        return self._one("SELECT seq FROM sqlite_sequence WHERE name = 'faces'") or 0
+
+    def _where(self, condition: str, *values: Any) -> list[StoredFace]:
+        return [_stored(*row) for row in self._db.execute(f"{_SELECT} WHERE {condition}", values)]
 
 
-@dataclass(frozen=True)
-class StoredFace:
-    id: int
-    hash: bytes
-    enrolled_from: str | None
-    face: Face
-    person: int | None
-
-    @property
-    def box(self) -> Box:
-        return self.face.box
-
-
-def as_blob(embedding: np.ndarray) -> bytes:
-    return embedding.astype("<f4").tobytes()
-
-
-def ids_and_vectors(rows: list[tuple[int, bytes]]) -> tuple[np.ndarray, np.ndarray]:
-    ids = np.array([row[0] for row in rows], np.int64)
-    return ids, np.frombuffer(b"".join([row[1] for row in rows]), "<f4").reshape(len(rows), -1 if rows else 0)
-
-
-def face_from(geometry: dict[str, Any], problem: str | None) -> Face:
-    x1, y1, x2, y2 = map(float, geometry["box"])
-    landmarks = tuple((float(x), float(y)) for x, y in geometry["landmarks"])
-    return Face((x1, y1, x2, y2), landmarks, float(geometry["score"]), problem)
-
-
-def add(db: Db, content_hash: bytes, new: NewFace, enrolled_from: str | None = None) -> int:
-    geometry = json.dumps({"box": new.face.box, "landmarks": new.face.landmarks, "score": new.face.score})
-    source = None if enrolled_from is None else os.fsencode(enrolled_from)
-    values = (content_hash, source, geometry, new.face.problem, as_blob(new.unit_embedding))
-    face_id = db.execute("INSERT INTO faces VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
-    assert face_id is not None
-    db.execute("INSERT INTO crops VALUES (?, ?)", (face_id, new.jpeg))
-    return face_id
-
-
-def delete(db: Db, face_ids: Iterable[int]) -> None:
-    if db.execute("DELETE FROM faces WHERE id IN (SELECT value FROM json_each(?))", (as_json(face_ids),)).rowcount:
-        advance(db, "edits")
-
-
-def _where(db: Db, condition: str, *values: Any) -> list[StoredFace]:
-    query = "SELECT id, hash, enrolled_from, geometry, problem, person FROM faces LEFT JOIN names ON face = id"
-    return [
-        StoredFace(face_id, content, source and os.fsdecode(source), face_from(json.loads(geometry), problem), person)
-        for face_id, content, source, geometry, problem, person in db.execute(f"{query} WHERE {condition}", values)
-    ]
-
-
-def by_id(db: Db, face_ids: Iterable[int]) -> dict[int, StoredFace]:
-    return {face.id: face for face in _where(db, "id IN (SELECT value FROM json_each(?))", as_json(face_ids))}
-
-
-def in_content(db: Db, content_hash: bytes, enrolled: bool = False) -> list[StoredFace]:
-    return _where(db, "hash = ? AND (enrolled_from IS NOT NULL) = ? ORDER BY id", content_hash, enrolled)
-
-
-def of_person(db: Db, person: int) -> list[StoredFace]:
-    return _where(db, "person = ? ORDER BY id", person)
-
-
-def every(db: Db) -> Iterator[StoredFace]:
-    after = 0
-    while page := _where(db, "id > ? ORDER BY id LIMIT ?", after, _PAGE):
-        yield from page
-        after = page[-1].id
-
-
-def crop(db: Db, face_id: int) -> bytes | None:
-    return one(db, "SELECT jpeg FROM crops WHERE face = ?", face_id)
-
-
-def embeddings(db: Db, face_ids: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The ids that still exist, and their embeddings."""
-    query = "SELECT id, embedding FROM faces WHERE id IN (SELECT value FROM json_each(?))"
-    return ids_and_vectors(db.execute(query, (as_json(face_ids),)).fetchall())
-
-
-def searchable_after(db: Db, face_id: int) -> tuple[np.ndarray, np.ndarray]:
-    """The next page of faces that a search can find. Ids only grow, so a cache catches up from its last one."""
-    query = f"SELECT id, embedding FROM faces WHERE id > ? AND {SEARCHABLE} ORDER BY id LIMIT ?"
-    return ids_and_vectors(db.execute(query, (face_id, _PAGE)).fetchall())
-
-
-def count_searchable(db: Db) -> int:
-    return one(db, f"SELECT count(*) FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE}")
-
-
-def count(db: Db) -> int:
-    return one(db, "SELECT count(*) FROM faces")
-
-
-def count_in(db: Db, content_hash: bytes) -> int:
-    return one(db, "SELECT count(*) FROM faces WHERE hash = ? AND enrolled_from IS NULL", content_hash)
-
-
-def last_id(db: Db) -> int:
-    return one(db, "SELECT max(id) FROM faces") or 0
-
-
-def start_staging(db: Db) -> None:
-    """New embeddings gather in a temporary table, so that a migration locks the gallery only to swap them in."""
-    db.execute("DROP TABLE IF EXISTS temp.staged")
-    db.execute("CREATE TEMP TABLE staged (face INTEGER PRIMARY KEY, embedding BLOB NOT NULL)")
-
-
-def crops_to_stage(db: Db) -> list[tuple[int, bytes]]:
-    query = (
-        "SELECT face, jpeg FROM crops WHERE face > (SELECT ifnull(max(face), 0) FROM staged) ORDER BY face LIMIT 1024"
+def _stored(
+    face_id: int,
+    content_hash: bytes,
+    source: bytes | None,
+    geometry: str,
+    code: str | None,
+    person: int | None,
+    from_tag: int | None,
+    outlier: int | None,
+    tag: bytes | None,
+) -> StoredFace:
+    return StoredFace(
+        face_id,
+        content_hash,
+        None if source is None else os.fsdecode(source),
+        face_from(json.loads(geometry), code),
+        person,
+        None if person is None else "twin" if from_tag is None else "tag" if from_tag else "user",
+        bool(outlier),
+        tag,
     )
-    return db.execute(query).fetchall()
-
-
-def stage(db: Db, face_ids: Iterable[int], unit_embeddings: np.ndarray) -> None:
-    db.executemany("INSERT INTO staged VALUES (?, ?)", zip(face_ids, map(as_blob, unit_embeddings), strict=True))
-
-
-def adopt_staged(db: Db) -> None:
-    db.execute("UPDATE faces SET embedding = (SELECT embedding FROM staged WHERE face = id)")
-    db.execute("DROP TABLE temp.staged")
-    advance(db, "edits")

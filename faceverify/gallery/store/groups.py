@@ -1,84 +1,57 @@
-"""The latest grouping of unnamed faces, and the user's splits that every grouping obeys."""
+"""The groups of unnamed faces."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 
-from faceverify.gallery.store.database import Db, advance, meta, set_meta
-from faceverify.gallery.store.faces import SEARCHABLE, last_id
+from faceverify.gallery.store.labels import TWINS_PERSON
+from faceverify.gallery.store.sql import AMONG, SEARCHABLE, Repository, as_json
 
-Sides = dict[int, int]  # split -> the side of it that a face is on
-
-
-def inputs_stamp(db: Db) -> str:
-    """Changes whenever grouping again could give another answer."""
-    return f"{last_id(db)}:{meta(db, 'edits')}"
+_PRESENT = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
+_GROUPABLE = f"{_PRESENT} AND NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({TWINS_PERSON})"
+# The few faces whose photo is gone. Listing them is far quicker than checking each member's photo.
+_PATHLESS = f"SELECT id FROM loose CROSS JOIN faces USING (hash) WHERE NOT {_PRESENT}"
 
 
-def is_current(db: Db) -> bool:
-    return meta(db, "grouped_at") == inputs_stamp(db)
+class Groups(Repository):
+    def waiting(self) -> list[int]:
+        """The unnamed faces that can be judged and that no grouping has looked at yet."""
+        unseen = "id NOT IN (SELECT face FROM grouped)"
+        new = f"SELECT id FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE} AND {unseen}"
+        return self._column(f"SELECT id FROM faces WHERE id IN ({new}) AND {_GROUPABLE}")
 
+    def numbers(self, face_ids: Iterable[int]) -> dict[int, int | None]:
+        """By face, for those that grouping has looked at. None for one in no group."""
+        query = f"SELECT face, number FROM grouped WHERE face {AMONG} AND face NOT IN ({_PATHLESS})"
+        return dict(self._rows(query, as_json(face_ids)))
 
-def candidates(db: Db) -> list[tuple[int, bytes]]:
-    """The id and content hash of each unnamed face that can be judged and whose photo is still there."""
-    present = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
-    unnamed = "id NOT IN (SELECT face FROM names)"
-    return db.execute(
-        f"SELECT id, hash FROM faces WHERE {SEARCHABLE} AND {unnamed} AND {present} ORDER BY id"
-    ).fetchall()
+    def members(self, numbers: Iterable[int]) -> dict[int, list[int]]:
+        return dict(self._listed(f"number {AMONG}", "", as_json(numbers)))
 
+    def listing(self, ignored: bool, offset: int, limit: int | None) -> list[tuple[int, list[int]]]:
+        """Numbers with members, the largest group first. A group is ignored if any face in it is."""
+        hidden = "SELECT number FROM ignored JOIN grouped USING (face) WHERE number IS NOT NULL"
+        order = "HAVING count(*) > 1 ORDER BY count(*) DESC, number LIMIT ? OFFSET ?"
+        return self._listed(f"(number IN ({hidden})) = ?", order, ignored, -1 if limit is None else limit, offset)
 
-def replace(db: Db, groups: Iterable[list[int]], stamp: str) -> None:
-    """A group's number is its lowest face id. Faces named or deleted since `stamp` are left out."""
-    db.execute("DELETE FROM grouped")
-    query = (
-        "INSERT INTO grouped SELECT id, ? FROM faces WHERE id = ? AND NOT EXISTS (SELECT 1 FROM names WHERE face = id)"
-    )
-    db.executemany(query, ((group[0], face_id) for group in map(sorted, groups) for face_id in group))
-    set_meta(db, "grouped_at", stamp)
-
-
-def listing(db: Db) -> list[tuple[int, list[int]]]:
-    query = "SELECT number, json_group_array(face) FROM grouped GROUP BY number ORDER BY count(*) DESC, number"
-    return [(number, json.loads(face_ids)) for number, face_ids in db.execute(query)]
-
-
-def members(db: Db, number: int) -> list[int]:
-    return [face_id for (face_id,) in db.execute("SELECT face FROM grouped WHERE number = ?", (number,))]
-
-
-def fellows(db: Db, face_id: int) -> list[int]:
-    """The face's whole group, itself included; nothing if it is in none."""
-    query = "SELECT face FROM grouped WHERE number = (SELECT number FROM grouped WHERE face = ?)"
-    return [fellow for (fellow,) in db.execute(query, (face_id,))]
-
-
-def split(db: Db, staying: list[int], leaving: list[int]) -> None:
-    number = new_split(db)
-    for side, face_ids in enumerate((staying, leaving)):
-        for face_id in face_ids:
-            put_sides(db, face_id, {number: side})
-        db.executemany(
-            "UPDATE grouped SET number = ? WHERE face = ?", [(min(face_ids), face_id) for face_id in face_ids]
+    def version(self) -> object:
+        """Changes when faces are grouped, and with every step that the user takes or undoes."""
+        return self._rows(
+            "SELECT last_group, (SELECT count(*) FROM grouped), (SELECT max(step) FROM history) FROM state"
         )
-        if len(face_ids) == 1:
-            db.execute("DELETE FROM grouped WHERE face = ?", face_ids)
 
+    def new_numbers(self, count: int) -> range:
+        last = self._one("UPDATE state SET last_group = last_group + ? RETURNING last_group", count)
+        return range(last - count + 1, last + 1)
 
-def new_split(db: Db) -> int:
-    return advance(db, "splits")
+    def put(self, number_by_face: dict[int, int | None]) -> None:
+        """Faces that were named or deleted meanwhile are left out."""
+        insert = f"INSERT OR REPLACE INTO grouped SELECT id, ?2 FROM faces WHERE id = ?1 AND {_GROUPABLE}"
+        self._db.executemany(insert, number_by_face.items())
 
+    def look_again(self, face_ids: Iterable[int]) -> None:
+        self._run(f"DELETE FROM grouped WHERE face {AMONG}", as_json(face_ids))
 
-def put_sides(db: Db, face_id: int, sides: Sides) -> None:
-    db.executemany("INSERT OR IGNORE INTO splits VALUES (?, ?, ?)", [(face_id, *side) for side in sides.items()])
-
-
-def sides_of(db: Db, face_id: int) -> Sides:
-    return dict(db.execute("SELECT split, side FROM splits WHERE face = ?", (face_id,)))
-
-
-def every_side(db: Db) -> dict[int, Sides]:
-    sides: dict[int, Sides] = defaultdict(dict)
-    for face_id, number, side in db.execute("SELECT face, split, side FROM splits"):
-        sides[face_id][number] = side
-    return sides
+    def _listed(self, condition: str, order: str, *values: object) -> list[tuple[int, list[int]]]:
+        present = f"number IS NOT NULL AND face NOT IN ({_PATHLESS})"
+        query = f"SELECT number, json_group_array(face) FROM grouped WHERE {present} AND {condition} GROUP BY number"
+        return [(number, sorted(json.loads(faces))) for number, faces in self._rows(f"{query} {order}", *values)]

@@ -1,142 +1,122 @@
-"""People, and what the user said about which faces are theirs."""
+"""People, and their templates."""
 
+import json
+import secrets
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from faceverify.errors import UnknownPersonError
-from faceverify.gallery.names import clean_name, name_key
-from faceverify.gallery.store.database import Db, advance, one
-from faceverify.gallery.store.faces import as_blob, ids_and_vectors
-
-_RULED_OUT = """
-    SELECT face, person FROM rejections WHERE {column} = ?1 UNION
-    SELECT face, person FROM (
-        SELECT theirs.face AS face, names.person AS person FROM splits AS ours JOIN names ON names.face = ours.face
-        JOIN splits AS theirs ON theirs.split = ours.split AND theirs.side != ours.side
-        WHERE theirs.face NOT IN (SELECT face FROM names)
-    ) WHERE {column} = ?1
-"""
+from faceverify.gallery.names import name_key
+from faceverify.gallery.store.records import StoredPerson, Template
+from faceverify.gallery.store.sql import AMONG, Repository, as_blob, as_json, ids_and_vectors
+from faceverify.verification.templates import inliers, template_of
 
 
-def find(db: Db, name: str) -> int | None:
-    return one(db, "SELECT id FROM people WHERE key = ?", name_key(clean_name(name)))
+class People(Repository):
+    def called(self, name: str) -> list[StoredPerson]:
+        return self._where("key = ? ORDER BY exact_id", name_key(name))
+
+    def with_id(self, exact_id: str) -> StoredPerson | None:
+        return next(iter(self._where("exact_id = ?", exact_id)), None)
+
+    def by_row(self, rows: Iterable[int]) -> dict[int, StoredPerson]:
+        return {person.row: person for person in self._where(f"id {AMONG}", as_json(rows))}
+
+    def listing(self, containing: str = "", offset: int = 0, limit: int | None = None) -> list[StoredPerson]:
+        """By name. `containing` is part of a name, or a whole ID."""
+        self.refresh_templates()
+        values = name_key(containing), containing, -1 if limit is None else limit, offset
+        return self._where("instr(key, ?) OR exact_id = ? ORDER BY key, exact_id LIMIT ? OFFSET ?", *values)
+
+    def first_faces(self, rows: Iterable[int]) -> dict[int, int]:
+        query = "SELECT value, (SELECT min(face) FROM names WHERE person = value) FROM json_each(?)"
+        return dict(self._rows(query, as_json(rows)))
+
+    def count(self) -> int:
+        return self._one("SELECT count(*) FROM people")
+
+    def add(
+        self, name: str, exact_id: str | None = None, metadata: Any = None, uids: Iterable[str] = ()
+    ) -> StoredPerson:
+        insert = "INSERT INTO people (name, key, exact_id, metadata) VALUES (?, ?, ?, ?) RETURNING id"
+        row = self._one(insert, name, name_key(name), exact_id, _as_text(metadata))
+        self.add_uids(row, list(uids) or [secrets.token_hex(12)])
+        return StoredPerson(row, name, exact_id, metadata, 0)
+
+    def put(self, person: StoredPerson) -> None:
+        """Change a person, or bring back one who was merged away."""
+        columns = "name, key, exact_id, metadata"
+        update = f"UPDATE SET ({columns}) = (?2, ?3, ?4, ?5)"
+        values = person.row, person.name, name_key(person.name), person.id, _as_text(person.metadata)
+        self._run(
+            f"INSERT INTO people (id, {columns}) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO {update}", *values
+        )
+
+    def delete(self, row: int) -> None:
+        """Their uids are left to mark someone forgotten, and their regions to be erased from the sidecars."""
+        self._run("DELETE FROM people WHERE id = ?", row)
+
+    def delete_into(self, row: int, into: int) -> None:
+        for table in ("uids", "regions"):
+            self._run(f"UPDATE {table} SET person = ? WHERE person = ?", into, row)
+        self.delete(row)
+
+    def delete_if_unused(self, row: int) -> None:
+        if not self._one("SELECT 1 FROM names WHERE person = ? LIMIT 1", row):
+            self._run("DELETE FROM uids WHERE person = ?", row)
+            self.delete(row)
+
+    def uids(self, row: int | None = None) -> dict[str, int | None]:
+        """Of one person, or of all, with None for the forgotten."""
+        if row is None:
+            return dict(self._rows("SELECT * FROM uids"))
+        return dict(self._rows("SELECT * FROM uids WHERE person = ?", row))
+
+    def add_uids(self, row: int | None, uids: Iterable[str], take: bool = False) -> None:
+        """`take` also takes those that someone else has."""
+        insert = f"INSERT OR {'REPLACE' if take else 'IGNORE'} INTO uids VALUES (?, ?)"
+        self._db.executemany(insert, [(uid, row) for uid in uids])
+
+    def template(self, row: int) -> Template | None:
+        self.refresh_templates()
+        found = self._rows("SELECT template, quality FROM people WHERE id = ? AND template IS NOT NULL", row)
+        return Template(np.frombuffer(found[0][0], "<f4"), found[0][1]) if found else None
+
+    def templates(self, rows: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+        query = f"SELECT id, template FROM people WHERE id {AMONG} AND template IS NOT NULL"
+        return ids_and_vectors(self._rows(query, as_json(rows)))
+
+    def refresh_templates(self) -> None:
+        """Of the people whose faces changed, whom the schema's triggers mark."""
+        for row, alike in self._rows("SELECT id, alike FROM people, state WHERE stale AND alike IS NOT NULL"):
+            theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
+            columns = "id, embedding, hash, NOT from_tag, ifnull(json_extract(geometry, '$.quality'), 1)"
+            faces = self._rows(f"SELECT {columns} {theirs} AND code IS NULL ORDER BY id", row)
+            template, quality, outliers = None, 0.0, np.empty(0, int)
+            if faces:
+                (ids, embeddings), (_, _, photos, trusted, qualities) = ids_and_vectors(faces), zip(*faces, strict=True)
+                kept = inliers(embeddings, list(photos), np.array(trusted, bool), alike)
+                template, outliers = as_blob(template_of(embeddings[kept])), ids[~kept]
+                quality = float(np.array(qualities)[kept].max())
+            else:
+                self._run("UPDATE state SET people_epoch = randomblob(8)")
+            self._run(
+                f"UPDATE names SET outlier = NOT outlier WHERE person = ? AND outlier != (face {AMONG})",
+                row,
+                as_json(outliers),
+            )
+            photo_count = self._one(f"SELECT count(DISTINCT hash) {theirs}", row)
+            revision = self._one("UPDATE state SET revision = revision + 1 RETURNING revision")
+            update = "UPDATE people SET (template, quality, photos, revision, stale) = (?, ?, ?, ?, 0) WHERE id = ?"
+            self._run(update, template, quality, photo_count, revision, row)
+
+    def _where(self, condition: str, *values: Any) -> list[StoredPerson]:
+        rows = self._db.execute(f"SELECT id, name, exact_id, metadata, photos FROM people WHERE {condition}", values)
+        return [
+            StoredPerson(row, name, exact, text and json.loads(text), count) for row, name, exact, text, count in rows
+        ]
 
 
-def require(db: Db, name: str) -> int:
-    if (person := find(db, name)) is None:
-        raise UnknownPersonError(f'nobody called "{name}" is in the gallery; check the list of people')
-    return person
-
-
-def find_or_add(db: Db, name: str) -> int:
-    name = clean_name(name)
-    return find(db, name) or one(db, "INSERT INTO people (name, key) VALUES (?, ?) RETURNING id", name, name_key(name))
-
-
-def name_of(db: Db, person: int) -> str:
-    return one(db, "SELECT name FROM people WHERE id = ?", person)
-
-
-def listing(db: Db, containing: str = "") -> list[tuple[str, int, int | None]]:
-    """Each person's name, number of photos and first face."""
-    first = "SELECT min(face) FROM names WHERE person = id"
-    query = f"SELECT name, photos, ({first}) FROM people WHERE instr(key, ?) ORDER BY key"
-    return db.execute(query, (name_key(containing.strip()),)).fetchall()
-
-
-def names_by_id(db: Db) -> dict[int, str]:
-    return dict(db.execute("SELECT id, name FROM people ORDER BY key"))
-
-
-def count(db: Db) -> int:
-    return one(db, "SELECT count(*) FROM people")
-
-
-def rename(db: Db, person: int, name: str) -> None:
-    db.execute("UPDATE people SET name = ?, key = ? WHERE id = ?", (name, name_key(name), person))
-
-
-def merge(db: Db, person: int, into: int) -> None:
-    db.execute("UPDATE names SET person = ? WHERE person = ?", (into, person))
-    db.execute("UPDATE OR IGNORE rejections SET person = ? WHERE person = ?", (into, person))
-    db.execute(
-        "DELETE FROM rejections WHERE person = ?1 AND face IN (SELECT face FROM names WHERE person = ?1)", (into,)
-    )
-    delete(db, person)
-    refresh(db, into)
-
-
-def delete(db: Db, person: int) -> None:
-    db.execute("DELETE FROM people WHERE id = ?", (person,))
-    advance(db, "people_deleted")
-
-
-def name_faces(db: Db, face_ids: Iterable[int], person: int) -> None:
-    assign(db, face_ids, person)
-    refresh(db, person)
-
-
-def assign(db: Db, face_ids: Iterable[int], person: int) -> None:
-    """Name faces, leaving it to the caller to `refresh` the person afterwards."""
-    rows = [(face_id, person) for face_id in face_ids]
-    db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", rows)
-    db.executemany("DELETE FROM rejections WHERE face = ? AND person = ?", rows)
-    db.executemany("DELETE FROM grouped WHERE face = ?", [row[:1] for row in rows])
-
-
-def reject(db: Db, face_id: int, person: int) -> None:
-    db.execute("INSERT OR IGNORE INTO rejections VALUES (?, ?)", (face_id, person))
-    if db.execute("DELETE FROM names WHERE face = ? AND person = ?", (face_id, person)).rowcount:
-        refresh(db, person)
-        advance(db, "edits")
-
-
-def unsay(db: Db, face_id: int) -> None:
-    """Drop everything that the user said about a face."""
-    person = one(db, "SELECT person FROM names WHERE face = ?", face_id)
-    for table in ("names", "rejections", "splits"):
-        db.execute(f"DELETE FROM {table} WHERE face = ?", (face_id,))
-    if person:
-        refresh(db, person)
-
-
-def rejected_faces(db: Db, person: int) -> set[int]:
-    return {face_id for (face_id,) in db.execute("SELECT face FROM rejections WHERE person = ?", (person,))}
-
-
-def rejected_people(db: Db, face_id: int) -> set[int]:
-    return {person for (person,) in db.execute("SELECT person FROM rejections WHERE face = ?", (face_id,))}
-
-
-def ruled_out_faces(db: Db, person: int) -> set[int]:
-    """Faces rejected for this person, and unnamed ones that were split from one of theirs."""
-    return {face_id for face_id, _ in db.execute(_RULED_OUT.format(column="person"), (person,))}
-
-
-def ruled_out_people(db: Db, face_id: int) -> set[int]:
-    return {person for _, person in db.execute(_RULED_OUT.format(column="face"), (face_id,))}
-
-
-def refresh(db: Db, person: int) -> None:
-    """Bring a person's template up to date with their faces."""
-    theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
-    ids, vectors = ids_and_vectors(
-        db.execute(f"SELECT id, embedding {theirs} AND problem IS NULL", (person,)).fetchall()
-    )
-    template = as_blob(vectors.mean(axis=0)) if len(ids) else None
-    photos = one(db, f"SELECT count(DISTINCT hash) {theirs}", person)
-    query = "UPDATE people SET photos = ?, template = ?, revision = ? WHERE id = ?"
-    db.execute(query, (photos, template, advance(db, "people_revision"), person))
-    if template is None:
-        advance(db, "people_deleted")
-
-
-def template(db: Db, person: int) -> np.ndarray | None:
-    blob = one(db, "SELECT template FROM people WHERE id = ?", person)
-    return None if blob is None else np.frombuffer(blob, "<f4")
-
-
-def templates_since(db: Db, revision: int) -> tuple[np.ndarray, np.ndarray]:
-    query = "SELECT id, template FROM people WHERE revision > ? AND template IS NOT NULL"
-    return ids_and_vectors(db.execute(query, (revision,)).fetchall())
+def _as_text(metadata: Any) -> str | None:
+    return None if metadata is None else json.dumps(metadata)

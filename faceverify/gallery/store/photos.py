@@ -1,119 +1,116 @@
-"""Indexed paths, the distinct contents behind them, and the markers of forgotten faces."""
+"""Indexed paths, the distinct contents behind them, and the places of forgotten faces."""
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import Any
 
-from faceverify.faces.finder import Box
-from faceverify.gallery.store.database import Db, advance, meta, one, set_meta
+from faceverify.gallery.places import Place, coincide
+from faceverify.gallery.store.labels import IS_LABELLED
+from faceverify.gallery.store.records import Content, IndexedPhoto
+from faceverify.gallery.store.sql import AMONG, Repository, as_json, paths_under
 
-
-@dataclass(frozen=True)
-class Content:
-    hash: bytes
-    width: int
-    height: int
-    orientation: int
-    unreadable: str | None
+_COLUMNS = "path, hash, stamp, taken"
 
 
-@dataclass(frozen=True, slots=True)
-class Indexed:
-    hash: bytes
-    stamp: str
-    own_drive: bool
-    unreadable: str | None = None
+class Photos(Repository):
+    _sweep_due = False
+
+    def content(self, content_hash: bytes) -> Content | None:
+        return next((Content(*row) for row in self._rows("SELECT * FROM contents WHERE hash = ?", content_hash)), None)
+
+    def contents(self) -> Iterator[Content]:
+        return (Content(*row) for row in self._db.execute("SELECT * FROM contents"))
+
+    def put_content(self, content: Content) -> None:
+        update = "UPDATE SET (width, height, detector, smallest_face) = (?2, ?3, ?4, ?5)"
+        self._run(f"INSERT INTO contents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *vars(content).values())
+        self._run("INSERT OR IGNORE INTO loose VALUES (?)", content.hash)  # until it has a path
+
+    def at(self, path: str) -> IndexedPhoto | None:
+        return next(iter(self._where("path = ?", os.fsencode(path))), None)
+
+    def of_content(self, content_hash: bytes) -> list[IndexedPhoto]:
+        return self._where("hash = ?", content_hash)
+
+    def of_faces(self, face_ids: Iterable[int]) -> dict[bytes, list[IndexedPhoto]]:
+        """By content hash."""
+        return _by_hash(self._where(f"hash IN (SELECT hash FROM faces WHERE id {AMONG})", as_json(face_ids)))
+
+    def all(self) -> dict[bytes, list[IndexedPhoto]]:
+        return _by_hash(self._where("1"))
+
+    def under(self, folder: str) -> list[IndexedPhoto]:
+        return self._where("path >= ? AND path < ?", *paths_under(folder))
+
+    def stamps_under(self, folder: str, detector: str, smallest_face: int) -> dict[str, str | None]:
+        """By path. None for a photo that was searched with another detector, or only for larger faces."""
+        stamp = "CASE WHEN detector = ? AND smallest_face <= ? THEN stamp END"
+        query = f"SELECT path, {stamp} FROM photos JOIN contents USING (hash) WHERE path >= ? AND path < ?"
+        return {os.fsdecode(path): at for path, at in self._rows(query, detector, smallest_face, *paths_under(folder))}
+
+    def count(self, folder: str | None = None) -> int:
+        if folder is None:
+            return self._one("SELECT count(*) FROM photos")
+        return self._one("SELECT count(*) FROM photos WHERE path >= ? AND path < ?", *paths_under(folder))
+
+    def put(self, photo: IndexedPhoto, fresh: bool) -> None:
+        update = "UPDATE SET (hash, stamp, taken, fresh) = (?2, ?3, ?4, fresh OR ?5)"
+        self._run("DELETE FROM loose WHERE hash = ?", photo.hash)
+        values = os.fsencode(photo.path), photo.hash, photo.stamp, photo.taken, fresh
+        self._run(f"INSERT INTO photos VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *values)
+
+    def older_copies_of_fresh(self) -> list[str]:
+        """The paths that a fresh photo may have been moved from."""
+        return [photo.path for photo in self._where("NOT fresh AND hash IN (SELECT hash FROM photos WHERE fresh)")]
+
+    def settle(self) -> None:
+        """No photo is fresh any longer."""
+        self._run("UPDATE photos SET fresh = 0 WHERE fresh")
+
+    def remove(self, paths: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths])
+        self._sweep_due = True
+
+    def sweep(self) -> None:
+        """After a removal, drop the contents that no path leads to, unless something was said about a face in them.
+
+        Such a photo may only have been moved, and its names must be there when it turns up again.
+        """
+        if self._sweep_due:
+            self._run("DELETE FROM loose WHERE EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)")
+            labelled = f"SELECT 1 FROM faces WHERE hash = loose.hash AND enrolled_from IS NULL AND ({IS_LABELLED})"
+            unwanted = self._rows(f"SELECT hash FROM loose WHERE NOT EXISTS ({labelled})")
+            self._db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", unwanted)
+            self._db.executemany("DELETE FROM contents WHERE hash = ?", unwanted)
+
+    def forgotten(self, content_hash: bytes) -> list[Place]:
+        return list(map(json.loads, self._column("SELECT box FROM forgotten WHERE hash = ?", content_hash)))
+
+    def all_forgotten(self) -> dict[bytes, list[Place]]:
+        places = defaultdict(list)
+        for content_hash, place in self._rows("SELECT * FROM forgotten"):
+            places[content_hash].append(json.loads(place))
+        return dict(places)
+
+    def mark_forgotten(self, content_hash: bytes, place: Place) -> None:
+        self._run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", content_hash, json.dumps(place))
+
+    def unmark_forgotten(self, content_hash: bytes, place: Place) -> bool:
+        """Gives whether a face had been forgotten there."""
+        marked = [other for other in self.forgotten(content_hash) if coincide(place, other)]
+        for other in marked:
+            self._run("DELETE FROM forgotten WHERE hash = ? AND box = ?", content_hash, json.dumps(other))
+        return bool(marked)
+
+    def _where(self, condition: str, *values: Any) -> list[IndexedPhoto]:
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM photos WHERE {condition}", values)
+        return [IndexedPhoto(os.fsdecode(path), *rest) for path, *rest in rows]
 
 
-_INDEXED = "SELECT path, hash, stamp, own_drive, unreadable FROM photos JOIN contents USING (hash)"
-
-
-def content(db: Db, content_hash: bytes) -> Content | None:
-    row = db.execute("SELECT * FROM contents WHERE hash = ?", (content_hash,)).fetchone()
-    return row and Content(*row)
-
-
-def every_content(db: Db) -> Iterator[Content]:
-    return (Content(*row) for row in db.execute("SELECT * FROM contents"))
-
-
-def add_content(db: Db, new: Content) -> bool:
-    """False if the gallery already has it."""
-    return db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?)", (*vars(new).values(),)).rowcount > 0
-
-
-def at(db: Db, path: str) -> Indexed | None:
-    row = db.execute(f"{_INDEXED} WHERE path = ?", (os.fsencode(path),)).fetchone()
-    return row and Indexed(*row[1:])
-
-
-def under(db: Db, folder: str) -> Iterator[tuple[str, Indexed]]:
-    prefix = os.fsencode(folder.rstrip(os.sep) + os.sep)
-    after = prefix[:-1] + bytes([prefix[-1] + 1])
-    rows = db.execute(f"{_INDEXED} WHERE path >= ? AND path < ?", (prefix, after))
-    return ((os.fsdecode(row[0]), Indexed(*row[1:])) for row in rows)
-
-
-def put(db: Db, path: str, photo: Indexed) -> None:
-    values = (os.fsencode(path), photo.hash, photo.stamp, photo.own_drive)
-    db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", values)
-
-
-def remove(db: Db, paths: Iterable[str]) -> None:
-    if db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths]).rowcount > 0:
-        ask_for_sweep(db)
-
-
-def paths_of(db: Db, content_hash: bytes) -> list[str]:
-    return [os.fsdecode(path) for (path,) in db.execute("SELECT path FROM photos WHERE hash = ?", (content_hash,))]
-
-
-def count(db: Db) -> int:
-    """Of readable photos. Joining only the few unreadable ones is far faster."""
-    unreadable = "SELECT count(*) FROM contents CROSS JOIN photos USING (hash) WHERE unreadable IS NOT NULL"
-    return one(db, "SELECT count(*) FROM photos") - one(db, unreadable)
-
-
-def sweep(db: Db) -> None:
-    """Drop the contents that no path leads to, unless the user said something about one of their faces.
-
-    Such a photo may only have been moved, and its names must be there when it turns up again.
-    """
-    if not meta(db, "needs_sweep"):
-        return
-    tables = ("names", "rejections", "splits")
-    spoken_of = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE face = id)" for table in tables)
-    loose = db.execute(f"""
-        SELECT hash FROM contents WHERE hash NOT IN (SELECT hash FROM photos) AND NOT EXISTS (
-            SELECT 1 FROM faces WHERE faces.hash = contents.hash AND enrolled_from IS NULL AND ({spoken_of})
-        )
-    """).fetchall()
-    db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", loose)
-    db.executemany("DELETE FROM contents WHERE hash = ?", loose)
-    set_meta(db, "needs_sweep", None)
-    note_change(db)
-
-
-def ask_for_sweep(db: Db) -> None:
-    """Noted in the file, so that a scan that is killed leaves the sweeping to the next one."""
-    set_meta(db, "needs_sweep", 1)
-
-
-def note_change(db: Db) -> None:
-    """Tell grouping that photos have come or gone."""
-    advance(db, "edits")
-
-
-def mark_forgotten(db: Db, content_hash: bytes, box: Box) -> None:
-    db.execute("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", (content_hash, json.dumps(box)))
-
-
-def forgotten_boxes(db: Db, content_hash: bytes) -> list[Box]:
-    return [
-        tuple(json.loads(box)) for (box,) in db.execute("SELECT box FROM forgotten WHERE hash = ?", (content_hash,))
-    ]
-
-
-def every_forgotten(db: Db) -> Iterator[tuple[bytes, Box]]:
-    return ((content_hash, json.loads(box)) for content_hash, box in db.execute("SELECT * FROM forgotten"))
+def _by_hash(photos: list[IndexedPhoto]) -> dict[bytes, list[IndexedPhoto]]:
+    grouped = defaultdict(list)
+    for photo in photos:
+        grouped[photo.hash].append(photo)
+    return grouped

@@ -1,4 +1,4 @@
--- Gallery format 1. docs/formats.md explains it.
+-- Gallery format 1. A new gallery runs this step and then each later one, so released steps never change.
 
 CREATE TABLE meta (
     key TEXT PRIMARY KEY,

@@ -1,0 +1,47 @@
+"""The enrolled people whom a face resembles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from faceverify.gallery.results import Candidate
+from faceverify.gallery.store import StoredPerson, Transaction
+from faceverify.models.calibration import Calibration
+from faceverify.verification.verdicts import as_similarity
+
+
+@dataclass(frozen=True)
+class Scored:
+    row: int
+    score: float
+    candidate: Candidate
+
+
+class Ranking:
+    """Holds the threshold for this many people, so that a stranger seldom passes as any of them."""
+
+    def __init__(self, tx: Transaction, calibration: Calibration) -> None:
+        self._tx, self.people = tx, tx.people.count()
+        self.threshold = calibration.among(self.people)
+
+    def nearest(self, embeddings: np.ndarray, count: int) -> list[list[Scored]]:
+        """For each embedding, the best first."""
+        ranked = self._tx.roster.nearest(embeddings, count)
+        people = self._tx.people.by_row({row for best in ranked for row, _ in best})
+        return [
+            [self.scored(people[row], embedding, template) for row, template in best]
+            for embedding, best in zip(embeddings, ranked, strict=True)
+        ]
+
+    def rivals(self, embeddings: np.ndarray, person: int | None) -> list[Scored | None]:
+        """For each embedding, the best match among the other people, if it passes."""
+        return [
+            next((one for one in best if one.row != person and one.candidate.passes), None)
+            for best in self.nearest(embeddings, 2)
+        ]
+
+    def scored(self, person: StoredPerson, embedding: np.ndarray, template: np.ndarray) -> Scored:
+        score = float(embedding @ template)
+        similarity, threshold = (as_similarity(value, embedding, template) for value in (score, self.threshold.score))
+        candidate = Candidate(person.name, person.id, similarity, threshold, similarity >= threshold, person.metadata)
+        return Scored(person.row, score, candidate)

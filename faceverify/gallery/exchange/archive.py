@@ -1,0 +1,59 @@
+"""An export's file: a ZIP of JSON Lines. docs/formats.md gives the fields."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from faceverify.errors import FaceVerifyError
+from faceverify.gallery.store import code_of_format_1
+
+FORMAT = 2
+_LONGEST_LINE = 2**20
+
+Record = dict[str, Any]
+
+
+def write_table(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) -> None:
+    with archive.open(f"{name}.jsonl", "w", force_zip64=True) as file:
+        for record in records:
+            file.write(json.dumps(record).encode() + b"\n")
+
+
+class Reader:
+    """Gives the tables of an export of any format as they are in the present one."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        head = next(self._lines("format"))
+        self.format, self.unrecorded_sidecars = head["faceverify_gallery"], head.get("unrecorded_sidecars", True)
+        if self.format > FORMAT:
+            raise FaceVerifyError(f"{archive.filename}: made by a newer faceverify; upgrade to import it")
+
+    def table(self, name: str) -> Iterator[Record]:
+        return self._lines(name) if self.format == FORMAT else self._from_format_1(name)
+
+    def _from_format_1(self, name: str) -> Iterator[Record]:
+        if name == "people":
+            yield from (record | {"id": None, "metadata": None, "uids": []} for record in self._lines(name))
+        elif name == "photos":
+            added: Record = {"detector": None, "smallest_face": None, "taken": {}}
+            yield from (record | added for record in self._lines(name) if not record["unreadable"])
+        elif name == "faces":
+            numbers = {record["person"]: number for number, record in enumerate(self._lines("people"))}
+            for record in self._lines(name):
+                yield record | {
+                    "code": record["problem"] and code_of_format_1(record["problem"]),
+                    "named": None if record["person"] is None else numbers[record["person"]],
+                    "rejected": [numbers[person] for person in record["not"]],
+                    **{"removed": [], "from_tag": False, "tag": None, "ignored": False, "twins": []},
+                }
+        elif name == "forgotten":
+            yield from self._lines(name)
+
+    def _lines(self, name: str) -> Iterator[Record]:
+        with self._archive.open(f"{name}.jsonl") as file:
+            lines = io.BufferedReader(file, 2**16)  # type: ignore[type-var]
+            while line := lines.readline(_LONGEST_LINE):
+                yield json.loads(line)

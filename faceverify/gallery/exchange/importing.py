@@ -1,0 +1,248 @@
+"""Adding an export to a gallery, all or nothing. Where the two disagree, the gallery's labels are kept."""
+
+import base64
+import itertools
+import os
+import zipfile
+import zlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.pipeline import Pipeline
+from faceverify.faces.results import Face
+from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.crops import embed_stored
+from faceverify.gallery.exchange.archive import Reader, Record
+from faceverify.gallery.lookup import PersonKey
+from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.places import at_any, coincide, place_of
+from faceverify.gallery.store import (
+    Content,
+    IndexedPhoto,
+    Labels,
+    NewFace,
+    RegionRecord,
+    StoredFace,
+    Transaction,
+    face_from,
+)
+from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress
+
+_FACES_AT_ONCE = 512
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, StopIteration, RuntimeError)
+_BAD_VALUES = (LookupError, ValueError, TypeError, AttributeError, OverflowError)
+
+
+@dataclass(slots=True)
+class _Incoming:
+    """A face of the export. Its labels give people by their numbers there, from 1."""
+
+    hash: bytes
+    enrolled_from: str | None
+    face: Face
+    labels: Labels
+    tag: bytes | None
+    twins: list[int]
+    has_crop: bool
+    own: StoredFace | None = None  # the same face in the gallery
+    forgotten: bool = False
+    embedding: np.ndarray | None = None
+
+
+def import_gallery(bound: BoundStore, path: StrPath, progress: Progress) -> None:
+    pipeline = bound.ready()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            job = _Import(Reader(archive), pipeline)  # Damage shows now, before a gallery is created or locked.
+            if bound.store.path.exists():
+                with bound.reading(pipeline, long=True) as tx:
+                    job.match(tx)
+            job.embed(progress)
+            with bound.transaction(pipeline, "create", long=True) as tx:
+                job.match(tx)
+                job.embed(progress)
+                job.store(tx)
+    except FileNotFoundError as error:
+        raise FaceVerifyError(f"{path}: no such file; check the path", Reason.UNREADABLE) from error
+    except (*_DAMAGE, *_BAD_VALUES) as error:
+        message = f"{path}: damaged, or not a gallery export; nothing was imported"
+        raise FaceVerifyError(message, Reason.UNREADABLE) from error
+
+
+class _Import:
+    def __init__(self, reader: Reader, pipeline: Pipeline) -> None:
+        self._reader, self._pipeline = reader, pipeline
+        small = ("people", "forgotten_people", "folders", "photos", "forgotten", "regions")
+        self._tables = {name: list(reader.table(name)) for name in small}
+        self._faces = list(map(_incoming, reader.table("faces")))
+        self._matched_at: object = None
+
+    def match(self, tx: Transaction) -> None:
+        """Find each face in the gallery, unless nothing has changed there since the last time."""
+        if self._matched_at == (state := (tx.faces.last_id(), tx.faces.count(), tx.history.last())):
+            return
+        self._matched_at, forgotten = state, tx.photos.all_forgotten()
+        by_photo = defaultdict(list)
+        for own in tx.faces.all():
+            by_photo[own.hash, own.enrolled].append(own)
+        for face in self._faces:
+            place, others = place_of(face.face), by_photo.get((face.hash, face.enrolled_from is not None), [])
+            same = [own for own in others if own.place == place or coincide(own.place, place)]
+            if len(same) > 1:  # One photo can be enrolled under several accounts, or again after a removal.
+                names = tx.people.by_row({own.person for own in same if own.person})
+                wanted = face.labels.person and self._tables["people"][face.labels.person - 1]
+                key = wanted and (wanted["person"], wanted["id"])
+                same.sort(key=lambda own: key != ((one.name, one.id) if (one := names.get(own.person or 0)) else None))
+            face.own = same[0] if same else None
+            face.forgotten = not same and at_any(place, forgotten.get(face.hash, ()))
+            if face.own:
+                others.remove(face.own)
+
+    def embed(self, progress: Progress) -> None:
+        """Only the faces that the gallery lacks."""
+        lacking = [
+            face.has_crop and face.embedding is None and not (face.own or face.forgotten) for face in self._faces
+        ]
+        pairs, done = itertools.compress(zip(self._faces, self._reader.table("faces"), strict=True), lacking), 0
+        while any(lacking) and (some := list(itertools.islice(pairs, _FACES_AT_ONCE))):
+            embeddings = embed_stored(self._pipeline, [_jpeg(record) or b"" for _, record in some])
+            for (face, _), embedding in zip(some, embeddings, strict=True):
+                face.embedding = embedding
+            progress(done := done + len(some), sum(lacking))
+
+    def store(self, tx: Transaction) -> None:
+        rows = self._store_people(tx)
+        superseded = self._store_photos(tx)
+        self._store_faces(tx, rows, superseded)
+        tx.people.add_uids(None, [str(record["uid"]) for record in self._tables["forgotten_people"]])
+        for record in self._tables["forgotten"]:
+            x1, y1, x2, y2, *times = map(float, record["box"])
+            tx.photos.mark_forgotten(bytes.fromhex(record["hash"]), (x1, y1, x2, y2, *times))
+        for record in self._tables["regions"]:
+            x1, y1, x2, y2 = map(float, record["area_xyxy"])
+            person = None if record["person"] is None else rows[record["person"] + 1]
+            sidecar, digest = record["sidecar"], int(record["digest"])
+            if not any(
+                (own.digest, own.area_xyxy) == (digest, (x1, y1, x2, y2)) for own in tx.regions.in_sidecar(sidecar)
+            ):
+                tx.regions.put([RegionRecord(sidecar, (x1, y1, x2, y2), digest, person, bool(record["copied"]))])
+        if self._reader.unrecorded_sidecars and self._tables["photos"]:
+            tx.regions.set_unrecorded(True)
+
+    def _store_people(self, tx: Transaction) -> dict[int | None, int | None]:
+        """By their number in the export, each person's row in the gallery; None for one who was forgotten."""
+        theirs, uids = defaultdict(list), tx.people.uids()
+        for face in self._faces:
+            theirs[face.labels.person].append(face)
+        rows: dict[int | None, int | None] = {None: None}
+        for number, record in enumerate(self._tables["people"], 1):
+            name, exact_id, faces = clean_name(record["person"]), clean_id(record["id"]), theirs[number]
+            namesake = tx.people.with_id(exact_id) if exact_id else PersonKey(name, "").find(tx)
+            # An export of format 1 has no uids, so there the faces show who was renamed or forgotten since.
+            fates = Counter(0 if face.forgotten else face.own and face.own.person for face in faces)
+            fate = next((fate for fate, count in fates.items() if fate is not None and 2 * count >= len(faces)), None)
+            if known := [uids[uid] for uid in record["uids"] if uid in uids]:
+                rows[number] = next(filter(None, known), None)
+            elif namesake:
+                rows[number] = namesake.row
+            elif fate == 0 or (fate and not record["uids"]):
+                rows[number] = fate or None
+            else:
+                rows[number] = tx.people.add(name, exact_id, clean_metadata(record["metadata"]), record["uids"]).row
+            tx.people.add_uids(rows[number], map(str, record["uids"]))
+        return rows
+
+    def _store_photos(self, tx: Transaction) -> dict[bytes, bytes]:
+        """Gives the contents whose path the gallery has with another content, each with that one."""
+        own, superseded = {content.hash for content in tx.photos.contents()}, dict[bytes, bytes]()
+        at_path = {photo.path: digest for digest, photos in tx.photos.all().items() for photo in photos}
+        placed = set(at_path.values())
+        for record in self._tables["photos"]:
+            digest = bytes.fromhex(record["hash"])
+            if digest not in own:
+                smallest_face = record["smallest_face"] and int(record["smallest_face"])
+                size = max(1, int(record["width"])), max(1, int(record["height"]))
+                tx.photos.put_content(
+                    Content(digest, *size, record["detector"] and str(record["detector"]), smallest_face)
+                )
+            for path in record["paths"]:
+                if path in at_path:
+                    superseded |= {} if digest in placed else {digest: at_path[path]}
+                elif digest not in placed or os.path.lexists(path):  # Otherwise it has been moved since.
+                    taken = record["taken"].get(path)
+                    tx.photos.put(IndexedPhoto(path, digest, "", taken and str(taken)), fresh=False)
+        for folder in (str(record["folder"]) for record in self._tables["folders"]):
+            if tx.photos.count(folder) or os.path.lexists(folder):
+                tx.folders.add(folder)
+        if self._reader.format == 1:
+            tx.folders.add_those_with_photos()
+        return superseded
+
+    def _store_faces(self, tx: Transaction, rows: dict[int | None, int | None], superseded: dict[bytes, bytes]) -> None:
+        own_labels, changed, ids = tx.labels.of(), {}, list[int | None]()
+        splits: dict[int, int] = defaultdict(tx.labels.new_split)
+        lacking = any(face.embedding is not None for face in self._faces)
+        for face, record in zip(
+            self._faces, self._reader.table("faces") if lacking else itertools.repeat({}), strict=False
+        ):
+            of_forgotten = face.labels.person and not rows[face.labels.person]
+            face_id = face.own.id if face.own else None
+            if not (face_id or face.forgotten or of_forgotten or _is_outdated(tx, face, superseded)):
+                new = NewFace(face.face, face.embedding, None if face.embedding is None else _jpeg(record))
+                (face_id,) = tx.faces.add(face.hash, [new], face.enrolled_from)
+                if face.tag:
+                    tx.faces.set_tag(face_id, face.tag)
+                for twin in filter(None, (ids[line] for line in face.twins)):
+                    tx.faces.link_twins(*((face_id, twin) if face.enrolled_from is None else (twin, face_id)))
+            ids.append(face_id)
+            if face_id and face.labels != _NO_LABELS and not (face.own and face.own.removed):
+                own = own_labels[face_id]
+                theirs = replace(
+                    face.labels,
+                    person=rows[face.labels.person],
+                    rejected=list(filter(None, (rows[number] for number in face.labels.rejected))),
+                    removed=list(filter(None, (rows[number] for number in face.labels.removed))),
+                    sides=own.sides or {splits[split]: side for split, side in face.labels.sides.items()},
+                )
+                if (merged := own.filled_from(theirs)) != own:
+                    changed[face_id] = merged
+        tx.labels.put(changed)
+
+
+_NO_LABELS = Labels()
+
+
+def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes]) -> bool:
+    """Whether the photo has been edited since the export, and the gallery has its own word on the face there."""
+    if face.enrolled_from is not None or (newer := superseded.get(face.hash)) is None:
+        return False
+    faces = tx.faces.indexed_in(newer)
+    labelled = tx.faces.labelled(own.id for own in faces)
+    return at_any(
+        place_of(face.face), [*(own.place for own in faces if own.id in labelled), *tx.photos.forgotten(newer)]
+    )
+
+
+def _incoming(record: Record) -> _Incoming:
+    labels = Labels(
+        None if record["named"] is None else int(record["named"]) + 1,
+        bool(record["from_tag"]),
+        [int(number) + 1 for number in record["rejected"]],
+        [int(number) + 1 for number in record["removed"]],
+        {int(split): int(side) for split, side in record["splits"].items()},
+        bool(record["ignored"]),
+    )
+    source, has_crop = record["enrolled_from"], record["jpeg"] is not None
+    if not has_crop and (source is None or labels.person):
+        raise ValueError("only a removed face has no crop")
+    face, tag = face_from(record, record["code"]), record["tag"] and bytes.fromhex(record["tag"])
+    return _Incoming(bytes.fromhex(record["hash"]), source, face, labels, tag, record["twins"], has_crop)
+
+
+def _jpeg(record: Record) -> bytes | None:
+    return record["jpeg"] and base64.b64decode(record["jpeg"], validate=True)

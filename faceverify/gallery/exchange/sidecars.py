@@ -1,0 +1,167 @@
+"""`write-xmp`: named faces as regions in XMP sidecars, in the Metadata Working Group's form."""
+
+import functools
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faceverify.errors import FaceVerifyError
+from faceverify.gallery.exchange import regions
+from faceverify.gallery.names import name_key
+from faceverify.gallery.results import Sidecar
+from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction
+from faceverify.media.folders import MediaFile, list_folder
+from faceverify.media.metadata import Metadata, read_metadata
+from faceverify.media.regions import Region
+from faceverify.media.sources import content_hash
+from faceverify.media.xmp import Xmp, read_xmp
+from faceverify.reasons import Reason, sentence
+from faceverify.system.workers import Progress, chunks
+
+_PHOTOS_A_TRANSACTION = 200
+
+
+@dataclass
+class _Update:
+    photo: str
+    sidecar: str
+    document: Xmp | None = None  # None if the file needs no change
+    records: list[RegionRecord] = field(default_factory=list)
+    obsolete: list[RegionRecord] = field(default_factory=list)
+    code: Reason | None = None
+    reason: str | None = None
+
+
+def write_sidecars(store: Store, progress: Progress) -> list[Sidecar]:
+    """Write each indexed photo's named faces beside it, and clear our regions where a name has gone."""
+    regions.record_earlier_sidecars(store)
+    files_in = functools.lru_cache(64)(_files_in)
+    with store.reading(long=True) as tx:
+        paths = _photos_to_visit(tx, files_in)
+    results, done = [], 0
+    for some in chunks(paths, _PHOTOS_A_TRANSACTION):
+        with store.reading() as tx:
+            updates = [_planned(tx, path, files_in(os.path.dirname(path)).get(path)) for path in some]  # noqa: PTH120
+        # Recorded first, so that after a kill the gallery still knows of every name that may be in a file.
+        with store.writing() as tx:
+            tx.regions.put(record for update in updates if update.document for record in update.records)
+        saved = [update for update in updates if _saved(update)]
+        with store.writing() as tx:
+            tx.regions.delete(record for update in saved for record in update.obsolete)
+            tx.regions.put(record for update in saved for record in update.records)
+        results += [Sidecar(one.photo, one.sidecar, one.code is None, one.reason, one.code) for one in updates]
+        progress(done := done + len(some), len(paths))
+    for sidecar, cause in regions.finish_erasures(store).items():
+        results.append(Sidecar(sidecar, sidecar, False, f"still holds a forgotten name ({cause})", Reason.UNWRITABLE))
+    return results
+
+
+def _photos_to_visit(tx: Transaction, files_in: Callable[[str], dict[str, MediaFile]]) -> list[str]:
+    """Those with a named face, and those in whose sidecar we have a region."""
+    named = tx.photos.of_faces(face.id for face in tx.faces.named_in_library() if face.face.time is None)
+    paths = {photo.path for photos in named.values() for photo in photos}
+    written = {record.sidecar for record in tx.regions.all() if not record.copied}
+    for folder in set(map(os.path.dirname, written)):
+        files = files_in(folder).values()
+        paths |= {file.path for file in files if file.sidecar in written and tx.photos.at(file.path)}
+    return sorted(paths)
+
+
+def _files_in(folder: str) -> dict[str, MediaFile]:
+    with suppress(OSError):
+        return {file.path: file for file in list_folder(folder).media}
+    return {}
+
+
+def _planned(tx: Transaction, path: str, file: MediaFile | None) -> _Update:
+    photo = tx.photos.at(path)
+    update = _Update(path, file.sidecar or file.new_sidecar if file else f"{path}.xmp")
+    try:
+        if not (file and photo and (content := tx.photos.content(photo.hash))):
+            raise FaceVerifyError("the photo is missing; index again")
+        if not photo.stamp.startswith(f"{Path(path).stat().st_size} ") and content_hash(path) != photo.hash:
+            raise FaceVerifyError("the photo has changed; index again")
+        _edit(tx, update, file, content)
+    except (OSError, FaceVerifyError) as error:
+        return _Update(path, update.sidecar, code=Reason.UNREADABLE, reason=f"left as it is: {regions.cause_of(error)}")
+    return update
+
+
+def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -> None:
+    metadata, faces = read_metadata(file.path), tx.faces.indexed_in(content.hash)
+    document = read_xmp(file.sidecar) if file.sidecar else Xmp()
+    present = set(document.regions(metadata.stored_size))
+    if not document.has_region_list():
+        _show_what_it_would_hide(tx, document, file, metadata, content, faces)
+    before = document.regions(metadata.stored_size)
+    records = regions.own_records(tx, update.sidecar, before)
+    ours = [region for region, record in records.items() if not record.copied]
+    theirs = regions.faces_under([region for region in before if region not in ours], faces, metadata, content)
+    their_names = {face.id: region.name for region, face in theirs.items()}
+    own_regions = {face.id: region for region, face in regions.faces_under(ours, faces, metadata, content).items()}
+
+    people, kept = tx.people.by_row({face.person for face in faces if face.person}), {}
+    to_add = []
+    for face in (face for face in faces if face.person):
+        name = people[face.person or 0].name
+        if other := their_names.get(face.id):
+            if name_key(other) != name_key(name):
+                update.code, update.reason = Reason.CONFLICT, sentence(Reason.CONFLICT, person=other)
+        elif face.id in own_regions and own_regions[face.id].name == name:
+            kept[own_regions[face.id]] = face.person
+        elif face.named_by != "tag":
+            to_add.append((face, name))
+    for region in (region for region in ours if region not in kept):
+        document.remove(region)
+    for face, name in to_add:
+        shares = tuple(
+            side / length for side, length in zip(face.box, (content.width, content.height) * 2, strict=True)
+        )
+        earlier = set(document.regions())
+        document.add(Region(name, metadata.as_stored(shares)), metadata.stored_size)
+        kept |= dict.fromkeys(set(document.regions()) - earlier, face.person)  # as it will be read back
+
+    update.records = [regions.record_of(update.sidecar, region, person) for region, person in kept.items()]
+    update.obsolete = [record for record in tx.regions.in_sidecar(update.sidecar) if not record.copied]
+    if to_add or any(region not in kept for region in ours):
+        update.document = document
+        copied = ((region, face) for region, face in theirs.items() if region not in present)
+        for region, face in copied:
+            if person := face.person if face.named_by == "tag" else _row_called(tx, region.name):
+                update.records.append(regions.record_of(update.sidecar, region, person, copied=True))
+
+
+def _show_what_it_would_hide(
+    tx: Transaction, document: Xmp, file: MediaFile, metadata: Metadata, content: Content, faces: list[StoredFace]
+) -> None:
+    """Other programs read one sidecar, and prefer its regions to the photo's own, so a new one starts with a copy."""
+    if file.sidecar is None and file.shared_sidecar:
+        document.merge_missing(read_xmp(file.shared_sidecar))
+        shared = document.regions(metadata.stored_size)
+        on_faces = regions.faces_under(shared, faces, metadata, content)
+        ours = regions.own_records(tx, file.shared_sidecar, shared)
+        for region in (region for region in shared if region in ours or region not in on_faces):
+            document.remove(region)  # The others are about another photo of the same name.
+    if metadata.embedded and (metadata.regions or file.sidecar is None):
+        with suppress(FaceVerifyError):
+            document.merge_missing(Xmp(metadata.embedded))
+    forgotten = tx.photos.forgotten(content.hash)
+    for region in document.regions(metadata.stored_size) if forgotten else ():
+        if region not in regions.faces_under([region], faces, metadata, content):
+            document.remove(region, keywords=True)
+
+
+def _row_called(tx: Transaction, name: str) -> int | None:
+    return next((person.row for person in tx.people.called(name)), None)
+
+
+def _saved(update: _Update) -> bool:
+    try:
+        if update.document:
+            regions.save(update.sidecar, update.document)
+    except (OSError, FaceVerifyError) as error:
+        update.code, update.reason = Reason.UNWRITABLE, f"left as it is: {regions.cause_of(error)}"
+        return False
+    return True

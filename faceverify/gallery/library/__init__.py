@@ -1,0 +1,1 @@
+"""Indexed folders of photos and videos: indexing, searching and grouping."""

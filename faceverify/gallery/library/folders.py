@@ -1,0 +1,26 @@
+"""Listing the indexed folders, and dropping one."""
+
+import os
+from pathlib import Path
+
+from faceverify.errors import FaceVerifyError
+from faceverify.gallery.results import Folder
+from faceverify.gallery.store import Transaction
+from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
+
+
+def list_folders(tx: Transaction) -> list[Folder]:
+    return [Folder(folder, tx.photos.count(folder), Path(folder).is_dir()) for folder in tx.folders.all()]
+
+
+def remove_folder(tx: Transaction, given: StrPath) -> int:
+    """Gives the number of photos dropped. Names are kept, for when the photos are indexed again."""
+    folder = os.path.realpath(given)
+    if not tx.folders.remove(folder):
+        around = next((root for root in tx.folders.all() if Path(folder).is_relative_to(root)), None)
+        advice = f"it lies inside {around}, which the next index would read again" if around else "list the folders"
+        raise FaceVerifyError(f"{given}: not one of the indexed folders; {advice}", Reason.FOLDER_MISSING)
+    paths = [photo.path for photo in tx.photos.under(folder)]
+    tx.photos.remove(paths)
+    return len(paths)

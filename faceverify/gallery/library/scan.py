@@ -1,0 +1,220 @@
+"""`index`: read what the survey found changed, look at each distinct content once, and store it in short batches."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from faceverify.errors import ModelError, PhotoError
+from faceverify.faces.pipeline import Pipeline
+from faceverify.faces.results import Box
+from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.crops import new_faces
+from faceverify.gallery.exchange import regions
+from faceverify.gallery.library.inheritance import adopt_orphans, inherit_in_place, store_faces
+from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
+from faceverify.gallery.library.tags import apply_tags
+from faceverify.gallery.results import Indexing, Skipped
+from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
+from faceverify.media.metadata import Metadata, read_metadata
+from faceverify.media.sources import PhotoSource, content_hash, loaded
+from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
+from faceverify.system.workers import Progress, ordered_map, process_pool
+
+_TASK_PHOTOS, _TASK_BYTES = 24, 2**20
+_COMMIT_SECONDS = 1.0
+_MANY_PATHS = 2000
+
+_Analysis = tuple[Content, list[NewFace]] | PhotoError
+
+
+@dataclass(frozen=True, slots=True)
+class _Read:
+    changed: ChangedFile
+    hash: bytes
+    metadata: Metadata
+
+
+@dataclass
+class _Task:
+    """The contents to look at, each with the places that its tags point to; and then what is in them."""
+
+    files: dict[bytes, tuple[PhotoSource, list[Box]]] = field(default_factory=dict)
+    analyses: dict[bytes, _Analysis] = field(default_factory=dict)
+
+
+class Scan:
+    def __init__(self, bound: BoundStore, prune: bool, again: bool) -> None:
+        self._bound, self._prune, self._again = bound, prune, again
+        self._pipeline = bound.ready()
+        self._same_shot = self._pipeline.model.calibration.same_shot
+        self._counts: Counter[str] = Counter()
+        self._skipped: list[Skipped] = []
+        self._waiting: deque[list[_Read]] = deque()  # the paths of each task under way
+        self._unreadable: dict[bytes, PhotoError] = {}
+
+    def run(
+        self, folders: Sequence[StrPath], progress: Progress, cluster: tuple[Executor, int] | None = None
+    ) -> Indexing:
+        bound, pipeline = self._bound, self._pipeline
+        plan = survey(bound.store, pipeline, folders, self._prune, self._again)
+        self._skipped = plan.skipped
+        if plan.changed:
+            pipeline.load()
+        with bound.transaction(pipeline, "create") as tx:
+            for root in (root for root in plan.roots if Path(root).is_dir()):
+                tx.folders.add(root)
+        regions.record_earlier_sidecars(bound.store)
+        self._read_and_store(plan.changed, cluster, progress)
+        removed, disputed = self._finish(plan)
+        for sidecar, cause in regions.finish_erasures(bound.store).items():
+            self._skipped.append(Skipped(sidecar, f"still holds a forgotten name ({cause})", Reason.UNWRITABLE))
+        counts = self._counts
+        return Indexing(
+            added=counts["added"],
+            changed=counts["changed"],
+            removed=removed,
+            unchanged=plan.unchanged + counts["unchanged"],
+            faces=counts["faces"],
+            skipped=tuple(sorted(self._skipped, key=lambda entry: entry.photo)),
+            ignored=dict(plan.ignored.most_common()),
+            tagged=counts["tagged"],
+            disputed=disputed,
+        )
+
+    def _read_and_store(
+        self, files: list[ChangedFile], cluster: tuple[Executor, int] | None, progress: Progress
+    ) -> None:
+        executor, workers = cluster or (None, self._pipeline.workers)
+        analyse = partial(_analysed, self._pipeline, self._pipeline.model.fingerprint)
+        tasks = self._tasks(files, max(1, min(_TASK_PHOTOS, len(files) // (4 * workers))))
+        if cluster:  # A video is streamed from its path, which the other machines may not have.
+            tasks = (
+                analyse(task) if any(isinstance(file, str) for file, _ in task.files.values()) else task
+                for task in tasks
+            )
+        # Large files cost more to hand to another process than it saves.
+        light = not cluster and sum(file.size for file in files) < _TASK_BYTES * len(files)
+        with process_pool(workers, len(files) if light else 0) as pool:
+            finished, done = ordered_map(analyse, tasks, workers, executor or pool), 0
+            while batch := _until_next_commit(finished):
+                with self._bound.writing(self._pipeline) as tx:
+                    for task in batch:
+                        done += len(reads := self._waiting.popleft())
+                        self._store(tx, task, reads)
+                progress(done, len(files))
+
+    def _tasks(self, files: list[ChangedFile], photos_a_task: int) -> Iterator[_Task]:
+        """Files are read here rather than by the workers, so a cluster needs no shared drive."""
+        reads, sources, size, under_way = [], [], 0, set[bytes]()
+        for number, changed in enumerate(files, 1):
+            try:
+                source = loaded(changed.file.path)
+                reads.append(_Read(changed, content_hash(source), read_metadata(source, changed.file.sidecar)))  # type: ignore[arg-type]
+                sources.append(source)
+                size += changed.size
+            except PhotoError as error:
+                self._skipped.append(Skipped(changed.file.path, error.reason, error.code))
+            if len(reads) >= photos_a_task or size >= _TASK_BYTES or number == len(files):
+                task = _Task()
+                with self._bound.store.reading() as tx:
+                    for read, source in zip(reads, sources, strict=True):
+                        if read.hash not in under_way and self._needs_a_look(tx, read):
+                            under_way.add(read.hash)
+                            task.files[read.hash] = (
+                                source,
+                                [read.metadata.upright(tag.area_xyxy) for tag in read.metadata.regions],
+                            )
+                self._waiting.append(reads)
+                yield task
+                reads, sources, size = [], [], 0
+
+    def _needs_a_look(self, tx: Transaction, read: _Read) -> bool:
+        content, pipeline = tx.photos.content(read.hash), self._pipeline
+        if self._again or content is None or content.detector != pipeline.detector.fingerprint:
+            return True
+        tags = read.metadata.regions
+        missed = tags and len(regions.faces_under(tags, tx.faces.indexed_in(read.hash), read.metadata, content)) < len(
+            tags
+        )
+        return bool(missed) or (content.smallest_face or 0) > pipeline.smallest_face
+
+    def _store(self, tx: Transaction, task: _Task, reads: list[_Read]) -> None:
+        newly_found = {}
+        for digest, analysis in task.analyses.items():
+            if isinstance(analysis, PhotoError):
+                self._unreadable[digest] = analysis
+            else:
+                newly_found[digest] = store_faces(tx, *analysis, self._same_shot, self._again)
+        for read in reads:
+            file, content = read.changed.file, tx.photos.content(read.hash)
+            # An unreadable file may be half written, so what the gallery has of its path is kept for the next run.
+            if error := self._unreadable.get(read.hash):
+                self._skipped.append(Skipped(file.path, error.reason, error.code))
+            elif content is None:
+                self._skipped.append(
+                    Skipped(file.path, "another program changed the gallery meanwhile; index again", Reason.BUSY)
+                )
+            else:
+                self._store_path(tx, read, content, newly_found.get(read.hash, 0))
+
+    def _store_path(self, tx: Transaction, read: _Read, content: Content, newly_found: int) -> None:
+        file, before = read.changed.file, tx.photos.at(read.changed.file.path)
+        outcome = "added" if before is None else "unchanged" if before.hash == read.hash else "changed"
+        problem = read.metadata.sidecar_problem
+        stamp = "" if problem else read.changed.stamp  # With no stamp, it is read again next time.
+        tx.photos.put(IndexedPhoto(file.path, read.hash, stamp, read.metadata.taken), fresh=outcome != "unchanged")
+        if before and outcome == "changed":
+            inherit_in_place(tx, before.hash, content, self._same_shot)
+        if problem:
+            self._skipped.append(Skipped(str(file.sidecar), f"its tags cannot be read: {problem}", Reason.UNREADABLE))
+        self._counts["tagged"] += apply_tags(tx, content, read.metadata, file.sidecar)
+        self._counts[outcome] += 1
+        self._counts["faces"] += newly_found if outcome == "unchanged" else tx.faces.count_indexed_in(read.hash)
+
+    def _finish(self, plan: Survey) -> tuple[int, int]:
+        """Last, so that a moved photo has found its faces under the new path before the old one lets go of them."""
+        bound, pipeline = self._bound, self._pipeline
+        with bound.writing(pipeline, long=len(plan.changed) + len(plan.missing) > _MANY_PATHS) as tx:
+            heirs = tx.faces.in_fresh_photos()
+            gone, kept = gone_paths(tx, plan.missing, self._prune)
+            self._skipped += kept
+            tx.photos.remove(gone)
+            adopt_orphans(tx, heirs, self._same_shot)
+            tx.photos.settle()
+            for folder in tx.folders.all() if gone else ():
+                if not Path(folder).exists() and not tx.photos.count(folder):
+                    tx.folders.remove(folder)
+        with bound.reading(pipeline) as tx:
+            if plan.changed:
+                tx.index.prepare()
+            return len(gone), len(tx.faces.disputed())
+
+
+def _analysed(pipeline: Pipeline, fingerprint: str, task: _Task) -> _Task:
+    """Runs on a thread, in another process or on another machine."""
+    if pipeline.model.fingerprint != fingerprint:
+        raise ModelError("a worker has another model; install the same faceverify and model on every machine")
+    sources, hints = zip(*task.files.values(), strict=True) if task.files else ((), ())
+    analyses = dict(task.analyses)
+    for digest, found in zip(task.files, pipeline.analyse_batch(sources, hashed=False, hints=hints), strict=True):
+        if isinstance(found, PhotoError):
+            analyses[digest] = found
+        else:
+            content = Content(digest, found.width, found.height, pipeline.detector.fingerprint, pipeline.smallest_face)
+            analyses[digest] = content, new_faces(found)
+    return _Task({}, analyses)
+
+
+def _until_next_commit(tasks: Iterator[_Task]) -> list[_Task]:
+    """The tasks that finish before the next commit is due. No lock is held while waiting for them."""
+    batch, due = [], time.monotonic() + _COMMIT_SECONDS
+    for task in tasks:
+        batch.append(task)
+        if time.monotonic() > due:
+            break
+    return batch

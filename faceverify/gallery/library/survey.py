@@ -1,0 +1,131 @@
+"""Comparing folders with what the gallery knows of them, without opening a photo."""
+
+import functools
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.pipeline import Pipeline
+from faceverify.gallery.results import Skipped
+from faceverify.gallery.store import Store, Transaction
+from faceverify.media.folders import MediaFile, holds_media, walk
+from faceverify.reasons import Reason, sentence
+from faceverify.system.files import StrPath
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    """A file that has to be read."""
+
+    file: MediaFile
+    size: int
+    stamp: str
+
+
+@dataclass
+class Survey:
+    roots: list[str]
+    changed: list[ChangedFile] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+
+
+def survey(store: Store, pipeline: Pipeline, folders: Sequence[StrPath], prune: bool, again: bool) -> Survey:
+    """With no folders, surveys all that were indexed before."""
+    if not folders:
+        with store.reading() as tx:
+            if not (folders := tx.folders.all()):
+                raise FaceVerifyError("no folder has been indexed yet; give one")
+    paths = sorted({Path(os.path.realpath(folder)) for folder in folders})
+    roots = [root for root in paths if not any(root != other and root.is_relative_to(other) for other in paths)]
+    if not any(root.is_dir() for root in roots) and not (prune and store.path.exists()):
+        raise FaceVerifyError(
+            f"{folders[0]}: not a folder; check the path, or plug in the drive", Reason.FOLDER_MISSING
+        )
+    result = Survey(list(map(str, roots)))
+    for root in result.roots:
+        stamps: dict[str, str | None] = {}
+        if store.path.exists():
+            with store.reading() as tx:
+                stamps = tx.photos.stamps_under(root, pipeline.detector.fingerprint, pipeline.smallest_face)
+        if stamps and not os.path.lexists(root):
+            result.missing += stamps
+        else:
+            _survey_root(result, root, stamps, prune, again)
+    return result
+
+
+def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune: bool, again: bool) -> None:
+    out_of_reach: set[str] = set()
+
+    def cannot_reach(path: str, error: OSError) -> None:
+        out_of_reach.add(path)
+        reason = f"cannot be opened ({error.strerror}); check the path, or plug in the drive"
+        result.skipped.append(Skipped(path, reason, Reason.UNREADABLE))
+
+    for listing in walk(root, cannot_reach):
+        result.ignored += listing.ignored
+        for file in listing.media:
+            try:
+                status = os.stat(file.path)  # noqa: PTH116 (pathlib would double the time of a scan that finds no change)
+            except OSError as error:
+                cannot_reach(file.path, error)
+                continue
+            stamp = _stamp(status) + _sidecar_stamp(file.sidecar)
+            if stamps.pop(file.path, None) != stamp or again:
+                result.changed.append(ChangedFile(file, status.st_size, stamp))
+            else:
+                result.unchanged += 1
+    result.missing += [
+        path for path in stamps if prune or out_of_reach.isdisjoint(map(str, (path, *Path(path).parents)))
+    ]
+
+
+def _stamp(status: os.stat_result) -> str:
+    """The change time gives away a file that was replaced with its size and modification time kept.
+
+    Windows has no such time, and there the file's number shows at least that another file took its name.
+    """
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
+
+
+def _sidecar_stamp(sidecar: str | None) -> str:
+    try:
+        return f" {_stamp(os.stat(sidecar))}" if sidecar else ""  # noqa: PTH116
+    except OSError:
+        return " unreadable"
+
+
+def gone_paths(tx: Transaction, missing: list[str], prune: bool) -> tuple[list[str], list[Skipped]]:
+    """Which paths to drop, and the folders whose photos are kept because a drive may only be unplugged.
+
+    A photo goes if others are still beside it. In a folder that is missing or empty it goes only if it has turned up
+    elsewhere along with most of that folder, which was then moved.
+    """
+    moved = {path for path in tx.photos.older_copies_of_fresh() if not os.path.lexists(path)}
+    roots, has_media = set(tx.folders.all()), functools.cache(holds_media)
+
+    @functools.cache
+    def outermost_without_media(folder: Path) -> Path | None:
+        if has_media(folder):
+            return None
+        at_top = str(folder) in roots or folder == folder.parent
+        return folder if at_top else outermost_without_media(folder.parent) or folder
+
+    by_folder, surveyed = defaultdict(list), set(missing)
+    for path in surveyed | moved:
+        by_folder[None if prune and path in surveyed else outermost_without_media(Path(path).parent)].append(path)
+    gone, kept = by_folder.pop(None, []), []
+    for folder, paths in by_folder.items():
+        turned_up = moved.intersection(paths)
+        if 2 * len(turned_up) >= tx.photos.count(str(folder)):
+            gone += turned_up
+            paths = [path for path in paths if path not in turned_up]
+        if not surveyed.isdisjoint(paths):
+            kept.append(Skipped(str(folder), str(sentence(Reason.FOLDER_MISSING)), Reason.FOLDER_MISSING))
+    return gone, kept

@@ -1,0 +1,96 @@
+"""From what a caller gives, a name, an ID or face numbers, to what the gallery holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from faceverify.errors import FaceVerifyError, UnknownPersonError
+from faceverify.gallery.names import clean_id, clean_name, name_key
+from faceverify.gallery.results import GalleryFace, Person
+from faceverify.gallery.store import StoredFace, StoredPerson, Template, Transaction
+from faceverify.reasons import Reason
+
+_IDS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class PersonKey:
+    """A name, an exact ID, or both. With a name, an empty ID picks the namesake who has none."""
+
+    name: str | None
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not clean_id(self.id) and self.name is None:
+            raise FaceVerifyError("give a person's name or ID")
+        object.__setattr__(self, "name", None if self.name is None else clean_name(self.name))
+
+    @classmethod
+    def optional(cls, name: str | None, exact_id: str | None) -> Self | None:
+        return None if name is None and exact_id is None else cls(name, exact_id)
+
+    @classmethod
+    def each(cls, names: str | Sequence[str] | None, ids: str | Sequence[str] | None) -> list[Self]:
+        """Each name and each ID is a person, except that an empty ID makes the names pick those who have none."""
+        names, ids = ([given] if isinstance(given, str) else list(given or ()) for given in (names, ids))
+        return [cls(name, "" if "" in ids else None) for name in names] + [cls(None, one) for one in ids if one]
+
+    def find(self, tx: Transaction) -> StoredPerson | None:
+        if self.id:
+            person = tx.people.with_id(self.id)
+            if person and self.name and name_key(self.name) != name_key(person.name):
+                message = f'the ID "{self.id}" belongs to someone who is not called "{self.name}"; check both'
+                raise FaceVerifyError(message, Reason.CONFLICT)
+            return person
+        namesakes = [person for person in tx.people.called(str(self.name)) if self.id is None or person.id is None]
+        if len(namesakes) > 1:
+            ids = ", ".join(f'"{person.id or ""}"' for person in namesakes[:_IDS_LISTED])
+            message = f'{len(namesakes)} people are called "{self.name}"; pick one by ID: {ids}'
+            raise FaceVerifyError(message, Reason.AMBIGUOUS_NAME)
+        return namesakes[0] if namesakes else None
+
+    def require(self, tx: Transaction) -> StoredPerson:
+        if (person := self.find(tx)) is None:
+            who = f'with the ID "{self.id}"' if self.id else f'called "{self.name}"'
+            raise UnknownPersonError(f"nobody {who} is in the gallery; check the list of people")
+        return person
+
+    def add(self, tx: Transaction) -> StoredPerson:
+        """Someone given by ID alone is also called by it."""
+        return tx.people.add(self.name or clean_name(str(self.id)), self.id or None)
+
+
+def require_template(tx: Transaction, person: StoredPerson) -> Template:
+    if (template := tx.people.template(person.row)) is None:
+        raise FaceVerifyError(f'"{person.name}" has no usable photo left; enrol one', Reason.NO_FACE)
+    return template
+
+
+def require_faces(tx: Transaction, face_ids: int | Iterable[int]) -> list[StoredFace]:
+    wanted = {face_ids} if isinstance(face_ids, int) else set(face_ids)
+    found = tx.faces.by_id(wanted)
+    if not wanted:
+        raise FaceVerifyError("no face was given; choose one or more")
+    if missing := wanted - found.keys():
+        raise FaceVerifyError(f"no face {min(missing)} in the gallery; list the faces again", Reason.UNKNOWN_FACE)
+    return [found[face_id] for face_id in sorted(wanted)]
+
+
+def located(tx: Transaction, faces: list[StoredFace]) -> list[GalleryFace]:
+    """Each face with its photo and its person."""
+    photos = tx.photos.of_faces(face.id for face in faces if not face.enrolled)
+    people = tx.people.by_row({face.person for face in faces if face.person})
+    results = []
+    for face in faces:
+        path = face.enrolled_from if face.enrolled else next((photo.path for photo in photos[face.hash]), None)
+        person = people.get(face.person or 0)
+        name, exact_id = (person.name, person.id) if person else (None, None)
+        results.append(
+            GalleryFace(face.id, path, face.box, face.enrolled, name, exact_id, face.face.time, face.disputed)
+        )
+    return results
+
+
+def described(tx: Transaction, people: list[StoredPerson]) -> list[Person]:
+    first_faces = tx.people.first_faces(person.row for person in people)
+    return [Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata) for one in people]

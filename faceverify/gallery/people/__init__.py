@@ -1,0 +1,1 @@
+"""Enrolled people: enrolling, identifying, correcting, undoing and forgetting."""

@@ -1,0 +1,184 @@
+"""The user's word on people and faces. Each change here is one step that `undo` can take back."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.gallery.candidates import Ranking
+from faceverify.gallery.lookup import PersonKey, require_faces
+from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.places import Place, at_any
+from faceverify.gallery.results import Step
+from faceverify.gallery.store import Labels, StoredFace, StoredPerson, Transaction
+from faceverify.models.calibration import Calibration
+from faceverify.reasons import Reason
+from faceverify.verification.templates import agreeing, most_typical, template_of
+
+_FORCE = "if it is right, force it"
+
+
+def rename(tx: Transaction, key: PersonKey, new_name: str) -> None:
+    person = key.require(tx)
+    _change(tx, "rename", person, replace(person, name=clean_name(new_name)))
+
+
+def update(tx: Transaction, key: PersonKey, new_id: str | None, metadata: Any) -> StoredPerson:
+    person = changed = key.require(tx)
+    if new_id is not None:
+        changed = replace(changed, id=clean_id(new_id))
+    if metadata is not None:
+        changed = replace(changed, metadata=clean_metadata(metadata))
+    _change(tx, "update", person, changed)
+    return changed
+
+
+def _change(tx: Transaction, action: str, person: StoredPerson, changed: StoredPerson) -> None:
+    other = (PersonKey(None, changed.id) if changed.id else PersonKey(changed.name, "")).find(tx)
+    if other and other.row != person.row:
+        taken = f'the ID "{changed.id}"' if changed.id else f'"{changed.name}"'
+        raise FaceVerifyError(f"{taken} is already in the gallery; merge the two, or choose another", Reason.CONFLICT)
+    if changed != person:
+        tx.history.record(action, person, changing=[person])
+        tx.people.put(changed)
+
+
+def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: PersonKey, force: bool) -> None:
+    """The one who stays takes the other's ID and metadata only where they have none."""
+    person, into = key.require(tx), into_key.require(tx)
+    if person.row == into.row:
+        raise FaceVerifyError(f'"{key.name or key.id}" and "{into_key.name or into_key.id}" are already one person')
+    one, other = tx.people.template(person.row), tx.people.template(into.row)
+    if not force and one and other and one.embedding @ other.embedding < calibration.alike():
+        raise FaceVerifyError(f'"{person.name}" does not look like "{into.name}"; {_FORCE}', Reason.UNLIKE_PERSON)
+    labels = tx.labels.of(tx.labels.about(person.row))
+    tx.history.record("merge", into, labels, changing=[into, person])
+    merged = {face_id: _with_person_replaced(said, person.row, into.row) for face_id, said in labels.items()}
+    enrolled: dict[bytes, list[Place]] = defaultdict(list)
+    for face in tx.faces.of_person(into.row):
+        enrolled[face.hash] += [face.place] * face.enrolled
+    for face in tx.faces.of_person(person.row):
+        if face.enrolled and at_any(face.place, enrolled[face.hash]):  # Both were enrolled from this photo.
+            merged[face.id] = Labels(removed=[into.row])
+    tx.labels.put(merged)
+    tx.people.delete_into(person.row, into.row)
+    tx.people.put(
+        replace(into, id=into.id or person.id, metadata=person.metadata if into.metadata is None else into.metadata)
+    )
+
+
+def _with_person_replaced(labels: Labels, person: int, into: int) -> Labels:
+    named = into if labels.person == person else labels.person
+    rejected, removed = (
+        sorted({into if other == person else other for other in people} - {named or 0})
+        for people in (labels.rejected, labels.removed)
+    )
+    return replace(labels, person=named, rejected=rejected, removed=removed)
+
+
+def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int], key: PersonKey, force: bool) -> int:
+    """Unless forced, faces that were rejected for this person are left out, and the rest must look like them."""
+    given, known = require_faces(tx, face_ids), key.find(tx)
+    rejected = set() if force or not known else tx.labels.rejected_faces(known.row)
+    if not (given := [face for face in given if face.id not in rejected]):
+        raise FaceVerifyError(
+            f'you said that these faces are not "{key.name or key.id}"; {_FORCE}', Reason.UNLIKE_PERSON
+        )
+    person = known or key.add(tx)
+    # An indexed face that goes by its enrolled twin's name follows that twin.
+    faces = [face for face in _with_twins(tx, given) if face.named_by != "twin"]
+    if faces := [face for face in faces if face.person != person.row or face.named_by == "tag"]:
+        labels = tx.labels.of(face.id for face in faces)
+        tx.history.record("name", person, [face.id for face in faces], added=not known)
+        if not force:
+            tx.labels.put({face.id: labels[face.id].named(None) for face in faces if face.person})
+            _check_likeness(tx, calibration, person, [face.id for face in faces if face.face.code is None])
+        tx.labels.put({face.id: labels[face.id].named(person.row) for face in faces})
+    return len(given)
+
+
+def _check_likeness(tx: Transaction, calibration: Calibration, person: StoredPerson, face_ids: list[int]) -> None:
+    ids, embeddings = tx.faces.embeddings(face_ids)
+    if not len(ids):
+        return
+    template, together = tx.people.template(person.row), template_of(embeddings)
+    (rival,) = Ranking(tx, calibration).rivals(together[None], person.row)
+    if rival and not (template and together @ template.embedding >= rival.score):
+        raise FaceVerifyError(f'these faces match "{rival.candidate.person}"; {_FORCE}', Reason.DUPLICATE)
+    known = template.embedding if template else embeddings[most_typical(embeddings)]
+    fits = agreeing(embeddings, known[None], calibration.alike()) & (together @ known >= calibration.alike())
+    if not fits.all():
+        message = f'face {ids[np.argmin(fits)]} does not look like the other faces of "{person.name}"; {_FORCE}'
+        raise FaceVerifyError(message, Reason.UNLIKE_PERSON)
+
+
+def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None) -> None:
+    """The faces are not this person; with none given, not whom they are named as, or not of their groups."""
+    faces, person = _with_twins(tx, require_faces(tx, face_ids)), key.require(tx) if key else None
+    unnamed = [] if person else [face.id for face in faces if face.person is None]
+    numbers = tx.groups.numbers(unnamed)
+    if stray := next((face_id for face_id in unnamed if not numbers.get(face_id)), None):
+        raise FaceVerifyError(f"face {stray} has no name and no group; say which person it is not")
+    groups = tx.groups.members({number for number in numbers.values() if number})
+    touched = {face.id for face in faces}.union(*groups.values())
+    labels = tx.labels.of(touched)
+    tx.history.record("reject", person or _only_person(tx, faces), touched)
+    for face in faces:
+        if wrong := person.row if person else face.person:
+            said = labels[face.id].named(None) if labels[face.id].person == wrong else labels[face.id]
+            labels[face.id] = replace(said, rejected=[*said.rejected, wrong])
+    tx.labels.put(labels)
+    for members in groups.values():
+        # Faces rejected from a group are not thereby said to be one person, but nothing keeps them apart either.
+        tx.labels.split(set(members) - set(unnamed), set(members) & set(unnamed))
+    tx.groups.look_again(unnamed)
+
+
+def remove_faces(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None = None) -> int:
+    """Take faces from their people, with no word on whose they are. With `key`, they must all be that person's."""
+    given, person = require_faces(tx, face_ids), key.require(tx) if key else None
+    for face in given:
+        if face.person is None or (person and face.person != person.row):
+            whose = f'one of "{person.name}"' if person else "named"
+            raise FaceVerifyError(f"face {face.id} is not {whose}; list the faces again", Reason.UNKNOWN_FACE)
+    faces = _with_twins(tx, given)
+    labels = tx.labels.of(face.id for face in faces)
+    tx.history.record("remove", _only_person(tx, faces), [face.id for face in faces])
+    tx.labels.put(
+        {
+            face.id: replace(labels[face.id].named(None), removed=[*labels[face.id].removed, face.person or 0])
+            for face in faces
+        }
+    )
+    return len(given)
+
+
+def last_step(tx: Transaction) -> Step | None:
+    if (last := tx.history.last()) is None:
+        return None
+    number, action, person, face_ids = last
+    return Step(number, action, person.name if person else None, person.id if person else None, tuple(face_ids))
+
+
+def undo(tx: Transaction, expected: int | None) -> Step:
+    if (step := last_step(tx)) is None:
+        raise FaceVerifyError("there is nothing to undo")
+    if expected not in (None, step.step):
+        raise FaceVerifyError("that change is no longer the latest; look at the gallery again", Reason.CONFLICT)
+    tx.history.undo(step.step)
+    return step
+
+
+def _with_twins(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
+    """What is said of a named face also holds for it where the same photo is both enrolled and indexed."""
+    people = {face.person for face in faces if face.person}
+    twins = [twin for twin in tx.faces.twins_of(face.id for face in faces) if twin.person in people]
+    return list({face.id: face for face in (*faces, *twins)}.values())
+
+
+def _only_person(tx: Transaction, faces: list[StoredFace]) -> StoredPerson | None:
+    people = list(tx.people.by_row({face.person for face in faces if face.person}).values())
+    return people[0] if len(people) == 1 else None

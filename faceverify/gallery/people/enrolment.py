@@ -1,0 +1,195 @@
+"""Adding people from photos, with the checks that keep a wrong face from getting their name."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.faces.choice import FaceChoice
+from faceverify.faces.pipeline import Source
+from faceverify.faces.results import EmbeddedFaces
+from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.candidates import Ranking
+from faceverify.gallery.crops import new_faces
+from faceverify.gallery.lookup import PersonKey
+from faceverify.gallery.people.corrections import remove_faces
+from faceverify.gallery.places import coincide, place_of
+from faceverify.gallery.results import Candidate, Enrolment
+from faceverify.gallery.store import Labels, NewFace, StoredPerson, Transaction
+from faceverify.media.sources import content_hash
+from faceverify.models.calibration import Calibration
+from faceverify.reasons import Reason, sentence
+from faceverify.system.workers import Progress
+from faceverify.verification.templates import agreeing, most_typical, template_of
+
+_PHOTOS_A_TRANSACTION = 256
+
+
+@dataclass(frozen=True)
+class Options:
+    face: FaceChoice = None
+    allow_unlike: bool = False
+    allow_duplicate: bool = False
+    metadata: Any = None
+    replace: bool = False
+
+
+@dataclass(frozen=True)
+class _Portrait:
+    label: str
+    source: str
+    hash: bytes
+    new: NewFace
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    label: str
+    code: Reason
+    reason: str | None
+    candidate: Candidate | None = None
+
+
+def enroll(
+    bound: BoundStore, key: PersonKey, photos: Sequence[Source], options: Options, progress: Progress
+) -> list[Enrolment]:
+    pipeline = bound.ready()
+    portraits = list(map(_portrait, pipeline.analyse_each(photos, options.face, progress=progress)))
+    if not any(isinstance(portrait, _Portrait) for portrait in portraits):
+        return [_refused(portrait, key) for portrait in portraits if isinstance(portrait, _Refusal)]
+    with bound.transaction(pipeline, "create") as tx:
+        return _enroll_person(tx, pipeline.model.calibration, key, portraits, options)
+
+
+def enroll_many(
+    bound: BoundStore, labelled: Sequence[tuple[str, Source]], options: Options, progress: Progress
+) -> Iterator[Enrolment]:
+    """A result for each (name, photo), in order, given only once it is safely stored."""
+    pipeline = bound.ready()
+    analyses = pipeline.analyse_each([photo for _, photo in labelled], options.face, progress=progress)
+    named = zip((name for name, _ in labelled), map(_portrait, analyses), strict=True)
+    people = (
+        (name, [portrait for _, portrait in theirs]) for name, theirs in itertools.groupby(named, lambda one: one[0])
+    )
+    while some := _for_one_transaction(people):
+        results = []
+        with bound.transaction(pipeline, "create") as tx:
+            for name, portraits in some:
+                try:
+                    PersonKey(name).find(tx)
+                except FaceVerifyError as error:
+                    results += [_refused(_Refusal(one.label, error.code, str(error)), name) for one in portraits]
+                else:
+                    results += _enroll_person(tx, pipeline.model.calibration, PersonKey(name), portraits, options)
+        yield from results
+
+
+def _for_one_transaction(people: Iterator[tuple[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
+    some, photos = [], 0
+    while photos < _PHOTOS_A_TRANSACTION and (person := next(people, None)):
+        some.append(person)
+        photos += len(person[1])
+    return some
+
+
+def _portrait(analysis: EmbeddedFaces | PhotoError) -> _Portrait | _Refusal:
+    if isinstance(analysis, PhotoError):
+        return _Refusal(analysis.photo, analysis.code, analysis.reason)
+    if code := analysis.subject_code:
+        return _Refusal(analysis.photo, code, sentence(code))
+    digest = analysis.hash or content_hash(analysis.crops_rgb[0])
+    return _Portrait(analysis.photo, analysis.path or analysis.photo, digest, new_faces(analysis)[0])
+
+
+def _enroll_person(
+    tx: Transaction, calibration: Calibration, key: PersonKey, portraits: list[_Portrait | _Refusal], options: Options
+) -> list[Enrolment]:
+    person = key.find(tx)
+    new = [one for one in portraits if isinstance(one, _Portrait) and not _enrolled_face(tx, person, one)]
+    doubts = dict(zip(map(id, new), _doubts(tx, calibration, person, new, options), strict=True))
+    outcomes = [doubts.get(id(one)) or one for one in portraits]
+    if any(isinstance(outcome, _Portrait) for outcome in outcomes):
+        person = person or key.add(tx)
+        if options.metadata is not None:
+            tx.people.put(person := replace(person, metadata=options.metadata))
+    results = []
+    for outcome in outcomes:
+        if isinstance(outcome, _Refusal):
+            results.append(_refused(outcome, PersonKey(person.name, person.id) if person else key))
+        elif person:
+            results.append(_stored(tx, person, outcome))
+    if person and options.replace:
+        kept = {result.face for result in results if result.enrolled}
+        others = [face.id for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]
+        if kept and others:
+            remove_faces(tx, others)
+    return results
+
+
+def _doubts(
+    tx: Transaction, calibration: Calibration, person: StoredPerson | None, portraits: list[_Portrait], options: Options
+) -> list[_Refusal | None]:
+    """Why each new face should not be given this name, if there is a reason."""
+    if not portraits:
+        return []
+    embeddings = np.array([portrait.new.embedding for portrait in portraits])
+    hindrances = [portrait.new.face.hindrance for portrait in portraits]
+    template, probes = person and tx.people.template(person.row), embeddings
+    if template:
+        fits, own = agreeing(embeddings, template.embedding[None], calibration.alike()), embeddings @ template.embedding
+    else:
+        # The most typical clear photo comes first, so that it is the stray one that is refused, wherever it stands.
+        clear = embeddings[[hindrance is None for hindrance in hindrances]]
+        first = clear[[most_typical(clear)]] if len(clear) else None
+        fits = np.zeros(len(embeddings), bool) if first is None else agreeing(embeddings, first, calibration.alike())
+        own = np.full(len(embeddings), -np.inf)
+        if fits.any():  # They are one person, so they are all someone else's faces or none is.
+            probes = np.where(fits[:, None], template_of(embeddings[fits]), embeddings)
+    rivals = (
+        [None] * len(portraits)
+        if options.allow_duplicate
+        else Ranking(tx, calibration).rivals(probes, person.row if person else None)
+    )
+    doubts: list[_Refusal | None] = []
+    for portrait, fitting, hindrance, rival, own_score in zip(portraits, fits, hindrances, rivals, own, strict=True):
+        code, candidate = None, None
+        if rival and rival.score > own_score:
+            code, candidate = Reason.DUPLICATE, rival.candidate
+        elif not fitting and not options.allow_unlike:
+            code = hindrance or Reason.UNLIKE_PERSON
+        reason = f"{sentence(code, person=candidate and candidate.person)}; if it is right, force it"
+        doubts.append(_Refusal(portrait.label, code, reason, candidate) if code else None)
+    return doubts
+
+
+def _enrolled_face(tx: Transaction, person: StoredPerson | None, portrait: _Portrait) -> int | None:
+    place = place_of(portrait.new.face)
+    theirs = (
+        face for face in tx.faces.in_content(portrait.hash) if person and face.enrolled and face.person == person.row
+    )
+    return next((face.id for face in theirs if coincide(face.place, place)), None)
+
+
+def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrolment:
+    code = Reason.ALREADY_ENROLLED if (face_id := _enrolled_face(tx, person, portrait)) else None
+    if face_id is None:
+        (face_id,) = tx.faces.add(portrait.hash, [portrait.new], portrait.source)
+        # This is the user's latest word on the face, so it outranks a tag or a rejection on its indexed twin.
+        twins = tx.labels.of(twin.id for twin in tx.faces.twins_of([face_id]))
+        tx.labels.put(
+            {twin: labels.yielding_to(person.row) for twin, labels in twins.items()} | {face_id: Labels(person.row)}
+        )
+        if tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face)) and (
+            content := tx.photos.content(portrait.hash)
+        ):
+            tx.photos.put_content(replace(content, detector=None))  # The next index finds the face again.
+    return Enrolment(portrait.label, person.name, True, sentence(code), face_id, code, person.id, person.metadata)
+
+
+def _refused(refusal: _Refusal, key: PersonKey | str) -> Enrolment:
+    """`key` is plain text where it is no valid name."""
+    name, exact_id = (key, None) if isinstance(key, str) else (key.name or str(key.id), key.id or None)
+    return Enrolment(refusal.label, name, False, refusal.reason, None, refusal.code, exact_id, None, refusal.candidate)

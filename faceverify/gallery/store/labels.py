@@ -1,0 +1,102 @@
+"""What was said about faces: whose they are, whose they are not, which were split apart, and which are ignored."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from faceverify.gallery.store.records import Labels
+from faceverify.gallery.store.sql import AMONG, Repository, as_json
+
+_TABLES = ("names", "rejections", "removals", "splits", "ignored")
+
+# Both are about the row of `faces` in the query around them.
+IS_LABELLED = " OR ".join(
+    [f"EXISTS (SELECT 1 FROM {table} WHERE face = faces.id)" for table in (*_TABLES, "history_faces")]
+    + ["EXISTS (SELECT 1 FROM twins JOIN names ON face = enrolled WHERE in_library = faces.id)"]
+)
+TWINS_PERSON = """
+    SELECT theirs.person FROM twins JOIN names AS theirs ON theirs.face = enrolled WHERE in_library = faces.id
+    AND NOT EXISTS (SELECT 1 FROM rejections WHERE rejections.face = in_library AND rejections.person = theirs.person)
+"""
+
+_RULED_OUT = """
+    SELECT face, person FROM rejections WHERE {column} = ?1 UNION
+    SELECT face, person FROM (
+        SELECT theirs.face AS face, names.person AS person FROM splits AS ours JOIN names ON names.face = ours.face
+        JOIN splits AS theirs ON theirs.split = ours.split AND theirs.side != ours.side
+        WHERE theirs.face NOT IN (SELECT face FROM names)
+    ) WHERE {column} = ?1
+"""
+
+
+class LabelTables(Repository):
+    def of(self, face_ids: Iterable[int] | None = None) -> defaultdict[int, Labels]:
+        """By face; of every face if none is given. One that has no labels gets empty ones."""
+        where, values = ("", []) if face_ids is None else (f"WHERE face {AMONG}", [as_json(face_ids)])
+        fields: dict[int, dict[str, Any]] = defaultdict(dict)
+        for face, person, from_tag in self._rows(f"SELECT face, person, from_tag FROM names {where}", *values):
+            fields[face] |= {"person": person, "from_tag": bool(from_tag)}
+        for name, table in (("rejected", "rejections"), ("removed", "removals")):
+            for face, person in self._rows(f"SELECT face, person FROM {table} {where}", *values):
+                fields[face].setdefault(name, []).append(person)
+        for face, split, side in self._rows(f"SELECT face, split, side FROM splits {where}", *values):
+            fields[face].setdefault("sides", {})[split] = side
+        for face in self._column(f"SELECT face FROM ignored {where}", *values):
+            fields[face]["ignored"] = True
+        return defaultdict(Labels, {face: Labels(**said) for face, said in fields.items()})
+
+    def put(self, labels_by_face: dict[int, Labels]) -> None:
+        """In place of all that was said before. Anything about a person who is gone is left out."""
+        face_ids, said = as_json(labels_by_face), labels_by_face.items()
+        for table in _TABLES:
+            self._run(f"DELETE FROM {table} WHERE face {AMONG}", face_ids)
+        insert = self._db.executemany
+        names = [(face, labels.from_tag, labels.person) for face, labels in said if labels.person]
+        insert("INSERT INTO names (face, from_tag, person) SELECT ?, ?, id FROM people WHERE id = ?", names)
+        for name, table in (("rejected", "rejections"), ("removed", "removals")):
+            denied = [(face, person) for face, labels in said for person in getattr(labels, name)]
+            insert(f"INSERT OR IGNORE INTO {table} SELECT ?, id FROM people WHERE id = ?", denied)
+        sides = [(face, *side) for face, labels in said for side in labels.sides.items()]
+        insert("INSERT INTO splits VALUES (?, ?, ?)", sides)
+        insert("INSERT INTO ignored VALUES (?)", [(face,) for face, labels in said if labels.ignored])
+
+    def pass_on(self, face_id: int, heir: int, keep: bool) -> None:
+        """Give a face's labels, twins, group and history to the same face in another version of the photo."""
+        both = self.of([face_id, heir])
+        for table, column, rest in (
+            ("twins", "in_library", "enrolled"),
+            ("grouped", "face", "number"),
+            ("history_faces", "face", "step, labels"),
+        ):
+            copy = f"INSERT OR IGNORE INTO {table} ({column}, {rest}) SELECT ?, {rest} FROM {table} WHERE {column} = ?"
+            self._run(copy, heir, face_id)
+            if not keep:
+                self._run(f"DELETE FROM {table} WHERE {column} = ?", face_id)
+        self._run(
+            "UPDATE faces SET tag = (SELECT tag FROM faces WHERE id = ?) WHERE id = ? AND tag IS NULL", face_id, heir
+        )
+        self.put({heir: both[heir].filled_from(both[face_id])} | ({} if keep else {face_id: Labels()}))
+
+    def new_split(self) -> int:
+        return self._one("UPDATE state SET last_split = last_split + 1 RETURNING last_split")
+
+    def split(self, *sides: Iterable[int]) -> None:
+        """Faces on different sides never share a group again."""
+        number = self.new_split()
+        rows = [(face_id, number, side) for side, face_ids in enumerate(sides) for face_id in face_ids]
+        self._db.executemany("INSERT INTO splits VALUES (?, ?, ?)", rows)
+
+    def rejected_faces(self, person: int) -> set[int]:
+        return set(self._column("SELECT face FROM rejections WHERE person = ?", person))
+
+    def about(self, person: int) -> list[int]:
+        """The faces that were said to be, or not to be, this person's."""
+        each = (f"SELECT face FROM {table} WHERE person = ?1" for table in ("names", "rejections", "removals"))
+        return self._column(" UNION ".join(each), person)
+
+    def ruled_out_faces(self, person: int) -> set[int]:
+        """Faces rejected for this person, and unnamed ones that were split from one of theirs."""
+        return {face_id for face_id, _ in self._rows(_RULED_OUT.format(column="person"), person)}
+
+    def ruled_out_people(self, face_id: int) -> set[int]:
+        return {person for _, person in self._rows(_RULED_OUT.format(column="face"), face_id)}

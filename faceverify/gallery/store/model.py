@@ -1,0 +1,57 @@
+"""Which model made the embeddings, and swapping in another's."""
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+
+from faceverify.gallery.store.records import Binding
+from faceverify.gallery.store.sql import Repository, as_blob
+
+_STAGED_AT_ONCE = 1024
+
+
+class BoundModel(Repository):
+    def binding(self) -> Binding | None:
+        ((fingerprint, name, folder, alike),) = self._rows("SELECT model, model_name, model_folder, alike FROM state")
+        return fingerprint and Binding(fingerprint, name, folder and os.fsdecode(folder), alike)
+
+    def bind(self, binding: Binding) -> None:
+        """A model other than the present one must have every face staged."""
+        present = self.binding()
+        if present and present.fingerprint != binding.fingerprint:
+            self._run("UPDATE faces SET embedding = staged.embedding FROM staged WHERE face = id")
+            self._run("DELETE FROM grouped WHERE number IS NULL")
+            self.drop_caches()
+        self._run("DELETE FROM staged")
+        values = binding.fingerprint, binding.name, binding.folder and os.fsencode(binding.folder), binding.alike
+        self._run(
+            "UPDATE state SET (model, model_name, model_folder, alike, staged_model) = (?, ?, ?, ?, NULL)", *values
+        )
+        self._run("UPDATE people SET stale = 1")
+
+    def drop_caches(self) -> None:
+        self._run("UPDATE state SET faces_epoch = randomblob(8), people_epoch = randomblob(8)")
+        self._run("DELETE FROM search_cache")
+
+    def crops_to_stage(self, fingerprint: str) -> list[tuple[int, bytes]]:
+        """The next faces, as ids and JPEGs, that this model has yet to embed."""
+        query = "SELECT face, jpeg FROM crops WHERE face > ? ORDER BY face LIMIT ?"
+        return self._rows(query, self._last_staged(fingerprint), _STAGED_AT_ONCE)
+
+    def staging_progress(self, fingerprint: str) -> tuple[int, int]:
+        """By face ids, which takes no counting."""
+        return self._last_staged(fingerprint), self._one("SELECT ifnull(max(face), 0) FROM crops")
+
+    def stage(self, fingerprint: str, face_ids: Iterable[int], embeddings: np.ndarray) -> None:
+        """Faces that came from `crops_to_stage`. Work that another program has overtaken is dropped."""
+        if self._run("UPDATE state SET staged_model = ?1 WHERE staged_model IS NOT ?1", fingerprint):
+            self._run("DELETE FROM staged")
+        rows = list(zip(map(as_blob, embeddings), face_ids, strict=True))
+        between = "SELECT 1 FROM crops WHERE face > ? AND face < ? LIMIT 1"
+        if not self._one(between, self._last_staged(fingerprint), rows[0][1]):
+            self._db.executemany("INSERT OR IGNORE INTO staged SELECT id, ? FROM faces WHERE id = ?", rows)
+
+    def _last_staged(self, fingerprint: str) -> int:
+        query = "SELECT (SELECT max(face) FROM staged) FROM state WHERE staged_model = ?"
+        return self._one(query, fingerprint) or 0

@@ -1,0 +1,169 @@
+"""What goes into the repositories and comes out of them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from faceverify.faces.results import Box, Face
+from faceverify.gallery.places import place_of
+from faceverify.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The model that made a gallery's embeddings."""
+
+    fingerprint: str
+    name: str
+    folder: str | None  # None for the shipped model
+    alike: float | None  # None until an upgraded gallery has met its model
+
+
+@dataclass(frozen=True)
+class Content:
+    """One distinct file, however many paths lead to it, and how it was searched for faces."""
+
+    hash: bytes
+    width: int
+    height: int
+    detector: str | None
+    smallest_face: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class IndexedPhoto:
+    path: str
+    hash: bytes
+    stamp: str  # changes when the file or its sidecar does
+    taken: str | None
+
+
+@dataclass(frozen=True)
+class NewFace:
+    face: Face
+    embedding: np.ndarray | None  # None, like the crop, for an enrolled face that was removed
+    jpeg: bytes | None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFace:
+    id: int
+    hash: bytes
+    enrolled_from: str | None
+    face: Face
+    person: int | None
+    named_by: Literal["user", "tag", "twin"] | None
+    outlier: bool
+    tag: bytes | None
+
+    @property
+    def box(self) -> Box:
+        return self.face.box
+
+    @property
+    def place(self) -> tuple[float, ...]:
+        return place_of(self.face)
+
+    @property
+    def enrolled(self) -> bool:
+        return self.enrolled_from is not None
+
+    @property
+    def disputed(self) -> bool:
+        return self.named_by == "tag" and self.outlier
+
+    @property
+    def removed(self) -> bool:
+        """Such a face is kept only so that the removal can be undone, and so that no import brings it back."""
+        return self.enrolled and self.person is None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPerson:
+    row: int
+    name: str
+    id: str | None
+    metadata: Any
+    photos: int
+
+
+@dataclass(frozen=True)
+class Template:
+    embedding: np.ndarray
+    quality: float
+
+
+@dataclass(frozen=True)
+class Labels:
+    """All that was said about one face. People are given by their rows."""
+
+    person: int | None = None
+    from_tag: bool = False
+    rejected: list[int] = field(default_factory=list)
+    removed: list[int] = field(default_factory=list)
+    sides: dict[int, int] = field(default_factory=dict)  # split -> the side of it that the face is on
+    ignored: bool = False
+
+    def denies(self, person: int | None) -> bool:
+        return person in self.rejected or person in self.removed
+
+    def named(self, person: int | None) -> Self:
+        """By the user, whatever was said before."""
+        return replace(self.yielding_to(person), person=person, ignored=False)
+
+    def yielding_to(self, person: int | None) -> Self:
+        """Without a tag's name, and with nothing against this person."""
+        rejected, removed = ([other for other in people if other != person] for people in (self.rejected, self.removed))
+        return replace(
+            self, person=None if self.from_tag else self.person, from_tag=False, rejected=rejected, removed=removed
+        )
+
+    def filled_from(self, other: Self) -> Self:
+        """These labels, and the other's where these are silent. The user's word on either outranks a tag."""
+        named = self
+        if self.person is None or (
+            self.from_tag and not other.from_tag and (other.person or other.denies(self.person))
+        ):
+            named = replace(other, person=None, from_tag=False) if self.denies(other.person) else other
+        return replace(
+            named,
+            rejected=sorted({*self.rejected, *other.rejected} - {named.person or 0}),
+            removed=sorted({*self.removed, *other.removed} - {named.person or 0}),
+            sides=self.sides or other.sides,
+            ignored=(self.ignored or other.ignored) and named.person is None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class RegionRecord:
+    """A name that we wrote to a sidecar. `person` is None once they are forgotten."""
+
+    sidecar: str
+    area_xyxy: tuple[float, ...]
+    digest: int
+    person: int | None
+    copied: bool = False
+
+
+def face_fields(face: Face) -> dict[str, Any]:
+    """What is stored and exported of a face, besides its code."""
+    return {name: value for name, value in vars(face).items() if value is not None and name not in ("code", "problem")}
+
+
+def face_from(fields: dict[str, Any], code: str | None) -> Face:
+    x1, y1, x2, y2 = map(float, fields["box"])
+    numbers = {name: float(fields[name]) for name in ("yaw", "quality", "time", "start", "end") if name in fields}
+    return Face(
+        (x1, y1, x2, y2),
+        tuple((float(x), float(y)) for x, y in fields["landmarks"]),
+        float(fields["score"]),
+        Reason(code) if code else None,
+        hindrance=Reason(fields["hindrance"]) if "hindrance" in fields else None,
+        **numbers,
+    )
+
+
+def code_of_format_1(problem: str) -> Reason:
+    """Format 1 stored one of three sentences."""
+    return next((Reason(f"too_{word}") for word in ("small", "dark") if word in problem), Reason.TOO_BLURRED)

@@ -1,0 +1,59 @@
+"""The record of which names were written to which sidecars."""
+
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from faceverify.gallery.store.records import RegionRecord
+from faceverify.gallery.store.sql import Repository, paths_under
+
+
+class Regions(Repository):
+    def all(self) -> list[RegionRecord]:
+        return self._where("1")
+
+    def in_sidecar(self, sidecar: str) -> list[RegionRecord]:
+        return self._where("sidecar = ?", os.fsencode(sidecar))
+
+    def under(self, folder: str) -> list[RegionRecord]:
+        return self._where("sidecar >= ? AND sidecar < ?", *paths_under(folder))
+
+    def at_area(self, area_xyxy: tuple[float, ...]) -> list[RegionRecord]:
+        return self._where("area = ?", _as_text(area_xyxy))
+
+    def of_person(self, person: int | None) -> list[RegionRecord]:
+        """With None, those that are still to be erased."""
+        return self._where("person IS ?", person)
+
+    def with_digest(self, digest: int) -> list[RegionRecord]:
+        return self._where("digest = ?", digest)
+
+    def put(self, records: Iterable[RegionRecord]) -> None:
+        """A record of someone who was forgotten meanwhile is stored as still to be erased."""
+        insert = "INSERT OR REPLACE INTO regions VALUES (?, ?, ?, (SELECT id FROM people WHERE id = ?), ?)"
+        self._db.executemany(insert, [(*_key(record), record.person, record.copied) for record in records])
+
+    def delete(self, records: Iterable[RegionRecord]) -> None:
+        self._db.executemany("DELETE FROM regions WHERE (sidecar, area, digest) = (?, ?, ?)", map(_key, records))
+
+    def some_unrecorded(self) -> bool:
+        """Whether a gallery of format 1 may have written sidecars that have not all been looked through."""
+        return bool(self._one("SELECT unrecorded_sidecars FROM state"))
+
+    def set_unrecorded(self, unrecorded: bool) -> None:
+        self._run("UPDATE state SET unrecorded_sidecars = ?", unrecorded)
+
+    def _where(self, condition: str, *values: Any) -> list[RegionRecord]:
+        return [
+            RegionRecord(os.fsdecode(sidecar), tuple(json.loads(area)), digest, person, bool(copied))
+            for sidecar, area, digest, person, copied in self._rows(f"SELECT * FROM regions WHERE {condition}", *values)
+        ]
+
+
+def _key(record: RegionRecord) -> tuple[bytes, str, int]:
+    return os.fsencode(record.sidecar), _as_text(record.area_xyxy), record.digest
+
+
+def _as_text(area_xyxy: tuple[float, ...]) -> str:
+    return json.dumps([round(side, 6) for side in area_xyxy])

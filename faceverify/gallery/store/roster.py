@@ -1,0 +1,74 @@
+"""Finding the people nearest to a face, among templates that are kept in memory."""
+
+import sqlite3
+import threading
+
+import numpy as np
+
+from faceverify.gallery.store.people import People
+from faceverify.gallery.store.sql import Repository, ids_and_vectors
+
+_PAGE = 10_000
+
+
+class RosterCache:
+    """The committed templates, shared by a process's transactions."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.reset(None)
+
+    def reset(self, epoch: bytes | None) -> None:
+        self.epoch, self.revision = epoch, 0
+        self._row_of: dict[int, int] = {}
+        self._people, self._templates = np.empty(0, np.int64), np.empty((0, 0), np.float32)
+
+    def update(self, people: np.ndarray, templates: np.ndarray) -> None:
+        rows = [self._row_of.setdefault(person, len(self._row_of)) for person in people.tolist()]
+        if len(self._row_of) > len(self._people):
+            # Room to spare keeps a bulk enrolment from copying every template for each new person.
+            earlier, self._people = self._templates, np.resize(self._people, 2 * len(self._row_of))
+            self._templates = np.empty((len(self._people), templates.shape[1]), np.float32)
+            self._templates[: len(earlier), : earlier.shape[1]] = earlier
+        self._people[rows], self._templates[rows] = people, templates
+
+    def nearest(self, embeddings: np.ndarray, count: int) -> np.ndarray:
+        """Everyone who is among the nearest to any of the embeddings."""
+        if (total := len(self._row_of)) <= count:
+            return self._people[:total]
+        scores = embeddings @ self._templates[:total].T
+        return self._people[np.argpartition(scores, -count, axis=1)[:, -count:]].ravel()
+
+
+class Roster(Repository):
+    def __init__(self, db: sqlite3.Connection, people: People, cache: RosterCache) -> None:
+        super().__init__(db)
+        self._people, self._cache, self._changes = people, cache, db.total_changes
+        ((self._epoch, self._committed),) = self._rows("SELECT people_epoch, revision FROM state")
+
+    def nearest(self, embeddings: np.ndarray, count: int) -> list[list[tuple[int, np.ndarray]]]:
+        """For each embedding, up to `count` people, best first, each with their template."""
+        self._people.refresh_templates()
+        # What this transaction changed may yet be rolled back, so it stays out of the cache.
+        changed = self._column("SELECT id FROM people WHERE revision > ?", self._committed)
+        with self._cache.lock:
+            self._catch_up()
+            candidates = self._cache.nearest(embeddings, count + len(changed) + 1).tolist()
+        people, templates = self._people.templates({*candidates, *changed})
+        if not len(people):
+            return [[] for _ in embeddings]
+        return [
+            [(int(people[row]), templates[row]) for row in np.argsort(-scores, kind="stable")[:count]]
+            for scores in embeddings @ templates.T
+        ]
+
+    def _catch_up(self) -> None:
+        cache = self._cache
+        if cache.epoch != self._epoch or cache.revision > self._committed:
+            cache.reset(self._epoch)
+        query = "SELECT id, template FROM people WHERE revision > ? AND revision <= ? AND template IS NOT NULL"
+        rows = self._db.execute(query, (cache.revision, self._committed))
+        while page := rows.fetchmany(_PAGE):
+            cache.update(*ids_and_vectors(page))
+        if self._db.total_changes == self._changes:  # Otherwise some committed templates may have been out of sight.
+            cache.revision = self._committed

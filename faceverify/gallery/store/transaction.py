@@ -1,0 +1,97 @@
+"""Transactions, which hand out the repositories and keep the invariants between them."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from faceverify.errors import GalleryError
+from faceverify.gallery.store.database import Access, Database
+from faceverify.gallery.store.faces import Faces
+from faceverify.gallery.store.folders import Folders
+from faceverify.gallery.store.groups import Groups
+from faceverify.gallery.store.history import History
+from faceverify.gallery.store.labels import LabelTables
+from faceverify.gallery.store.model import BoundModel
+from faceverify.gallery.store.people import People
+from faceverify.gallery.store.photos import Photos
+from faceverify.gallery.store.regions import Regions
+from faceverify.gallery.store.roster import Roster, RosterCache
+from faceverify.gallery.store.vectors import FaceIndex, IndexCache
+
+
+class Transaction:
+    def __init__(self, db: sqlite3.Connection, roster: RosterCache, index: IndexCache) -> None:
+        self._db = db
+        self.model = BoundModel(db)
+        self.folders = Folders(db)
+        self.photos = Photos(db)
+        self.faces = Faces(db)
+        self.people = People(db)
+        self.labels = LabelTables(db)
+        self.groups = Groups(db)
+        self.regions = Regions(db)
+        self.history = History(db, self.people, self.labels, self.groups)
+        self.roster = Roster(db, self.people, roster)
+        self.index = FaceIndex(db, self.faces, index)
+
+    def erase(self, person: int, face_ids: list[int]) -> None:
+        """Delete a person and faces for good: from the history and every cache, and at `Store.scrub` from the file."""
+        self.history.forget(person)
+        self.faces.delete(face_ids)
+        self.people.delete(person)
+        self.photos.remove(())
+        self.model.drop_caches()
+        self._db.execute("UPDATE state SET needs_scrub = 1")
+
+    def needs_scrub(self) -> bool:
+        return bool(self._db.execute("SELECT needs_scrub FROM state").fetchall()[0][0])
+
+    def _finish(self) -> None:
+        self.history.trim()
+        self.photos.sweep()
+        self.people.refresh_templates()
+
+
+class Store:
+    """With `missing_ok`, a file that does not exist reads as an empty gallery."""
+
+    def __init__(self, path: Path, missing_ok: bool = False) -> None:
+        self.path = path
+        self._database = Database(path, missing_ok)
+        self._roster, self._index = RosterCache(), IndexCache()
+        if path.exists():
+            with self.reading():  # A damaged or newer file is refused now, and an older one upgraded.
+                pass
+            with suppress(GalleryError):  # A `forget` may have been interrupted. If this fails, the next opening tries.
+                self.scrub(wait=False)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def reading(self, long: bool = False) -> AbstractContextManager[Transaction]:
+        """`long` is for one that may last over a moment. It then holds up no reader, and a reading one no writer."""
+        return self.transaction("read", long)
+
+    def writing(self, long: bool = False) -> AbstractContextManager[Transaction]:
+        return self.transaction("write", long)
+
+    @contextmanager
+    def transaction(self, access: Access, long: bool = False) -> Iterator[Transaction]:
+        with self._database.transaction(access, long) as db:
+            yield (transaction := Transaction(db, self._roster, self._index))
+            if access != "read":
+                transaction._finish()
+        if transaction.index.is_worth_saving():
+            # A gallery that is read-only or busy is only slower without its cache.
+            with suppress(GalleryError), self._database.transaction("write", wait=False) as db:
+                FaceIndex(db, Faces(db), self._index).save()
+
+    def scrub(self, wait: bool = True) -> None:
+        """Rewrite the file if something was erased from it since the last time."""
+        with self._database.transaction("read") as db:
+            due = db.execute("SELECT faces_epoch FROM state WHERE needs_scrub").fetchall()
+        if due:
+            self._database.rewrite(wait)
+            with self._database.transaction("write") as db:
+                db.execute("UPDATE state SET needs_scrub = 0 WHERE faces_epoch = ?", due[0])

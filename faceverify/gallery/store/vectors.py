@@ -1,0 +1,168 @@
+"""All use of FAISS: the search index over indexed faces. Most commands never need it, so it is imported late."""
+
+import contextlib
+import math
+import sqlite3
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+
+from faceverify.gallery.store.faces import Faces
+from faceverify.gallery.store.sql import Repository
+
+EXACT_UP_TO = 50_000  # faces; a larger gallery keeps a compressed index in its file
+_UNSAVED_FACES = 10_000
+_CANDIDATES = 250
+_CODE_ERROR = 0.12  # about four deviations of a compressed score from the exact one
+_TRAINING_FACES = 4096
+_CENSUS_FACES, _CENSUS_NEIGHBOURS = 100, 200
+
+
+class IndexCache:
+    """Shared by a process's transactions. Deleted faces stay in it until it is rebuilt."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.reset(None)
+
+    def reset(self, epoch: bytes | None) -> None:
+        self.epoch = epoch
+        self.index: Any = None
+        self.ids = np.empty(0, np.int64)
+        self.saved = 0
+        self.census = (0, 1.0)
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.ids) <= EXACT_UP_TO
+
+
+class FaceIndex(Repository):
+    """Exact while small; beyond that, two bits a value, with exact re-ranking.
+
+    A transaction that adds or deletes faces must search first, or a rollback would leave the cache wrong.
+    """
+
+    def __init__(self, db: sqlite3.Connection, faces: Faces, cache: IndexCache) -> None:
+        super().__init__(db)
+        self._faces, self._cache, self._used = faces, cache, False
+
+    def above(self, query: np.ndarray, least_score: float) -> tuple[np.ndarray, np.ndarray]:
+        """Every face that scores at least this, as ids and embeddings."""
+        with self._cache.lock:
+            cache, count = self._cache, _CANDIDATES
+            if not self._catch_up():
+                return cache.ids, np.empty((0, len(query)), np.float32)
+            least = least_score - (1e-4 if cache.is_exact else _CODE_ERROR)
+            # The compressed index has no search by range, so ask for more until the last answer is too far.
+            while (found := cache.index.search(query[None], count))[0][0, -1] >= least and count < len(cache.ids):
+                count *= 8
+            candidates = cache.ids[found[1][(found[0] >= least) & (found[1] >= 0)]]
+        ids, embeddings = self._faces.embeddings(candidates.tolist())
+        embeddings = embeddings.reshape(-1, len(query))
+        passing = embeddings @ query >= least_score
+        return ids[passing], embeddings[passing]
+
+    def neighbours(self, embeddings: np.ndarray, count: int, least_score: float) -> np.ndarray:
+        """The ids of each embedding's nearest faces that may score at least this; 0 where there are too few."""
+        with self._cache.lock:
+            cache = self._cache
+            if not self._catch_up():
+                return np.zeros((len(embeddings), 0), np.int64)
+            if len(embeddings) > EXACT_UP_TO // 2:
+                ids, scores, rows = self._search_by_cells(embeddings, count)
+            else:
+                ids, (scores, rows) = cache.ids, cache.index.search(embeddings, count)
+            least = least_score - (1e-4 if cache.is_exact else _CODE_ERROR)
+        return np.where((rows >= 0) & (scores >= least), ids[rows], 0)
+
+    def estimate_people(self, same_person: float) -> float:
+        """Someone with k faces here counts 1/k for each of them; a sample of faces gives the mean of that."""
+        with self._cache.lock:
+            cache, total = self._cache, self._catch_up()
+            if total and not cache.census[0] <= total <= 1.1 * cache.census[0]:
+                places = np.linspace(0, total - 1, min(total, _CENSUS_FACES), dtype=int)
+                _, sample = self._faces.embeddings(cache.ids[places])
+                alike = (
+                    (cache.index.search(sample, _CENSUS_NEIGHBOURS)[0] >= same_person).sum(axis=1) if len(sample) else 1
+                )
+                cache.census = (total, float(np.mean(1 / np.maximum(alike, 1))))
+            return total * cache.census[1]
+
+    def prepare(self) -> None:
+        """Build a large gallery's index now, so that the first search need not."""
+        if self._faces.last_id() > EXACT_UP_TO:
+            with self._cache.lock:
+                self._catch_up()
+
+    def is_worth_saving(self) -> bool:
+        return self._used and len(self._cache.ids) > max(EXACT_UP_TO, self._cache.saved + _UNSAVED_FACES)
+
+    def save(self) -> None:
+        import faiss
+
+        with self._cache.lock:
+            self._catch_up()
+            cache = self._cache
+            if not cache.is_exact:
+                ids, codes = cache.ids.astype("<i8").tobytes(), faiss.serialize_index(cache.index).tobytes()
+                self._run("DELETE FROM search_cache")
+                self._run("INSERT INTO search_cache VALUES (?, ?, ?)", zlib.crc32(codes, zlib.crc32(ids)), ids, codes)
+                cache.saved = len(cache.ids)
+
+    def _catch_up(self) -> int:
+        import faiss
+
+        cache, epoch, self._used = self._cache, self._one("SELECT faces_epoch FROM state"), True
+        if cache.epoch != epoch or cache.ids[-1:].sum() > self._faces.last_id():
+            self._load(epoch)
+        while len((page := self._faces.searchable_after(int(cache.ids[-1:].sum())))[0]):
+            was_exact = cache.is_exact
+            cache.index = cache.index or faiss.IndexFlatIP(page[1].shape[1])
+            cache.index.add(page[1])
+            cache.ids = np.concatenate([cache.ids, page[0]])
+            if was_exact and not cache.is_exact:
+                cache.index = _compressed(cache.index.reconstruct_n())
+        return len(cache.ids)
+
+    def _load(self, epoch: bytes) -> None:
+        import faiss
+
+        cache = self._cache
+        cache.reset(epoch)
+        for checksum, ids, codes in self._rows(
+            "SELECT checksum, CAST(faces AS BLOB), CAST(codes AS BLOB) FROM search_cache"
+        ):
+            mostly_deleted = len(ids) // 8 > 2 * max(EXACT_UP_TO, self._faces.count_searchable())
+            if checksum == zlib.crc32(codes, zlib.crc32(ids)) and not mostly_deleted:
+                with contextlib.suppress(RuntimeError):  # Written by a FAISS that this one cannot read.
+                    cache.index = faiss.deserialize_index(np.frombuffer(codes, np.uint8))
+                    cache.ids = np.frombuffer(ids, "<i8")
+                    cache.saved = len(cache.ids)
+
+    def _search_by_cells(self, embeddings: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For so many queries that comparing each with every face would cost more than building an inverted file."""
+        import faiss
+
+        dimension, cells = embeddings.shape[1], round(math.sqrt(len(self._cache.ids)))
+        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(dimension), dimension, cells, faiss.METRIC_INNER_PRODUCT)
+        index.nprobe = 24
+        index.train(embeddings[:: max(1, len(embeddings) // (50 * cells))])
+        ids = np.empty(0, np.int64)
+        while len((page := self._faces.searchable_after(int(ids[-1:].sum())))[0]):
+            index.add(page[1])
+            ids = np.concatenate([ids, page[0]])
+        return ids, *index.search(embeddings, count)
+
+
+def _compressed(embeddings: np.ndarray) -> Any:
+    """A scan over 4-bit codes. Unlike cells or graphs it needs no retraining as the gallery grows or drifts."""
+    import faiss
+
+    dimension = embeddings.shape[1]
+    index = faiss.IndexPQFastScan(dimension, dimension // (2 - dimension % 2), 4, faiss.METRIC_INNER_PRODUCT)
+    index.train(embeddings[:: max(1, len(embeddings) // _TRAINING_FACES)])
+    index.add(embeddings)
+    return index
