@@ -220,21 +220,35 @@ def export(settings: Settings, run_folder: Path, packs: tuple[Path, ...], out: P
         tell(note)
 
 
-@train.command("detector")
-@click.option("--scenes", required=True, type=FOLDER, help="Photos with labelled boxes, such as WIDER FACE's images.")
-@click.option("--boxes", required=True, type=FILE, help="Their boxes, in WIDER FACE's list format.")
-@click.option(
-    "--portraits", required=True, multiple=True, type=FOLDER, metavar="PACK", help="Portraits to paste and cut."
+_scene_options = options.together(
+    click.option("--scenes", required=True, type=FOLDER, help="Photos with labelled boxes, such as WIDER FACE's."),
+    click.option("--boxes", required=True, type=FILE, help="Their boxes, in WIDER FACE's list format."),
+    click.option("--portraits", required=True, multiple=True, type=FOLDER, metavar="PACK", help="A pack of portraits."),
+    click.option("--negatives", required=True, multiple=True, type=FOLDER, help="Pictures without people."),
+    click.option("--teacher", required=True, type=FILE, help="Another detector, to label faces."),
+    licence_option,
 )
-@click.option("--negatives", required=True, multiple=True, type=FOLDER, help="Pictures without people.")
-@click.option("--teacher", required=True, type=FILE, help="A detector to take landmarks from.")
-@licence_option
+
+
+@train.command("detector")
+@_scene_options
 @trains
 def train_detector(run: Run, **data: Any) -> None:
     """Train a face detector, and export it to the folder `model` in --out."""
     from faceverify_training.detector.train import train_detector
 
     train_detector(run=run, **data)
+
+
+@train.command("check")
+@_scene_options
+@click.option("--masks", type=FOLDER, metavar="PACK", help="A pack of faces in real masks.")
+@trains
+def train_check(run: Run, **data: Any) -> None:
+    """Train the network that checks what the detector found, and export it to the folder `model` in --out."""
+    from faceverify_training.detector.train_check import train_check
+
+    train_check(run=run, **data)
 
 
 COMMANDS = [train]
