@@ -1,27 +1,42 @@
-"""Large galleries without the photos. The embeddings are synthetic: ten faces a person, 0.6 alike."""
+"""Large galleries without the photos. The embeddings are synthetic: ten faces a person, 0.6 alike.
+
+Faces cannot be made up through the public interface, so this alone among the benchmarks writes to the store.
+"""
 
 import numpy as np
 
 from faceverify import Face, Gallery
-from faceverify.gallery.store import faces, people, photos
-from faceverify.models.embedder import unit_length
+from faceverify.gallery.store import Content, IndexedPhoto, Labels, NewFace
+from faceverify.models.embedder import CROP_SIDE, unit_length
 
-FACE = Face((10.0, 10.0, 60.0, 70.0), ((20.0, 30.0),) * 5, 0.9, None)
+FACE = Face((10.0, 10.0, 60.0, 70.0), ((20.0, 30.0),) * 5, 0.9)
+_PEOPLE_AT_ONCE = 1000
 
 
 def synthetic_gallery(path, count, enrolled=0, jpeg=b""):
+    """With `count` indexed faces, and `enrolled` people called "Person 0" and so on.
+
+    The photos are dated from 2010 to 2019. Of each person's ten, the first also shows the next person.
+    """
     gallery, random = Gallery(path), np.random.default_rng(0)
-    model = gallery.pipeline.model
-    for start in range(0, count, 10_000):
-        centres = random.normal(size=(1000, model.dimension)).repeat(10, axis=0)
-        unit_embeddings = unit_length(centres + random.normal(0, 0.8, centres.shape)).astype(np.float32)
-        with gallery._core.writing(model, create=True) as db:
-            for number, embedding in enumerate(unit_embeddings, start):
-                digest, new = number.to_bytes(32), faces.NewFace(FACE, embedding, jpeg)
-                photos.add_content(db, photos.Content(digest, 100, 100, 1, None))
-                photos.put(db, f"/synthetic/{number:07}.jpg", photos.Indexed(digest, "", False))
-                faces.add(db, digest, new)
-                if number % 10 == 0 and number < 10 * enrolled:
-                    person = people.find_or_add(db, f"Person {number // 10}")
-                    people.name_faces(db, [faces.add(db, digest, new, "/synthetic/portrait.jpg")], person)
+    pipeline = gallery.pipeline
+    size = pipeline.model.embed([np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)]).shape[1]
+    for first in range(0, max(count // 10, enrolled), _PEOPLE_AT_ONCE):
+        centres = random.normal(size=(_PEOPLE_AT_ONCE, 1, size))
+        embeddings = unit_length(centres + random.normal(0, 0.8, (_PEOPLE_AT_ONCE, 11, size))).astype(np.float32)
+        with gallery._bound.transaction(pipeline, "create") as tx:
+            tx.folders.add("/synthetic")
+            labels = {}
+            for person, theirs in enumerate(embeddings, first):
+                for number in range(10 * person, min(10 * person + 10, count)):
+                    photo = number - 19 if number % 10 == 9 and person else number
+                    digest = photo.to_bytes(32)
+                    tx.photos.put_content(Content(digest, 100, 100, pipeline.detector.fingerprint, 60))
+                    taken = f"{2010 + photo % 10}-06-01T12:00:00"
+                    tx.photos.put(IndexedPhoto(f"/synthetic/{photo:07}.jpg", digest, "", taken), fresh=False)
+                    tx.faces.add(digest, [NewFace(FACE, theirs[number % 10], jpeg)])
+                if person < enrolled:
+                    (face,) = tx.faces.add(person.to_bytes(31), [NewFace(FACE, theirs[10], jpeg)], "/synthetic/portrait.jpg")
+                    labels[face] = Labels(tx.people.add(f"Person {person}").row)
+            tx.labels.put(labels)
     return gallery

@@ -47,6 +47,10 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
 
+def unaccented(key: str) -> str:
+    return "".join(character for character in unicodedata.normalize("NFD", key) if not unicodedata.combining(character))
+
+
 def name_digest(name: str) -> bytes:
     """Stands for a name in places where the name itself must not outlive `forget`."""
     return hashlib.sha256(name_key(name).encode()).digest()[:8]

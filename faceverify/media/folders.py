@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from faceverify.errors import FaceVerifyError
+from faceverify.media.formats import RAW_SUFFIXES
 from faceverify.system.files import StrPath
 
 Kind = Literal["photo", "raw", "video"]
@@ -15,7 +16,7 @@ Kind = Literal["photo", "raw", "video"]
 _KINDS: dict[str, Kind | None] = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".avif"), "photo"),
     **dict.fromkeys((".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".pbm", ".pnm", ".jp2"), "photo"),
-    **dict.fromkeys((".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".orf", ".rw2", ".raf", ".pef", ".srw"), "raw"),
+    **dict.fromkeys(RAW_SUFFIXES, "raw"),
     **dict.fromkeys(
         (".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts"), "video"
     ),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faceverify.gallery.names import name_key
+from faceverify.gallery.names import name_key, unaccented
 from faceverify.gallery.store.records import StoredPerson, Template
 from faceverify.gallery.store.sql import AMONG, Repository, as_blob, as_json, ids_and_vectors
 from faceverify.verification.templates import inliers, template_of
@@ -24,10 +24,13 @@ class People(Repository):
         return {person.row: person for person in self._where(f"id {AMONG}", as_json(rows))}
 
     def listing(self, containing: str = "", offset: int = 0, limit: int | None = None) -> list[StoredPerson]:
-        """By name. `containing` is part of a name, or a whole ID."""
+        """By name. `containing` is part of a name, with or without its accents, or a whole ID."""
         self.refresh_templates()
-        values = name_key(containing), containing, -1 if limit is None else limit, offset
-        return self._where("instr(key, ?) OR exact_id = ? ORDER BY key, exact_id LIMIT ? OFFSET ?", *values)
+        self._db.create_function("unaccented", 1, unaccented, deterministic=True)
+        # Only the few keys with more bytes than characters are worth a call into Python.
+        plain = "CASE WHEN ?1 != '' AND length(key) < length(CAST(key AS BLOB)) THEN unaccented(key) ELSE key END"
+        values = unaccented(name_key(containing)), containing, -1 if limit is None else limit, offset
+        return self._where(f"instr({plain}, ?1) OR exact_id = ?2 ORDER BY key, exact_id LIMIT ?3 OFFSET ?4", *values)
 
     def first_faces(self, rows: Iterable[int]) -> dict[int, int]:
         query = "SELECT value, (SELECT min(face) FROM names WHERE person = value) FROM json_each(?)"
