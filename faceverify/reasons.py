@@ -43,6 +43,14 @@ class Reason(StrEnum):
     NO_GALLERY = "no_gallery"
     READ_ONLY = "read_only"
     BUSY = "busy"
+    # The HTTP API
+    UNAUTHORIZED = "unauthorized"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    UNKNOWN_COLLECTION = "unknown_collection"
+    TOO_LARGE = "too_large"
+    OVERLOADED = "overloaded"
+    INTERNAL = "internal"
 
 
 _SENTENCES = {

@@ -22,6 +22,7 @@ from faceverify.cli import (
     models,
     options,
     people,
+    serve,
     servers,
     training,
     upkeep,
@@ -54,7 +55,7 @@ def cli() -> None:
     """
 
 
-for family in (verify, faces, gallery, groups, people, upkeep, evaluation, training, models, servers, demo):
+for family in (verify, faces, gallery, groups, people, upkeep, evaluation, training, models, servers, serve, demo):
     for command in family.COMMANDS:
         cli.add_command(command)
 

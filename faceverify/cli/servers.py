@@ -1,4 +1,4 @@
-"""`ui` and `serve`."""
+"""`ui`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.options import Settings
-from faceverify.system.extras import require_extra
 
 _PORT = click.IntRange(1, 65535)
 _host = click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
@@ -26,16 +25,4 @@ def ui(settings: Settings, host: str, port: int, folders: tuple[Path, ...]) -> N
     launch(settings.open_gallery(missing_ok=True), host, port, folders)
 
 
-@click.command(cls=options.Command)
-@_host
-@click.option("--port", type=_PORT, default=8000, show_default=True)
-@options.common
-def serve(settings: Settings, host: str, port: int) -> None:
-    """Offer the HTTP API."""
-    require_extra("server")
-    from faceverify.server import serve
-
-    serve(settings.open_gallery(missing_ok=True), host, port)
-
-
-COMMANDS = [ui, serve]
+COMMANDS = [ui]

@@ -4,12 +4,14 @@ import hmac
 import ipaddress
 import json
 import os
+import re
 import socket
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from faceverify.errors import FaceVerifyError
+from faceverify.reasons import Reason
 
 SECRET_VARIABLE = "FACEVERIFY_SECRET"
 _SHORTEST_SECRET = 16
@@ -37,13 +39,31 @@ def secret_for(host: str) -> str | None:
     return secret
 
 
-def check_address(host: str, port: int) -> str:
-    """The server's URL, once it is known to be free. The servers themselves would exit with a verdict's code."""
+def listen(host: str, port: int) -> socket.socket:
+    """The servers' own attempts would end, on a port that is taken, with a verdict's exit code."""
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise FaceVerifyError(f"cannot listen on {host}, port {port} ({error.strerror}); choose another") from error
+
+
+def url_of(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def check_address(host: str, port: int) -> str:
+    """The server's URL, once it is known to be free."""
+    listen(host, port).close()
+    return url_of(host, port)
+
+
+def clean_origin(url: str) -> str:
+    """A site as browsers name it in the Origin header: in lower case, with no path and no default port."""
+    parts = re.fullmatch(r"(https?)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d+)?/?", url.lower())
+    if not parts:
+        raise FaceVerifyError(f"expected one site to allow, such as https://app.example.com, got {url!r}")
+    scheme, name, port = parts.groups("")
+    return f"{scheme}://{name}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"
 
 
 def is_secret(given: str, secret: str) -> bool:
@@ -63,10 +83,10 @@ def foreign_page(host: str, origin: str | None, has_secret: bool) -> bool:
 
 
 class SameSiteOnly:
-    """ASGI middleware that turns away other sites' pages."""
+    """ASGI middleware that turns away other sites' pages, except those of `allowed_origins`."""
 
-    def __init__(self, app: App, has_secret: bool) -> None:
-        self._app, self._has_secret = app, has_secret
+    def __init__(self, app: App, has_secret: bool, allowed_origins: Collection[str] = ()) -> None:
+        self._app, self._has_secret, self._allowed_origins = app, has_secret, allowed_origins
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())}
@@ -77,14 +97,14 @@ class SameSiteOnly:
                 message["headers"] = [*message.get("headers", ()), (b"x-frame-options", b"SAMEORIGIN")]
             await send(message)
 
-        if scope["type"] == "lifespan" or not foreign_page(
-            headers.get("host", ""), headers.get("origin"), self._has_secret
-        ):
+        origin = None if headers.get("origin") in self._allowed_origins else headers.get("origin")
+        if scope["type"] == "lifespan" or not foreign_page(headers.get("host", ""), origin, self._has_secret):
             await self._app(scope, receive, send_unframed)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
-            body = json.dumps({"error": "requests from other sites are refused; use this server's own address"})
+            error = "requests from other sites are refused; use this server's own address"
+            body = json.dumps({"error": error, "code": Reason.FORBIDDEN})
             await send(
                 {"type": "http.response.start", "status": 403, "headers": [(b"content-type", b"application/json")]}
             )
