@@ -61,14 +61,22 @@ evaluate.params = [parameter for parameter in evaluate.params if parameter.name 
 @click.argument("folder", metavar="DIR")
 @click.option("--out", required=True, metavar="MODEL", help="The model folder to write; use it with --model.")
 @click.option("--onnx", type=options.FILE, help="Calibrate this ArcFace-style network instead of --model.")
+@click.option(
+    "--cohort",
+    type=options.FOLDER,
+    metavar="DIR",
+    help="Photos of many strangers, so that thresholds follow the faces.",
+)
 @options.lowest_far
 @options.common
-def calibrate(settings: Settings, folder: str, out: str, onnx: str | None, far: float) -> None:
+def calibrate(settings: Settings, folder: str, out: str, onnx: str | None, cohort: str | None, far: float) -> None:
     """Fit thresholds to your own labelled photos, or to another model."""
     from faceverify.evaluation.calibrate import calibrate
 
     with progress_bar("Calibrating") as progress:
-        result = calibrate(folder, out, pipeline=settings.pipeline(), far=far, onnx=onnx, progress=progress)
+        result = calibrate(
+            folder, out, pipeline=settings.pipeline(), far=far, onnx=onnx, cohort=cohort, progress=progress
+        )
     emit_calibration(result, out, settings.as_json)
 
 

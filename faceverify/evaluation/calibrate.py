@@ -1,24 +1,28 @@
 """`calibrate`: thresholds from labelled photos, for one of our models or for anyone's ONNX file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
+from faceverify.evaluation.cohort import few_of_each, fit_cohort
 from faceverify.evaluation.protocols import all_pairs
 from faceverify.evaluation.scores import score_embeddings, usable_subjects
 from faceverify.faces.pipeline import Pipeline, shared_pipeline
-from faceverify.media.folders import labelled_photos
-from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_calibration
+from faceverify.media.folders import labelled_photos, photos_under
+from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_calibration, fit_different_below
+from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import Crops
-from faceverify.models.foreign import fit_embedder, self_contained
+from faceverify.models.foreign import fit_embedder, picture_session, self_contained
 from faceverify.models.model import check_same_network, write_model
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
 
 Embed = Callable[[Crops], np.ndarray]
+
+_MOST_COHORT_PHOTOS = 30_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class LabelledFaces:
     people: np.ndarray
     crops_rgb: list[np.ndarray]
     qualities: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "LabelledFaces":
+        photos, crops = [self.photos[row] for row in rows], [self.crops_rgb[row] for row in rows]
+        return LabelledFaces(photos, np.unique(self.people[rows], return_inverse=True)[1], crops, self.qualities[rows])
 
 
 def labelled_faces(
@@ -44,11 +52,20 @@ def embeddings_of(embed: Embed, crops_rgb: Crops, workers: int | None = None) ->
 
 
 def calibration_of(
-    embed: Embed, faces: LabelledFaces, far: float, workers: int | None = None, headroom: float = 1.0
+    embed: Embed,
+    faces: LabelledFaces,
+    far: float,
+    workers: int | None = None,
+    headroom: float = 1.0,
+    least: float = 0.0,
 ) -> Calibration:
-    scores = score_embeddings(all_pairs(faces.photos, faces.people), embeddings_of(embed, faces.crops_rgb, workers))
-    same, people = scores.protocol.same, int(faces.people.max()) + 1
-    return fit_calibration(scores.score[same], scores.score[~same], people, len(faces.photos), far, headroom)
+    """`headroom` and `least` are as in `fit_calibration`."""
+    pairs = all_pairs(faces.photos, faces.people)
+    scores = score_embeddings(pairs, embeddings_of(embed, faces.crops_rgb, workers))
+    true, people = scores.score[pairs.same], int(faces.people.max()) + 1
+    calibration = fit_calibration(true, scores.score[~pairs.same], people, len(faces.photos), far, headroom, least)
+    pair_qualities = faces.qualities[pairs.first[pairs.same]] * faces.qualities[pairs.second[pairs.same]]
+    return replace(calibration, different_below=fit_different_below(true, pair_qualities))
 
 
 def calibrate(
@@ -58,24 +75,48 @@ def calibrate(
     pipeline: Pipeline | None = None,
     far: float = DEFAULT_FAR,
     onnx: StrPath | None = None,
+    cohort: StrPath | None = None,
     progress: Progress = no_progress,
 ) -> Calibration:
     """Write a model folder whose thresholds come from these people, unless they are too few to support `far`.
 
-    The network is the pipeline's, or else the `onnx` file.
+    The network is the pipeline's, or else the `onnx` file. `cohort` is a folder of many other people's photos, which
+    makes the threshold follow each pair; without it a model keeps its own cohort, and so its fingerprint.
     """
     pipeline = pipeline or shared_pipeline()
-    if onnx is not None and pipeline.settings["model"] is not None:
+    if onnx is not None and pipeline.settings.model is not None:
         raise FaceVerifyError("give either a model folder or an ONNX file to calibrate")
     model = pipeline.model
     network = model.card.network if onnx is None else self_contained(onnx)
+    session = None if onnx is None else picture_session(onnx, network)
     check_same_network(Path(out), network)
+    if cohort is not None and model.folder == Path(out).resolve():
+        raise FaceVerifyError(
+            f"{out}: a new cohort makes a new model, and a gallery may need this one; choose another --out"
+        )
+    strangers = None if cohort is None else _cohort_photos(cohort)
     faces = labelled_faces(labelled_photos(folder), pipeline, progress)
-    if onnx is None:
-        embedder, cohort, about = model.load(), model.cohort, model.card.fields
+    if onnx is None or session is None:
+        embedder, fitted, about = model.load(), model.cohort, model.card.fields
     else:
-        embedder, cohort = fit_embedder(onnx, faces.crops_rgb, faces.people), None
+        embedder, fitted = fit_embedder(onnx, session, faces.crops_rgb, faces.people), None
         about = {"name": Path(onnx).stem, "licence": f"That of {Path(onnx).name}", "training": []}
-    calibration = calibration_of(model.embed if onnx is None else embedder, faces, far, pipeline.workers)
-    write_model(Path(out), network, embedder.preprocessing, calibration, about, cohort)
+    if strangers is not None:
+        others = labelled_faces(strangers, pipeline, progress)
+        fitted = fit_cohort(embeddings_of(embedder, others.crops_rgb, pipeline.workers), others.people)
+    calibration = calibration_of(with_cohort(embedder, fitted), faces, far, pipeline.workers)
+    write_model(Path(out), network, embedder.preprocessing, calibration, about, fitted)
     return calibration
+
+
+def with_cohort(embed: Embed, cohort: Cohort | None) -> Embed:
+    return embed if cohort is None else lambda crops_rgb: cohort(embed(crops_rgb))
+
+
+def _cohort_photos(folder: StrPath) -> list[tuple[str, str]]:
+    """(label, path). A subfolder is one person, and so is each photo that lies in the folder itself."""
+    photos = [(Path(path).relative_to(folder).parts[0], path) for path in photos_under(folder)]
+    if not photos:
+        raise FaceVerifyError(f"{folder}: no photos for the cohort; check the path")
+    rows = few_of_each(np.array([label for label, _ in photos]))
+    return [photos[row] for row in rows[:: 1 + len(rows) // _MOST_COHORT_PHOTOS]]

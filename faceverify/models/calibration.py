@@ -17,6 +17,11 @@ _FALSE_ACCEPTS_TO_MEASURE = 10
 _TAIL_POINTS = 7  # two decades
 _ALIKE_FAR = 1e-2
 _CLEAR_PAIRS_MISSED = 0.03
+_CLEAR_PAIR, _LEAST_CLEAR_PAIRS = 0.95, 100
+_STRANGERS_ENOUGH = 0.99  # to call more of them different would only wrong more true pairs
+# At the first two pair qualities, these shares of strangers are called different; the third counts as clear.
+# On the people set aside, under a tenth of turned, masked or shaded true pairs then fall below the bound.
+_PAIR_QUALITIES, _POOR_STRANGERS = (0, 0.5, 0.87), (0.2, 0.5)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,9 @@ class Calibration:
         clear = (
             _quantile(self.same_counts, _CLEAR_PAIRS_MISSED) if self.different_below is None else self.different_below
         )
-        return np.interp(pair_qualities, (0, 1), (_quantile(self.different_counts, 0.2), clear))
+        clear = min(clear, _quantile(self.different_counts, _STRANGERS_ENOUGH))
+        poor = np.minimum(clear, [_quantile(self.different_counts, share) for share in _POOR_STRANGERS])
+        return np.interp(pair_qualities, _PAIR_QUALITIES, (*poor, clear))
 
     def alike(self) -> float:
         """A lenient score that guards against a slip, and should seldom refuse a true photo."""
@@ -95,6 +102,12 @@ def _quantile(counts: list[int], share: float) -> float:
     return float(np.interp(share * sum(counts), np.cumsum([0, *counts]), SCORE_BINS))
 
 
+def fit_different_below(same: np.ndarray, pair_qualities: np.ndarray) -> float | None:
+    """From the scores of true pairs, if enough of them are of two clear, frontal faces."""
+    clear = same[pair_qualities >= _CLEAR_PAIR]
+    return round(float(np.quantile(clear, _CLEAR_PAIRS_MISSED)), 4) if len(clear) >= _LEAST_CLEAR_PAIRS else None
+
+
 def people_needed(far: float, photos_each: float) -> int:
     """Enough for one false accept among pairs of people, and for several among pairs of their photos."""
     pairs_of_people = max(1, _FALSE_ACCEPTS_TO_MEASURE / photos_each**2) / far
@@ -102,9 +115,20 @@ def people_needed(far: float, photos_each: float) -> int:
 
 
 def fit_calibration(
-    same: np.ndarray, different: np.ndarray, people: int, photos: int, far: float, headroom: float = 1.0
+    same: np.ndarray,
+    different: np.ndarray,
+    people: int,
+    photos: int,
+    far: float,
+    headroom: float = 1.0,
+    least: float = 0.0,
 ) -> Calibration:
-    """Thresholds for every rate that these scores can support; an error unless `far` is among them."""
+    """Thresholds for every rate that these scores can support; an error unless `far` is among them.
+
+    `headroom` sets each for that many times fewer false accepts than it states. `least` is the lowest threshold for
+    the default rate that other, harder faces allow: looser thresholds rise in proportion with it, and stricter
+    ones by as much as it does.
+    """
     if not 0 < far <= RATES[0]:
         raise FaceVerifyError(f"expected a false-accept rate above 0 and up to {RATES[0]}, got {far:g}")
     if not len(same):
@@ -116,9 +140,11 @@ def fit_calibration(
             f"that takes about {needed:,} people, or choose a higher --far"
         )
     rates = sorted({far, *(rate for rate in RATES if people >= people_needed(rate, photos / people))}, reverse=True)
-    thresholds = (
-        np.ceil(np.quantile(different, 1 - np.array(rates) / headroom, method="higher").astype(float) * 1e4 + 0.5) / 1e4
-    )
+    *quantiles, default = np.quantile(different, 1 - np.array([*rates, DEFAULT_FAR]) / headroom, method="higher")
+    thresholds = np.array(quantiles, float)
+    if least > default > 0:
+        thresholds = np.minimum(1, thresholds + (least - default) * (thresholds / default).clip(0, 1))
+    thresholds = np.ceil(thresholds * 1e4 + 0.5) / 1e4
     return Calibration(
         rates,
         thresholds.tolist(),

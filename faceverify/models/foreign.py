@@ -16,12 +16,17 @@ _CONVENTIONS = [
 _TRIAL_FACES = 200
 
 
-def fit_embedder(onnx_path: StrPath, crops_rgb: Crops, people: np.ndarray) -> Embedder:
-    """The network with whichever common preprocessing best tells these people apart."""
-    session = Session(onnx_path)
+def picture_session(onnx_path: StrPath, network: bytes) -> Session:
+    session = Session(onnx_path, network)
     shape = session.input_shape
-    if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1):
-        raise ModelError(f"{onnx_path}: expected a network that takes one colour picture, got input {shape}")
+    if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1) or session.takes_bytes:
+        raise ModelError(f"{onnx_path}: expected a network that takes one colour picture in floats, got input {shape}")
+    return session
+
+
+def fit_embedder(onnx_path: StrPath, session: Session, crops_rgb: Crops, people: np.ndarray) -> Embedder:
+    """The network with whichever common preprocessing best tells these people apart."""
+    shape = session.input_shape
     _, inverse, counts = np.unique(people, return_inverse=True, return_counts=True)
     by_person = np.argsort(inverse, kind="stable")
     rank = np.arange(len(people)) - np.repeat(counts.cumsum() - counts, counts)
@@ -46,8 +51,20 @@ def fit_embedder(onnx_path: StrPath, crops_rgb: Crops, people: np.ndarray) -> Em
 
 
 def self_contained(onnx_path: StrPath) -> bytes:
-    """The network as one file, with any weights that it keeps in files beside it brought inside."""
+    """The network as one file whose only input is the picture.
+
+    Weights in files beside it are brought inside. Some exporters also declare each weight as an input.
+    """
     import onnx
 
-    Session(onnx_path)  # It names what is wrong with a file that is no network.
-    return onnx.load(onnx_path).SerializeToString()
+    try:
+        network = onnx.load(onnx_path, "protobuf")
+    except Exception as error:  # Those of protobuf, of ONNX and of the system share no base class.
+        raise ModelError(f"{onnx_path}: missing, damaged or not an ONNX network; use another copy") from error
+    graph = network.graph
+    fed = {name for node in graph.node for name in node.input} - {weight.name for weight in graph.initializer}
+    if len(inputs := [value for value in graph.input if value.name in fed]) < len(graph.input):
+        del graph.input[:]
+        graph.input.extend(inputs)
+        network.ir_version = max(network.ir_version, 4)  # Earlier ones require weights to be inputs.
+    return network.SerializeToString()

@@ -98,7 +98,7 @@ def test_calibration_fits_the_users_photos_and_refuses_what_they_cannot_support(
     similarities = [
         (a.parent == b.parent, x @ y) for (a, x), (b, y) in itertools.combinations(embedded(people_folder), 2)
     ]
-    threshold = faceverify.verify(*ada[:2], model=tmp_path / "model", far=0.01).threshold
+    threshold = Model(tmp_path / "model").calibration.one_to_one(0.01).score
     assert np.mean([score >= threshold for same, score in similarities if not same]) == pytest.approx(0.01, abs=0.001)
 
 

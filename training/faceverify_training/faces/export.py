@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
-from faceverify.evaluation.calibrate import LabelledFaces, calibration_of, labelled_faces
+from faceverify.evaluation.calibrate import LabelledFaces, labelled_faces
 from faceverify.faces.pipeline import Pipeline
 from faceverify.models.calibration import DEFAULT_FAR, RATES, Calibration, people_needed
 from faceverify.models.card import check_model_output
@@ -21,6 +21,7 @@ from faceverify_training.export.quantise import Int8Graph
 from faceverify_training.faces.augment import varied_face
 from faceverify_training.faces.network import FaceNetwork
 from faceverify_training.faces.pack import Pack
+from faceverify_training.faces.thresholds import fit_thresholds
 
 LICENCE = "That of the training photos"
 LOOSEST_FAR = RATES[1]  # a calibration holds every rate that its people support, and at least this one
@@ -89,10 +90,10 @@ def export(
     crops = aside.crops_rgb[:: 1 + len(aside.crops_rgb) // len(sample)]
     network, precision, agreement = _smallest_faithful_form(trained, sample, crops)
     embed = Embedder(Session(out / NETWORK_FILE, network), trained.preprocessing)
-    calibration = calibration_of(embed, aside, far, pipeline.workers, headroom)
+    cohort, calibration = fit_thresholds(embed, pack, aside, far, headroom)
     about: dict[str, object] = {"name": trained.architecture.name, "licence": licence, "training": initial.stages}
     about |= {"precision": precision, "int8_agreement": agreement}
-    write_model(out, network, trained.preprocessing, calibration, about)
+    write_model(out, network, trained.preprocessing, calibration, about, cohort)
     return Exported(precision, agreement, calibration)
 
 

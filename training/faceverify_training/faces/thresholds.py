@@ -1,0 +1,175 @@
+"""A network's cohort and calibration, from every kind of face that makes strangers look alike."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import cv2
+import numpy as np
+
+from faceverify.evaluation.calibrate import Embed, LabelledFaces, calibration_of, embeddings_of, with_cohort
+from faceverify.evaluation.cohort import PHOTOS_A_PERSON, few_of_each, fit_cohort, stranger_pairs
+from faceverify.faces.align import PROFILE_NOSE_OFFSET
+from faceverify.models.calibration import DEFAULT_FAR, Calibration
+from faceverify.models.cohort import Cohort
+from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.pack import NO_PERSON, Pack
+
+FACES_A_KIND = 1500
+_LEAST_PEOPLE = 2000  # for a cohort; fewer would leave most kinds out
+_LEAST_IN_A_KIND = 200
+_TURNED = 0.9 * PROFILE_NOSE_OFFSET
+_SEARCHED_A_WEARER = 60  # about 1 face in 100 is in sunglasses
+_TOLERANCE = 2  # the hardest kind may pass at this many times the stated rate
+
+_UTKFACE_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d{15,}")
+_AGES = [(0, 3), (4, 12), (13, 19), (20, 39), (40, 59), (60, 120)]
+_MIXES = (
+    "Aged 20 to 39",
+    "Aged 40 to 59",
+    "Male adults",
+    "Female adults",
+)  # of the ethnic groups, so never the hardest
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Faces that have something in common. One without a label is a person of its own."""
+
+    crops_rgb: list[np.ndarray]
+    people: np.ndarray
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The cohort is fitted to the first, and the thresholds are held to the second."""
+
+    cohort: dict[str, Kind]
+    held_out: dict[str, Kind]
+    portraits: np.ndarray  # the photos of the largest labelled pack that were set aside
+
+
+def fit_thresholds(
+    embed: Embed, faces: Pack | Kinds, aside: LabelledFaces, far: float = DEFAULT_FAR, headroom: float = 1.0
+) -> tuple[Cohort | None, Calibration]:
+    """`embed` gives unit embeddings, and `aside` are labelled people whom it never saw.
+
+    A pack of too few people gets no cohort, and thresholds from `aside` alone.
+    """
+    if isinstance(faces, Pack):
+        if len(np.unique(_people(faces)[~faces.aside])) < _LEAST_PEOPLE:
+            return None, calibration_of(embed, aside, far, headroom=headroom)
+        faces = gather_kinds(faces)
+    kinds = list(faces.cohort.values())
+    people = np.concatenate([kind.people for kind in kinds])
+    rows = np.split(np.arange(len(people)), np.cumsum([len(kind.people) for kind in kinds])[:-1])
+    cohort = fit_cohort(np.concatenate([embeddings_of(embed, kind.crops_rgb) for kind in kinds]), people, rows)
+    hardest = 0.0
+    for kind in faces.held_out.values():
+        embeddings = cohort(embeddings_of(embed, kind.crops_rgb))
+        strangers = (embeddings @ embeddings.T)[stranger_pairs(embeddings, kind.people)]
+        hardest = max(hardest, float(np.quantile(strangers, 1 - _TOLERANCE * DEFAULT_FAR)))
+    # Other packs hold relatives, and photos decades apart, which would stand for neither strangers nor clear pairs.
+    (portraits,) = np.nonzero(np.isin(aside.photos, faces.portraits))
+    aside = aside.only(portraits) if len(portraits) > len(aside.photos) / 3 else aside
+    return cohort, calibration_of(with_cohort(embed, cohort), aside, far, headroom=headroom, least=hardest)
+
+
+def gather_kinds(pack: Pack, count: int = FACES_A_KIND) -> Kinds:
+    """Up to `count` faces of each kind. UTKFace's faces that were set aside are left for reporting."""
+    random, people = np.random.default_rng(0), _people(pack)
+    training, aside = (random.permutation(np.flatnonzero(side)) for side in (~pack.aside, pack.aside))
+    groups = utkface_groups(pack.photos)
+    in_groups = np.any([*groups.values()], axis=0)
+    # Strangers from one source are more alike than a mix, so the faces to cover come from one.
+    portraits = pack.sources == np.bincount(pack.sources[pack.people != NO_PERSON], minlength=1).argmax()
+
+    def drawn(rows: np.ndarray, draw: Callable[[int], np.ndarray] = pack.__getitem__, most: int = count) -> Kind:
+        rows = rows[few_of_each(people[rows], PHOTOS_A_PERSON)][:most]
+        return Kind([draw(row) for row in rows], people[rows])
+
+    def conditions(rows: np.ndarray, parts: int) -> dict[str, Kind]:
+        rows = rows[~(in_groups & pack.aside)[rows]]
+        wearers = np.array([row for row in rows[: _SEARCHED_A_WEARER * count] if wears_sunglasses(pack[row])], int)
+        kinds = {
+            f"pack {source}, {folder.name}": drawn(
+                rows[((pack.sources == source) & ~in_groups)[rows]], most=parts * count
+            )
+            for source, folder in enumerate(pack.folders)
+        }
+        kinds |= {"turned": drawn(rows[abs(pack.nose_offsets[rows]) > _TURNED]), "real sunglasses": drawn(wearers)}
+        covers = covers_for(pack, wearers, random)
+        kinds |= {name: drawn(random.permutation(rows[portraits[rows]]), draw) for name, draw in covers.items()}
+        others = rows[~portraits[rows]]
+        return kinds | {
+            f"{name}, other packs": drawn(random.permutation(others), covers[name], (parts - 1) * count)
+            for name in ("blue masks", "drawn sunglasses")
+        }
+
+    cohort, held_out = conditions(training, 2), conditions(aside, 1)
+    for kinds, half in zip((cohort, held_out), np.array_split(training, 2), strict=True):
+        kinds |= {name: drawn(half[groups[name][half]], most=2 * count // 3) for name in groups if name not in _MIXES}
+    return Kinds(*(_large_enough(kinds) for kinds in (cohort, held_out)), pack.photos[portraits & pack.aside])
+
+
+def covers_for(pack: Pack, wearers: np.ndarray, random: np.random.Generator) -> dict[str, Callable[[int], np.ndarray]]:
+    """Ways to hide part of a row's face. `wearers` are rows in real sunglasses."""
+    offsets = pack.nose_offsets
+    wearers = wearers[np.argsort(offsets[wearers])]
+
+    def in_sunglasses(row: int) -> np.ndarray:
+        alike = int(np.searchsorted(offsets[wearers], offsets[row] + random.normal(0, 1.5)))
+        return with_sunglasses(pack[row], pack[wearers[min(alike, len(wearers) - 1)]], random)
+
+    covers = {
+        "drawn masks": lambda row: masked(pack[row], offsets[row], random),
+        "blue masks": lambda row: _in_plain_mask(pack[row], (160, 200, 228), random),
+        "white masks": lambda row: _in_plain_mask(pack[row], (235, 235, 235), random),
+        "black masks": lambda row: _in_plain_mask(pack[row], (25, 25, 28), random),
+        "drawn sunglasses": lambda row: _in_flat_sunglasses(pack[row], random),
+        "low resolution": lambda row: _coarse(pack[row], int(random.integers(30, 46))),
+    }
+    return covers | ({"pasted sunglasses": in_sunglasses} if len(wearers) else {})
+
+
+def utkface_groups(photos: Sequence[str] | np.ndarray) -> dict[str, np.ndarray]:
+    """Which photos are in each group, by the age, sex and ethnicity in UTKFace's file names."""
+    labels = (_UTKFACE_NAME.match(PurePath(photo).name) for photo in photos)
+    age, sex, ethnicity = np.array([label.groups() if label else (-1, -1, -1) for label in labels], int).T
+    groups = {f"Aged {low} to {high}": (age >= low) & (age <= high) for low, high in _AGES}
+    for column, names in ((sex, ["Male", "Female"]), (ethnicity, ["White", "Black", "Asian", "Indian", "Other"])):
+        groups |= {f"{name} adults": (age >= 20) & (column == number) for number, name in enumerate(names)}
+    return groups
+
+
+def _people(pack: Pack) -> np.ndarray:
+    return np.where(pack.people == NO_PERSON, -1 - np.arange(len(pack)), pack.people)
+
+
+def _large_enough(kinds: dict[str, Kind]) -> dict[str, Kind]:
+    return {name: kind for name, kind in kinds.items() if len(kind.people) >= _LEAST_IN_A_KIND}
+
+
+def _in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Strangers in one and the same mask are more alike than those in varied ones."""
+    outline = np.array([(22, 68), (56, 63), (90, 68), (87, 106), (56, 116), (25, 106)])
+    outline = (outline - (56, 66)) * random.uniform(0.9, 1.15, 2) + random.normal((56, 66), (5, 2.5))
+    colour = random.normal(colour_rgb, 6).clip(0, 255)
+    covered = cv2.fillPoly(crop_rgb.copy(), [outline.astype(np.int32)], colour.tolist(), cv2.LINE_AA)
+    for share in (0.25, 0.5, 0.75):
+        pleat = (1 - share) * outline[[0, 2]] + share * outline[[5, 3]] + [(6, 0), (-6, 0)]
+        cv2.polylines(covered, [pleat.astype(np.int32)], False, (0.85 * colour).tolist(), 1, cv2.LINE_AA)
+    return covered
+
+
+def _in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    covered, colour = crop_rgb.copy(), [int(random.integers(5, 30))] * 3
+    half_width, half_height, level = random.integers((14, 9, 51), (19, 14, 54)).tolist()
+    for eye in (38, 74):
+        cv2.ellipse(covered, (eye, level), (half_width, half_height), 0, 0, 360, colour, cv2.FILLED, cv2.LINE_AA)
+    return cv2.line(covered, (16, level - 4), (96, level - 4), colour, 2, cv2.LINE_AA)
+
+
+def _coarse(crop_rgb: np.ndarray, side: int) -> np.ndarray:
+    return cv2.resize(cv2.resize(crop_rgb, (side, side), interpolation=cv2.INTER_AREA), crop_rgb.shape[:2])
