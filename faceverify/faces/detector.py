@@ -1,5 +1,6 @@
 """One pass of a detector over one picture. The shipped network and YuNet have the same outputs."""
 
+import functools
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,23 +63,27 @@ class Detector:
 
     def candidates(self, view_rgb: np.ndarray, least_score: float = SUSPECT_SCORE) -> Detections:
         """One for each cell of the output that may see a face, before non-maximum suppression."""
-        batch, width = self._as_input(view_rgb)
-        outputs, found = self.load().run(batch, OUTPUTS), []
-        for level, stride in enumerate(STRIDES):
-            face, quality, boxes, landmarks = outputs[4 * level : 4 * level + 4]
-            squared_scores = (face * quality).ravel()
-            (cells,) = (squared_scores > least_score**2).nonzero()
-            if len(cells):
-                centres, halves = boxes[0, cells, :2], np.exp(boxes[0, cells, 2:]) / 2
-                points_xy = np.hstack([centres - halves, centres + halves, landmarks[0, cells]]).reshape(-1, 7, 2)
-                y, x = np.divmod(cells[:, None], width // stride)
-                points_xy[..., 0] += x
-                points_xy[..., 1] += y
-                found.append(Detections(points_xy * stride, np.sqrt(squared_scores[cells])))
-        return Detections.joined(found)
+        batch, height, width = self._as_input(view_rgb)
+        outputs = self.load().run(batch, OUTPUTS)
+        face, quality, boxes, landmarks = (np.concatenate(outputs[kind::4], axis=1)[0] for kind in range(4))
+        squared_scores = (face * quality).ravel()
+        (found,) = (squared_scores > least_score**2).nonzero()
+        if not len(found):
+            return Detections.joined()
+        boxes, cells = boxes[found], _cells(height, width)[found]
+        centres, halves = boxes[:, :2], np.exp(boxes[:, 2:]) / 2
+        offsets = np.concatenate([centres - halves, centres + halves, landmarks[found]], axis=1).reshape(-1, 7, 2)
+        return Detections((offsets + cells[..., :2]) * cells[..., 2:], np.sqrt(squared_scores[found]))
 
-    def _as_input(self, view: np.ndarray) -> tuple[np.ndarray, int]:
+    def _as_input(self, view: np.ndarray) -> tuple[np.ndarray, int, int]:
         height, width = (self.fixed_side() or math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in view.shape[:2])
         if view.shape[:2] != (height, width):
             view = cv2.copyMakeBorder(view, 0, height - view.shape[0], 0, width - view.shape[1], cv2.BORDER_CONSTANT)
-        return view[None] if self.load().takes_bytes else cv2.dnn.blobFromImage(view, swapRB=True), width
+        return view[None] if self.load().takes_bytes else cv2.dnn.blobFromImage(view, swapRB=True), height, width
+
+
+@functools.lru_cache(64)
+def _cells(height: int, width: int) -> np.ndarray:
+    """The column, row and stride of each cell of the outputs, in their order."""
+    grids = [np.mgrid[stride : stride + 1, : height // stride, : width // stride].reshape(3, -1) for stride in STRIDES]
+    return np.ascontiguousarray(np.hstack(grids)[::-1].T, np.float32)[:, None]

@@ -19,7 +19,7 @@ from faceverify.faces.detections import Detections
 from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
 from faceverify.faces.quality import judged
 from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
-from faceverify.faces.search import LONG_SIDE, SMALLEST_FACE, search_photo
+from faceverify.faces.search import DECODED_SIDE, LONG_SIDE, SMALLEST_FACE, search_photo
 from faceverify.faces.tracks import Frame, follow_faces, one_track_each
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
@@ -140,7 +140,7 @@ class Pipeline:
         >>> len(Pipeline().detect("party.jpg"))
         3
         """
-        decoded = photo if isinstance(photo, Photo) else read_photo(photo, 2 * LONG_SIDE)
+        decoded = photo if isinstance(photo, Photo) else read_photo(photo, DECODED_SIDE)
         found = search_photo(self.detector, self.check, decoded, self.smallest_face, hints, subject_only)
         found = found[found.heights >= self.smallest_face] if self.settings.smallest_face else found
         # Crops are of use only to a caller who holds the decoded photo, and they would keep it in memory.

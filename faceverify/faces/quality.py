@@ -34,14 +34,17 @@ def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop: C
 
 
 def _quality(crop: Crop, angle: float, contrast: float, sharpness: float) -> float:
-    """Each factor is about the share of a true pair's score that is left by that fault in one of its faces."""
+    """Each factor is about the share of a true pair's score that is left by that fault in one of its faces.
+
+    They were read off the scores of VGGFace2's training people, with their real turns and sunglasses and made faults.
+    """
     return (
-        (1 - 0.55 * min(1, abs(angle) / 75) ** 2)
-        * (1 - 0.35 * crop.chances.mask)
-        * (1 - 0.3 * crop.chances.sunglasses)
-        * _rising(crop.frame, _SMALLEST_FRAME, 64, 0.75)
-        * _rising(sharpness, _LEAST_SHARPNESS, 0.6, 0.7)
-        * _rising(contrast, _LEAST_CONTRAST, 20, 0.8)
+        (1 - 0.6 * min(1, abs(angle) / 75) ** 2)
+        * (1 - 0.38 * crop.chances.mask)
+        * (1 - 0.25 * crop.chances.sunglasses)
+        * _rising(crop.frame, _SMALLEST_FRAME, 64, 0.85)
+        * _rising(sharpness, _LEAST_SHARPNESS, 0.75, 0.72)
+        * _rising(contrast, _LEAST_CONTRAST, 20, 0.9)
     )
 
 

@@ -22,6 +22,7 @@ from faceverify.faces.views import SMALLEST_VIEW, candidates_in, resized
 from faceverify.media.pixels import Cutout, Photo
 
 LONG_SIDE = 640
+DECODED_SIDE = 1000  # a 12-megapixel JPEG then decodes to a quarter of its size, which is just what is searched
 SMALLEST_FACE = 60
 
 # Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
@@ -32,8 +33,7 @@ _CROWD = 4
 # Faces' heights in pixels, as searched.
 _BARELY_SEEN_FACE = 30
 _WELL_SEEN_FACE = 48  # below it, the score and landmarks are taken again from a close-up
-# As decoded.
-_LEAST_FOR_CLOSE_UP = 20
+_LEAST_FOR_CLOSE_UP = 20  # in the photo itself
 
 
 class _Confirmed(NamedTuple):
@@ -82,17 +82,14 @@ class _Search:
         settings = self._detector.settings
         first = round(min(max(settings.shrink * self._side, SMALLEST_VIEW), LONG_SIDE))
         thorough = max(first, round(self._side * settings.smallest_face / self._smallest_face))
-        if self._subject_only and thorough > first:
-            self._in_whole(first)
-            # Whatever this look missed is too small to rival such a face.
-            if any(one.is_sure and one.face.heights[0] * first > _BARELY_SEEN_FACE * self._side for one in self.found):
-                return
-        view = self._in_whole(thorough)
-        if not any(one.is_sure for one in self.found):
-            self._in_other_ways(view, first)
+        for view_side in sorted({first, thorough}) if self._subject_only else [thorough]:
+            whole, barely = self._in_whole(view_side), _BARELY_SEEN_FACE * self._side / view_side
+            if self._subject_only and self._has_sure_face(taller_than=barely):
+                return  # Whatever this look missed is too small to rival that face.
+        if not self._has_sure_face():
+            self._in_other_ways(whole, first)
         crowd_side = min(round(settings.shrink * self._side), 2 * LONG_SIDE)
-        barely_seen = sum(one.face.heights[0] * thorough < _BARELY_SEEN_FACE * self._side for one in self.found)
-        if barely_seen >= _CROWD and crowd_side > 1.3 * thorough:
+        if crowd_side > 1.3 * thorough and sum(one.face.heights[0] < barely for one in self.found) >= _CROWD:
             # Where several faces are barely large enough to be found, others are not.
             self._in_whole(crowd_side)
 
@@ -132,21 +129,26 @@ class _Search:
     def _confirm(self, candidates: Detections, view_scale: float) -> None:
         """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
         suspects = candidates.suppressed(SUSPECT_SCORE)
+        if self._photo.scale < 1:
+            self._decoded_again(scale_for(suspects.heights[suspects.scores >= _SURE_SCORE].min(initial=np.inf)))
         # Large and likely faces go first, since what lies inside one needs no look.
         for row in np.lexsort((-suspects.longer_sides, suspects.scores < _SURE_SCORE)).tolist():
             face = suspects[row]
-            is_faint = face.best_score < self._detector.settings.min_score
-            if is_faint and (face.heights[0] < self._smallest_face / 2 or (self._subject_only and self._dwarfs(face))):
-                continue
-            if not self._is_taken(face.boxes_xyxy[0]):
+            if self._is_worth_a_look(face) and not self._is_taken(face.boxes_xyxy[0]):
                 one = self._confirmed(face, view_scale)
                 if one and (one.face is face or not self._is_taken(one.face.boxes_xyxy[0])):
                     self.found.append(one)
 
+    def _is_worth_a_look(self, face: Detections) -> bool:
+        if face.best_score >= self._detector.settings.min_score:
+            return True
+        height = float(face.heights[0])
+        return height >= self._smallest_face / 2 and not (self._subject_only and self._has_sure_face(1.5 * height))
+
     def _confirmed(self, face: Detections, view_scale: float) -> _Confirmed | None:
-        height, min_score = float(face.heights[0]), self._detector.settings.min_score
-        if height * self._photo.scale < _LEAST_FOR_CLOSE_UP or face.best_score >= _SURE_SCORE:
-            self._decoded_again(scale_for(height))
+        height = float(face.heights[0])
+        # Decoding again costs more than the whole search, so a doubtful place first has to pass a lenient look.
+        min_score = SUSPECT_SCORE if self._has_more(scale_for(height)) else self._detector.settings.min_score
         near = surroundings(self._photo, face.boxes_xyxy[0])
         if height >= _LEAST_FOR_CLOSE_UP and (height * view_scale < _WELL_SEEN_FACE or face.best_score < _SURE_SCORE):
             closely = seen_closely(self._detector, near, face, min_score)
@@ -156,19 +158,21 @@ class _Search:
         crop = cropped(self._check, near, face)
         if crop.chances.face < _LEAST_CHANCE:
             return None
-        # Decoding again costs more than the whole search, so a doubtful place has to earn it.
         return self._confirmed(face, view_scale) if self._decoded_again(scale_for(height)) else _Confirmed(face, crop)
 
+    def _has_more(self, least_scale: float) -> bool:
+        return least_scale > self._photo.scale and self._photo.decode_again is not None
+
     def _decoded_again(self, least_scale: float) -> bool:
-        if least_scale <= self._photo.scale or self._photo.decode_again is None:
+        if not self._has_more(least_scale):
             return False
         self._photo = self._photo.with_scale(least_scale)
         if self._photo.scale < least_scale:  # A huge photo is never decoded in full, so asking again would not help.
             self._photo = replace(self._photo, decode_again=None)
         return True
 
-    def _dwarfs(self, face: Detections) -> bool:
-        return any(one.is_sure and one.face.heights[0] > 1.5 * face.heights[0] for one in self.found)
+    def _has_sure_face(self, taller_than: float = 0) -> bool:
+        return any(one.is_sure and one.face.heights[0] > taller_than for one in self.found)
 
     def _is_taken(self, box_xyxy: np.ndarray) -> bool:
         """Whether a face was found there, or around there: from close by, an eye can pass for a small face."""
