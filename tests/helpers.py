@@ -4,18 +4,23 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
+import zipfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from PIL import ExifTags, Image
 
 from faceverify.cli import run
+from faceverify.media.xmp import Region, Xmp
 from faceverify.models.model import Model, write_model
 
 COMMAND = [sys.executable, "-m", "faceverify"]
@@ -134,3 +139,79 @@ def write_wider_model(folder):
 
 def embedding_size():
     return Model().embed([np.zeros((112, 112, 3), np.uint8)]).shape[1]
+
+
+def stems(results):
+    """The sorted names of the results' photos."""
+    return sorted(Path(result.photo or "gone").stem for result in results)
+
+
+def roll(gallery):
+    return {person.person: person.photos for person in gallery.people()}
+
+
+def face_ids(gallery, folder, *names):
+    return [face.face for name in names for face in gallery.faces_in(next(folder.glob(f"{name}.p??")))]
+
+
+def grouped(gallery, **options):
+    """Each group, keyed by its photos' names."""
+    return {" ".join(stems(gallery.faces(group.faces))): group for group in gallery.groups(**options)}
+
+
+def edit(path):
+    """Save the photo again: the same picture in other bytes."""
+    with Image.open(path) as image:
+        image.convert("RGB").save(path, compress_level=1 + path.stat().st_size % 9)
+
+
+def exported(gallery, path):
+    gallery.export_to(path)
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def as_ordinary_user(*arguments):
+    """Run a command so that permissions hold. Root ignores them until it gives up that capability."""
+    ordinary = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    command = [*ordinary, *COMMAND, *map(str, arguments)]
+    return finished(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+
+
+_KILLER = """
+import os, signal, sqlite3, sys
+from faceverify.cli import run
+
+connect = sqlite3.connect
+
+def die_at(statement):
+    if sys.argv[1] in statement:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def watched(*arguments, **options):
+    (db := connect(*arguments, **options)).set_trace_callback(die_at)
+    return db
+
+sqlite3.connect = watched
+run(sys.argv[2:])
+"""
+
+
+def kill_at(statement, *arguments):
+    """Run a command, and kill it as it starts the first SQL statement that holds this text."""
+    done = subprocess.run([sys.executable, "-c", _KILLER, statement, *map(str, arguments)], capture_output=True)
+    assert done.returncode == -9, f"never ran {statement}: {done.stderr}"
+
+
+def exiftool(*arguments):
+    if not shutil.which("exiftool"):
+        pytest.skip("needs exiftool")
+    return subprocess.run(["exiftool", *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+
+
+def tagged(*names, area=(0.1, 0.15, 0.9, 0.95)):
+    """An XMP packet as another program might write it, with a region for each name on a sample portrait's face."""
+    document = Xmp()
+    for name in names:
+        document.add(Region(name, area), (92, 112))
+    return document.to_bytes()

@@ -1,15 +1,18 @@
+import contextlib
 import csv
 import io
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import faceverify
-from faceverify import extras
-from helpers import cli, finished, spawn
+from faceverify.cli import run
+from faceverify.system import extras
+from helpers import cli, finished, roll, spawn
 
 
 def test_verify_exits_by_its_decision(ada, bob, no_face):
@@ -41,6 +44,12 @@ def test_bad_input_gets_one_line_and_changes_nothing(ada, no_face, tmp_path):
         (["search", ada[0]], "no gallery"),
         (["gallery", "import", text], "text.jpg"),
         (["people", "forget", "Eve", "--yes"], "no gallery"),
+        (["detect", ada[0], "--model", "nowhere"], "nowhere"),
+        (["verify", *ada[:2], "--far", "0.01", "--far", "0.001"], "--far takes one value"),
+        (["groups", "--gallery", "a.db", "name", 1, "Ada", "--gallery", "b.db"], "--gallery takes one value"),
+        (["enroll", "Ada", ada[0], "--metadata", "{"], "--metadata"),
+        (["people", "rename", "Ada"], "NEW_NAME"),
+        (["undo"], "no gallery"),
         (["frobnicate"], "No such command"),
     ]
     for arguments, cause in refusals:
@@ -87,7 +96,17 @@ def test_a_gallery_from_enrolment_to_forgetting(ada, bob, group, library, tmp_pa
     assert [cli("verify", photo, "--person", "ada").code for photo in (ada[0], bob[0])] == [0, 1]
     assert cli("verify", ada[0], "--person", "Eve").is_refusal("Eve")
     assert {face["person"] for face in cli("identify", group, "--json").rows[0]["faces"]} == {"Ada", None}
-    totals = {"added": 15, "changed": 0, "removed": 0, "unchanged": 0, "faces": 15, "skipped": []}
+    totals = {
+        "added": 15,
+        "changed": 0,
+        "removed": 0,
+        "unchanged": 0,
+        "faces": 15,
+        "skipped": [],
+        "ignored": {},
+        "tagged": 0,
+        "disputed": 0,
+    }
     assert cli("index", library, "--json").rows == [totals]
     assert [Path(row["photo"]).name[0] for row in cli("search", "--person", "Ada", "--json").rows] == ["a"] * 5
 
@@ -136,3 +155,55 @@ def test_every_form_verifies_and_indexes_and_every_bad_file_is_explained(saved_f
     (result,) = cli("index", saved_forms[0].parent, next(iter(unreadable)).parent, "--json").rows
     assert (result["faces"], len(result["skipped"])) == (len(saved_forms), len(unreadable))
     assert len(cli("search", ada[1], "--json").rows) == len(saved_forms)
+
+
+def test_no_output_replaces_a_file_of_another_kind(gallery, ada, tmp_path):
+    gallery.enroll("Ada", ada[0])
+    photo = Path(shutil.copy(ada[0], tmp_path / "no extension"))
+    np.savez(tmp_path / "theirs.npz", weights=[1])
+    for target in (gallery.path, photo, tmp_path / "theirs.npz"):
+        before = target.read_bytes()
+        assert cli("embed", ada[0], "--out", target).is_refusal("exists and is not")
+        assert cli("gallery", "export", target, "--gallery", gallery.path).is_refusal("exists and is not")
+        assert target.read_bytes() == before
+    assert [cli("embed", ada[0], "--out", tmp_path / "ours.npz").code for _ in range(2)] == [0, 0]
+
+
+def test_ids_pick_people_in_every_command(ada, bob, library):
+    assert cli("enroll", "John", *ada[5:7], "--id", "zQ7", "--metadata", '{"a": 1}').code == 0
+    assert cli("enroll", "John", *bob[5:7], "--id", "Zq7").code == 0
+    assert cli("enroll", ada[7], "--id", "zQ7", "--json").rows[0]["metadata"] == {"a": 1}
+    assert cli("verify", ada[0], "--person", "John").is_refusal('"Zq7", "zQ7"')
+    assert [cli("verify", ada[0], "--id", exact).code for exact in ("zQ7", "Zq7", "zq7")] == [0, 1, 2]
+    (face,) = cli("identify", ada[0], "--top", 5, "--json").rows[0]["faces"]
+    assert [(one["id"], one["passes"]) for one in face["candidates"]] == [("zQ7", True), ("Zq7", False)]
+    cli("index", library)
+    assert {row["id"] for row in cli("search", "--id", "Zq7", "--json").rows} == {"Zq7"}
+    assert cli("people", "rename", "Jack", "--id", "Zq7").code == 0
+    first, *_ = shown = cli("people", "show", "John", "--json").rows
+    assert cli("people", "remove", first["face"], "--id", "Zq7").is_refusal("not one of")
+    assert len(shown) == 3 and cli("people", "remove", first["face"]).code == 0
+    assert cli("people", "merge", "--id", "Zq7", "--into-id", "zQ7", "--force").code == 0
+    assert [cli("undo", "--json").rows[0]["action"] for _ in range(2)] == ["merge", "remove"]
+    assert cli("people", "update", "Jack", "--new-id", "new").out == "updated Jack (ID new)\n"
+    assert cli("people", "forget", "--id", "zQ7", "--yes").code == 0 and roll(faceverify.Gallery()) == {"Jack": 2}
+
+
+def test_a_face_too_poor_to_judge_is_not_printed_as_unknown(ada, samples, tmp_path):
+    cli("enroll", "Ada", ada[0])
+    samples[5][1].resize((16, 20)).save(tmp_path / "tiny.png")
+    assert "undecided (the face is too small" in cli("identify", tmp_path / "tiny.png").out
+
+
+def test_paths_keep_their_letters_through_a_pipe_with_a_narrow_code_page(ada, tmp_path):
+    path = shutil.copy(ada[0], tmp_path / "Łódź.png")
+    process = spawn("detect", path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    assert "Łódź.png" in finished(process).out
+
+
+def test_wildcards_are_expanded_where_the_shell_does_not(library, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["faceverify", "detect", str(library / "a*.png")])
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert run() == 0
+    assert len(out.getvalue().splitlines()) == 5

@@ -14,7 +14,7 @@ from PIL import Image
 
 from faceverify import Gallery, GalleryError
 from faceverify.gallery.store import database
-from helpers import COMMAND, cli, finished, is_sound, query, spawn, wait_until
+from helpers import as_ordinary_user, cli, finished, is_sound, query, spawn, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +80,11 @@ def test_a_locked_gallery_is_reported_and_works_again_afterwards(gallery, ada, m
 
 def test_a_read_only_gallery_answers_but_refuses_changes(gallery, ada):
     gallery.enroll("Ada", ada[:3])
-    # Root ignores permissions until it gives up that capability.
-    ordinary = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     gallery.path.chmod(0o400)
     gallery.path.parent.chmod(0o500)
 
     def attempt(*arguments):
-        command = [*ordinary, *COMMAND, *arguments, "--gallery", str(gallery.path)]
-        return finished(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        return as_ordinary_user(*arguments, "--gallery", gallery.path)
 
     assert attempt("verify", ada[3], "--person", "Ada").code == 0
     assert attempt("enroll", "Ada", ada[3]).is_refusal("writable")

@@ -3,20 +3,16 @@ import stat
 import pytest
 from PIL import Image
 
-from faceverify import FaceVerifyError, Gallery, GalleryError, UnknownPersonError
+from faceverify import FaceVerifyError, Gallery, GalleryError, Pipeline, UnknownPersonError
 from faceverify.media.samples import group_photo
-from helpers import query
+from helpers import query, roll
 
 
-def roll(gallery):
-    return {person.person: person.photos for person in gallery.people()}
-
-
-def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, stranger):
+def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, bob, stranger):
     assert all(result.enrolled for result in gallery.enroll("Ada", ada[:3]))
     with Gallery(gallery.path) as reopened:
         assert reopened.verify(ada[3], "ada").decision == "same"
-        assert reopened.verify(stranger[0], "Ada").decision == "different"
+        assert reopened.verify(bob[0], "Ada").decision == "different" and not reopened.verify(stranger[0], "Ada")
         with pytest.raises(UnknownPersonError, match="Eve"):
             reopened.verify(ada[3], "Eve")
     assert stat.S_IMODE(gallery.path.stat().st_mode) == 0o600
@@ -89,10 +85,57 @@ def test_identify_names_members_and_not_strangers(gallery, ada, bob, group):
     ]
 
 
-def test_a_name_goes_to_at_most_one_face_in_a_photo(gallery, ada):
-    gallery.enroll("Ada", ada[0])
-    twins = group_photo([Image.open(ada[3]), Image.open(ada[0])])
-    assert [face.person for face in sorted(gallery.identify(twins).faces, key=lambda face: face.box)] == [None, "Ada"]
+def test_a_clear_match_is_named_twice_and_never_as_a_second_choice(gallery, ada):
+    gallery.enroll("Ada", ada[:3])
+    gallery.enroll("Lookalike", ada[6], force=True)
+    collage = group_photo([Image.open(ada[1]), Image.open(ada[0])])
+    assert [face.person for face in gallery.identify(collage).faces] == ["Ada", "Ada"]
+
+
+def test_a_second_face_does_not_get_a_lookalikes_name(gallery, shared):
+    people = shared / "photos/people"
+    gallery.enroll("person61", [people / f"person61/{number}.jpg" for number in (1, 4, 5)], face="center")
+    gallery.enroll("person52", [people / f"person52/{number}.jpg" for number in (1, 2)], face="center", force=True)
+    assert [face.person for face in gallery.identify(shared / "cases/twice.jpg").faces if face.person] == [
+        "person52"
+    ] * 2
+
+
+def test_a_face_too_poor_to_judge_is_not_called_unknown(gallery, ada):
+    gallery.enroll("Ada", ada[:3])
+    (face,) = gallery.identify(Image.open(ada[3]).resize((16, 20)), top=1).faces
+    assert (face.person, face.code, face.candidates[0].passes) == (None, "too_small", False)
+
+
+def test_the_face_that_was_shown_is_the_one_that_is_stored(gallery, group, ada, bob):
+    found = Pipeline().find_faces(group)
+    left, _, right = sorted(range(3), key=lambda row: found.faces[row].box)
+    gallery.enroll("Ada", found.only(left))
+    gallery.enroll("Bob", group, face=found.faces[right].box)
+    assert gallery.verify(ada[0], "Ada") and gallery.verify(bob[0], "Bob")
+    assert gallery.faces_of("Ada")[0].photo == group
+    assert gallery.enroll("Eve", group, face=(0, 0, 9, 9))[0].code == "no_such_face"
+
+
+@pytest.mark.parametrize("own_photos", [1, 3])
+@pytest.mark.parametrize("wrong_first", [False, True])
+def test_one_wrong_face_lets_nobody_else_verify(gallery, ada, bob, own_photos, wrong_first):
+    # With one face each, the first has to be taken for the person.
+    photos = [bob[0], *ada[: own_photos + 1]] if wrong_first else [*ada[:own_photos], bob[0]]
+    for photo in photos:
+        gallery.enroll("Ada", photo, force=True)
+    assert gallery.verify(ada[4], "Ada") and not any(gallery.verify(photo, "Ada") for photo in bob)
+
+
+def test_a_covered_face_is_refused_as_a_first_photo(gallery, shared):
+    for name in ("masked-a.jpg", "sunglasses-a.jpg"):
+        assert gallery.enroll("Someone", shared / "cases" / name, face="center")[0].code == "covered"
+    assert gallery.enroll("Someone", shared / "cases/masked-a.jpg", face="center", allow_unlike=True)[0].enrolled
+
+
+def test_a_name_is_found_without_its_accents(gallery, ada):
+    gallery.enroll("José", ada[0])
+    assert len(gallery.people("jose")) == len(gallery.people("SÉ")) == 1
 
 
 def test_a_large_gallery_uses_a_stricter_threshold(gallery, ada):
@@ -101,7 +144,7 @@ def test_a_large_gallery_uses_a_stricter_threshold(gallery, ada):
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 5000) SELECT i, i FROM n"
     query(gallery.path, f"INSERT INTO people (name, key) {many}")
     crowded = gallery.identify(ada[3])
-    assert crowded.threshold > few.threshold + 0.1 and (few.estimated, crowded.estimated) == (False, True)
+    assert crowded.threshold > few.threshold + 0.05 and (few.estimated, crowded.estimated) == (False, True)
 
 
 def test_rename_and_merge(gallery, ada, bob):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from faceverify import FaceVerifyError
+from faceverify import FaceVerifyError, Gallery
 from faceverify.faces.pipeline import Pipeline
-from helpers import query
+from helpers import face_ids, query, roll, stems
 
 
 def counts(result):
@@ -56,9 +56,9 @@ def test_a_photo_replaced_with_its_size_and_time_kept_is_noticed(gallery, ada, b
 
 
 def test_identical_and_moved_files_are_looked_at_once_and_never_written(gallery, library, monkeypatch):
-    looked_at, see_together = [], Pipeline.see_together
+    looked_at, analyse = [], Pipeline.analyse_batch
     monkeypatch.setattr(
-        Pipeline, "see_together", lambda self, photos: looked_at.extend(photos) or see_together(self, photos)
+        Pipeline, "analyse_batch", lambda self, photos, **how: looked_at.extend(photos) or analyse(self, photos, **how)
     )
     shutil.copytree(library, library / "backup")
     before = {path: path.stat().st_ctime_ns for path in library.rglob("*")}
@@ -85,6 +85,7 @@ def test_what_cannot_be_read_is_listed_each_time_and_clutter_is_ignored(gallery,
     shutil.copy(ada[6], library / "photo.bak")
     first, second = gallery.index(library), gallery.index(library)
     assert names(first.skipped) == ["broken.jpg", "cut.png", "empty.jpg", "loop.jpg", "pipe.jpg", "text.jpg"]
+    assert first.ignored == {".txt": 1}
     assert (counts(first), counts(second), second.skipped) == ((17, 0, 0, 0), (0, 0, 0, 17), first.skipped)
 
 
@@ -105,7 +106,6 @@ def test_a_drive_missing_inside_the_folder_removes_nothing(gallery, library, ada
     (library / "linked").symlink_to(tmp_path / "drive")
     shutil.copytree(tmp_path / "drive", library / "mounted")
     gallery.index(library)
-    query(gallery.path, "UPDATE photos SET own_drive = 1 WHERE instr(CAST(path AS TEXT), '/mounted/')")
     shutil.rmtree(tmp_path / "drive")
     for path in [*(library / "mounted").iterdir(), library / "b0.png"]:
         path.unlink()
@@ -123,3 +123,84 @@ def test_paths_that_are_not_utf8_are_indexed(gallery, library, ada):
     shutil.copy(ada[5], odd)
     gallery.index(library)
     assert gallery.search(ada[5])[0].photo == odd and gallery.index(library).unchanged == 16
+
+
+@pytest.fixture
+def nested(library):
+    for letter in "ab":
+        (library / letter).mkdir()
+        for path in library.glob(f"{letter}?.png"):
+            path.rename(library / letter / path.name)
+    return library
+
+
+@pytest.mark.parametrize("history", ["plain", "indexed by itself first", "exported and imported"])
+def test_a_missing_or_empty_subfolder_keeps_its_photos(history, gallery, nested, tmp_path):
+    gallery.index(*[nested / "a"] * (history == "indexed by itself first") or [nested])
+    gallery.index(nested)
+    if history == "exported and imported":
+        gallery.export_to(tmp_path / "all.zip")
+        gallery = Gallery(tmp_path / "copy.db")
+        gallery.import_from(tmp_path / "all.zip")
+    shutil.copy(nested / "b/b0.png", nested / "one copy.png")
+    for folder in "ab":
+        (nested / folder).rename(tmp_path / f"unplugged {folder}")
+    (nested / "a").mkdir()
+    result = gallery.index()
+    assert (result.removed, stems(result.skipped), gallery.info().photos) == (0, ["a", "b"], 16)
+    assert gallery.index(prune=True).removed == 10
+
+
+@pytest.mark.parametrize("which", ["indexed folder", "subfolder"])
+def test_a_renamed_folder_is_recognised(which, gallery, nested, ada):
+    gallery.index(nested)
+    gallery.name_faces(face_ids(gallery, nested / "a", "a0"), "Ada")
+    root = nested.rename(nested.with_name("new")) if which == "indexed folder" else nested
+    (root / "a").rename(root / "renamed")
+    result = gallery.index(root)
+    assert result.added == result.removed == (15 if which == "indexed folder" else 5) and not result.skipped
+    assert [Path(match.photo).exists() for match in gallery.search(person="Ada")] == [True] * 5
+    assert [(folder.folder, folder.photos) for folder in gallery.folders()] == [(str(root), 15)]
+
+
+def test_folders_are_listed_refreshed_together_and_removed(gallery, nested, ada):
+    with pytest.raises(FaceVerifyError, match="no gallery"):
+        gallery.index()
+    gallery.index(nested / "a")
+    gallery.index(nested / "b")
+    gallery.name_faces(face_ids(gallery, nested / "a", "a0"), "Ada")
+    shutil.copy(ada[5], nested / "b")
+    assert counts(gallery.index()) == (1, 0, 0, 10)
+    assert gallery.remove_folder(nested / "a") == 5 and counts(gallery.index()) == (0, 0, 0, 6)
+    gallery.index(nested)
+    assert [folder.folder for folder in gallery.folders()] == [str(nested)] and stems(gallery.faces_of("Ada")) == ["a0"]
+    with pytest.raises(FaceVerifyError, match="lies inside"):
+        gallery.remove_folder(nested / "a")
+
+
+def test_subfolders_are_read_where_a_drive_gives_every_folder_inode_zero(gallery, nested, monkeypatch):
+    stat = os.stat
+
+    def without_inode(*arguments, **options):
+        status = stat(*arguments, **options)
+        return os.stat_result((status[0], 0, *status[2:]), {"st_mtime_ns": 1, "st_ctime_ns": 1})
+
+    monkeypatch.setattr(os, "stat", without_inode)
+    assert gallery.index(nested).added == 15
+
+
+def test_a_better_detector_looks_again_and_keeps_every_name(gallery, library):
+    gallery.index(library)
+    named, (missed,) = face_ids(gallery, library, "a0", "a1"), face_ids(gallery, library, "b0")
+    gallery.name_faces(named, "Ada")
+    query(gallery.path, "UPDATE contents SET detector = 'an earlier one'")
+    query(gallery.path, "UPDATE faces SET code = 'too_blurred' WHERE id = ?", named[0])
+    query(
+        gallery.path,
+        "UPDATE faces SET geometry = json_set(geometry, '$.box', json('[0, 0, 5, 99]')) WHERE id = ?",
+        missed,
+    )
+    result = gallery.index()
+    assert (counts(result), result.faces, gallery.info().faces) == ((0, 0, 0, 15), 1, 15)
+    assert stems(gallery.faces_of("Ada")) == ["a0", "a1"] and roll(gallery) == {"Ada": 2}
+    assert gallery.faces([missed]) == [] and gallery.index().faces == 0

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from faceverify import Face, Gallery
-from faceverify.gallery import vectors
-from faceverify.gallery.store import faces
+from faceverify.gallery.store import NewFace, vectors
 from faceverify.models.embedder import unit_length
-from helpers import query
+from helpers import embedding_size, grouped, query
 
 
 @pytest.fixture
@@ -16,19 +15,19 @@ def large(gallery, library, monkeypatch):
     monkeypatch.setattr(vectors, "_UNSAVED_FACES", 100)
     gallery.index(library)
     face = Face((0, 0, 9, 9), ((0, 0),) * 5, 1, None)
-    with gallery._database.writing() as db:
-        for row, embedding in enumerate(unit_length(np.random.default_rng(0).normal(size=(4000, 128)))):
-            faces.add(db, row.to_bytes(4), faces.NewFace(face, embedding, b""))
+    with gallery._store.writing() as tx:
+        for row, embedding in enumerate(unit_length(np.random.default_rng(0).normal(size=(4000, embedding_size())))):
+            tx.faces.add(row.to_bytes(4), [NewFace(face, embedding, b"")])
     return gallery
 
 
 def test_the_faces_found_agree_with_exact_search(large):
-    with large._database.reading() as db:
-        ids, unit_embeddings = faces.searchable_after(db, 0)
+    with large._store.reading() as tx:
+        ids, unit_embeddings = tx.faces.searchable_after(0)
         for probe in unit_embeddings[::200]:
-            exact = ids[unit_embeddings @ probe >= 0.25]
-            assert len(exact) > 1 and set(large._core.index.above(db, probe, 0.25)[0]) == set(exact)
-        assert large._core.index.estimate_people(db, 0.6) == pytest.approx(4003, rel=0.05)
+            exact = ids[unit_embeddings @ probe >= (least := 2.8 / len(probe) ** 0.5)]
+            assert len(exact) > 1 and set(tx.index.above(probe, least)[0]) == set(exact)
+        assert tx.index.estimate_people(0.6) == pytest.approx(4003, rel=0.05)
 
 
 def test_a_saved_index_takes_new_faces_without_a_rebuild(large, library, ada, samples, monkeypatch):
@@ -40,14 +39,14 @@ def test_a_saved_index_takes_new_faces_without_a_rebuild(large, library, ada, sa
         assert cold.search(samples[9][0])[0].photo == str(library / "new.png")
 
 
-@pytest.mark.parametrize("damage", ["codes = zeroblob(length(codes))", "faces = x'00'", "generation = 99", "codes = 7"])
-def test_a_damaged_or_stale_index_is_rebuilt(large, ada, damage):
+@pytest.mark.parametrize("damage", ["codes = zeroblob(length(codes))", "faces = x'00'", "codes = 7"])
+def test_a_damaged_index_is_rebuilt(large, ada, damage):
     expected = large.search(ada[0])
-    (saved,) = query(large.path, "SELECT generation, faces, codes FROM search_cache")
+    (saved,) = query(large.path, "SELECT faces, codes FROM search_cache")
     query(large.path, f"UPDATE search_cache SET {damage}")
     with Gallery(large.path) as cold:
         assert cold.search(ada[0]) == expected
-    assert query(large.path, "SELECT generation, faces, codes FROM search_cache") == [saved]
+    assert query(large.path, "SELECT faces, codes FROM search_cache") == [saved]
 
 
 def test_forgetting_drops_the_saved_index(large, ada):
@@ -55,3 +54,16 @@ def test_forgetting_drops_the_saved_index(large, ada):
     large.search(ada[0])
     large.forget("Ada")
     assert query(large.path, "SELECT * FROM search_cache") == []
+
+
+def test_an_index_that_passes_the_limit_saves_the_compressed_form(large, library, samples):
+    samples[9][0].save(library / "new.png")
+    large.index(library)
+    assert query(large.path, "SELECT length(faces) / 8 FROM search_cache") == [(4016,)]
+
+
+@pytest.mark.parametrize("limit", [1000, 20])
+def test_groups_are_the_same_through_the_compressed_index_and_through_cells(limit, large, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", limit)
+    monkeypatch.setattr(vectors.math, "sqrt", lambda faces: 3)
+    assert sorted(map(len, grouped(large))) == [len("a0 a1 a2 a3 a4")] * 3

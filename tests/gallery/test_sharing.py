@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from faceverify import FaceVerifyError, Gallery
+from faceverify.gallery.store import NewFace, database
 from helpers import cli, finished, free_port, is_listening, is_sound, query, spawn, wait_until
 
 FACES = "SELECT path, geometry, embedding FROM photos JOIN faces USING (hash) ORDER BY 1, 2"
@@ -53,7 +54,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_gallery(samples, tmp_path
     processes = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], **quiet)]
     try:
         wait_until(lambda: is_listening(port))
-        for name in ("doomed", "survivor"):
+        for name in ("lost", "survivor"):
             worker = [*dask, "worker", address, "--nthreads", "1", "--no-nanny", "--name", name, *local]
             processes.append(subprocess.Popen(worker, **quiet))
         with Client(address) as client:
@@ -75,3 +76,43 @@ def test_a_cluster_elsewhere_needs_tls(gallery, library, monkeypatch):
     monkeypatch.setattr("distributed.Client", None)  # Nothing may be contacted, even if the guard were broken.
     with pytest.raises(FaceVerifyError, match="tls://"):
         gallery.index(library, cluster="tcp://scheduler.invalid:8786")
+
+
+def test_a_deleted_or_replaced_gallery_names_nobody_from_the_old_file(gallery, ada, bob, tmp_path):
+    gallery.enroll("Ada", ada[:3])
+    with Gallery(gallery.path, missing_ok=True) as server, Gallery(tmp_path / "other.db") as other:
+        assert server.identify(ada[3]).faces[0].person == "Ada"
+        gallery.path.unlink()
+        assert server.identify(ada[3]).faces[0].person is None and not gallery.path.exists()
+        with pytest.raises(FaceVerifyError, match="no gallery"):
+            gallery.verify(ada[3], "Ada")
+        server.enroll("Ada", ada[:3])
+        assert server.identify(ada[3]).faces[0].person == "Ada"
+        other.enroll("Bob", bob[:3])
+        gallery.path.write_bytes(other.path.read_bytes())
+        assert [server.identify(photo).faces[0].person for photo in (ada[3], bob[3])] == [None, "Bob"]
+
+
+def test_a_long_write_holds_up_no_reader_and_leaves_one_file(gallery, ada, monkeypatch):
+    gallery.enroll("Ada", ada[:3])
+    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0)  # A reader that had to wait would fail.
+    with gallery._store.writing(long=True) as tx, Gallery(gallery.path) as elsewhere:
+        face = tx.faces.of_person(1)[0].face
+        tx.faces.add(b"", [NewFace(face, None, bytes(2**20))] * 40, "more than SQLite's cache holds")
+        assert gallery.verify(ada[3], "Ada") and elsewhere.identify(ada[3]).faces[0].person == "Ada"
+    assert list(gallery.path.parent.iterdir()) == [gallery.path]
+    assert query(gallery.path, "PRAGMA journal_mode") == [("delete",)]
+
+
+def test_a_long_read_holds_up_no_writer(gallery, ada, monkeypatch):
+    gallery.enroll("Ada", ada[:3])
+    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0)
+    with gallery._store.reading(long=True) as tx:
+        assert tx.faces.count() == 3 and gallery.enroll("Ada", ada[3])[0].enrolled and tx.faces.count() == 3
+    assert list(gallery.path.parent.iterdir()) == [gallery.path] and gallery.info().faces == 4
+
+
+def test_a_windows_share_is_named_with_an_empty_authority(monkeypatch):
+    monkeypatch.setattr(database.os, "sep", "\\")
+    assert database._uri("\\\\nas\\share\\my gallery.db") == "file:////nas/share/my%20gallery.db?mode=rw"
+    assert database._uri("C:\\gallery.db") == "file:///C%3A/gallery.db?mode=rw"

@@ -78,16 +78,18 @@ class Searcher:
         """At most one face of a photo, besides those named; in a video, every track."""
         if query is None:  # Someone whose faces are all too poor to judge.
             return [Hit(face, person, 0.0, self.threshold.score, True, False) for face in named]
-        faces, embeddings, queries = self._similar(query, person)
+        faces, embeddings, widened = self._similar(query, person)
         confirmed = {face.id: face for face in named}
         ids, vectors = self._tx.faces.embeddings(confirmed)
         embeddings |= dict(zip(ids.tolist(), vectors, strict=True))
         hits = []
         for face in (faces | confirmed).values():
             embedding = embeddings[face.id]
-            best = max(queries, key=lambda one: one @ embedding)
+            # The similarity is to what the user asked for. What the widened query adds lowers the threshold.
+            score = float(query @ embedding)
+            gain = max(0.0, float(widened @ embedding) - score)
             similarity, threshold = (
-                as_similarity(score, best, embedding) for score in (best @ embedding, self.threshold.score)
+                as_similarity(one, query, embedding) for one in (score, self.threshold.score - gain)
             )
             is_named = face.id in confirmed
             hits.append(
@@ -110,8 +112,8 @@ class Searcher:
 
     def _similar(
         self, query: np.ndarray, person: StoredPerson | None
-    ) -> tuple[dict[int, StoredFace], dict[int, np.ndarray], list[np.ndarray]]:
-        """The faces near a query, their embeddings, and the queries: it is widened with its surest matches."""
+    ) -> tuple[dict[int, StoredFace], dict[int, np.ndarray], np.ndarray]:
+        """The faces near a query, their embeddings, and the query as widened with its surest matches."""
         tx, faces, embeddings, widened = self._tx, dict[int, StoredFace](), dict[int, np.ndarray](), query
         seen, sure = tx.labels.ruled_out_faces(person.row) if person else set(), list[int]()
         for widening in range(_WIDENINGS + 1):
@@ -126,7 +128,7 @@ class Searcher:
             if sure == earlier or widening == _WIDENINGS:
                 break
             widened = template_of(np.array([query, *(embeddings[face_id] for face_id in sure)]))
-        return faces, embeddings, [query, widened]
+        return faces, embeddings, widened
 
     def _not_others(
         self, embeddings: dict[int, np.ndarray], template: np.ndarray, person: StoredPerson | None

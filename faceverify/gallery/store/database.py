@@ -50,6 +50,7 @@ class Database:
         self._lock, self._writer, self._memory_lock = threading.Lock(), threading.Lock(), threading.Lock()
         self._idle: list[sqlite3.Connection] = []
         self._file: tuple[int, int] | None = None  # the one that the idle connections are to
+        self._changed: int | None = None
         self._memory: sqlite3.Connection | None = None
         self._memory_of: int | None = None  # when the file that it is a copy of was last changed
 
@@ -128,6 +129,12 @@ class Database:
         with self._lock:
             db = self._idle.pop() if self._idle else _connect(_uri(self.path))
         try:
+            if self._changed != status.st_mtime_ns:
+                self._changed = status.st_mtime_ns
+                # SQLite would keep its cached pages if a backup with the same change counter were copied over the file.
+                with self._lock:
+                    for connection in (db, *self._idle):
+                        connection.execute("PRAGMA shrink_memory")
             version = format_of(db, self.path)
             if (version < FORMAT or access == "derive") and not self._is_writable():
                 db.close()

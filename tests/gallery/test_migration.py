@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from faceverify import Gallery, GalleryError
+from faceverify.evaluation.calibrate import calibrate
+from faceverify.gallery.store import model as model_tables
+from faceverify.models.model import Model
+from helpers import cli, embedding_size, kill_at, query
+
+
+@pytest.fixture
+def filled(gallery, library, ada):
+    gallery.enroll("Ada", ada[5:])
+    gallery.index(library)
+    return gallery
+
+
+def as_if_shipped_earlier(gallery, model):
+    gallery.migrate(model)
+    query(gallery.path, "UPDATE state SET model_folder = NULL")
+
+
+def sizes(gallery):
+    return {size for (size,) in query(gallery.path, "SELECT length(embedding) / 4 FROM faces")}
+
+
+def test_models_never_mix_and_migration_needs_no_originals(filled, other_model, library, ada):
+    with Gallery(filled.path, model=other_model) as mixed, pytest.raises(GalleryError, match="migrate"):
+        mixed.enroll("Ada", ada[0])
+    people, found = filled.people(), {match.face for match in filled.search(person="Ada")}
+    shutil.rmtree(library)
+    with Gallery(filled.path) as elsewhere:
+        assert elsewhere.search(ada[1]) and elsewhere.identify(ada[1]).faces[0].person
+        assert filled.migrate(other_model) == filled.info().faces and sizes(filled) == {2 * embedding_size()}
+        assert elsewhere.identify(ada[1]).faces[0].person and elsewhere.search(ada[1])
+    assert (filled.people(), {match.face for match in filled.search(person="Ada")}) == (people, found)
+
+
+def test_the_target_is_the_model_given_and_a_bare_migrate_keeps_a_custom_one(filled, other_model):
+    with Gallery(filled.path, model=other_model) as opened:
+        opened.migrate()
+    migrate = ["gallery", "migrate", "--gallery", filled.path, "--json"]
+    assert cli(*migrate).rows[0]["model"] == "wider"
+    assert cli(*migrate, "--model", "vgg16-face").rows[0]["model"] == "vgg16-face"
+
+
+def test_a_gallery_whose_model_is_gone_says_so_and_can_still_be_moved(filled, other_model, ada, tmp_path):
+    filled.migrate(shutil.copytree(other_model, tmp_path / "model"))
+    shutil.rmtree(tmp_path / "model")
+    where = ["--gallery", filled.path]
+    assert cli("identify", ada[0], *where).is_refusal("--model vgg16-face")
+    assert cli("gallery", "migrate", *where).is_refusal("not a model folder") and cli("people", "list", *where).out
+    assert cli("gallery", "migrate", "--model", "vgg16-face", *where).code == 0 and filled.verify(ada[0], "Ada")
+
+
+def test_a_gallery_keeps_to_the_calibration_that_it_was_moved_to(filled, people_folder, ada, tmp_path):
+    calibrate(people_folder, tmp_path / "model", far=0.01)
+    filled.migrate(tmp_path / "model")
+    with Gallery(filled.path) as reopened:
+        assert reopened.identify(ada[0]).threshold == Model(tmp_path / "model").calibration.one_to_one().score
+
+
+def test_the_move_to_a_new_release_shows_progress_and_lets_readers_in(filled, other_model, ada, monkeypatch):
+    as_if_shipped_earlier(filled, other_model)
+    monkeypatch.setattr(model_tables, "_STAGED_AT_ONCE", 5)
+    seen = []
+    with Gallery(
+        filled.path, on_migration=lambda done, total: seen.append((done / total, len(upgraded.people())))
+    ) as upgraded:
+        assert upgraded.pipeline.model.is_shipped and seen == [] and sizes(upgraded) == {2 * embedding_size()}
+        assert upgraded.verify(ada[1], "Ada") and upgraded.info().fingerprint == Model().fingerprint
+    assert len(seen) > 3 and seen == sorted(seen) and seen[-1] == (1, 1) and sizes(filled) == {embedding_size()}
+
+
+def test_a_killed_migration_resumes_and_takes_in_new_faces(filled, other_model, ada):
+    kill_at("UPDATE faces SET embedding", "gallery", "migrate", "--model", other_model, "--gallery", filled.path)
+    assert sizes(filled) == {embedding_size()} and filled.enroll("Ada", ada[0])[0].enrolled
+    shares = []
+    filled.migrate(other_model, lambda done, total: shares.append(done / total))
+    assert shares[0] > 0.9 and sizes(filled) == {2 * embedding_size()} and filled.verify(ada[1], "Ada")
