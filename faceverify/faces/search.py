@@ -26,7 +26,7 @@ DECODED_SIDE = 1000  # a 12-megapixel JPEG then decodes to a quarter of its size
 SMALLEST_FACE = 60
 
 # Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
-_LEAST_CHANCE, _SURE_CHANCE = 0.1, 0.8
+_LEAST_CHANCE, _SURE_CHANCE = 0.06, 0.8
 _SURE_SCORE = 0.8
 _TURNED_VIEW = 256
 _CROWD = 4
@@ -156,7 +156,8 @@ class _Search:
         if face.best_score < min_score:
             return None
         crop = cropped(self._check, near, face)
-        if crop.chances.face < _LEAST_CHANCE:
+        # The less sure the detector is, the surer the check has to be.
+        if crop.chances.face < max(_LEAST_CHANCE, 1 - face.best_score):
             return None
         return self._confirmed(face, view_scale) if self._decoded_again(scale_for(height)) else _Confirmed(face, crop)
 
