@@ -1,61 +1,94 @@
-"""The application around the endpoints: guards, errors and the server."""
+"""The application. Each request is admitted, parsed, queued and answered, in that order."""
 
-import sys
+import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
+from typing import get_args
 
-import anyio.to_thread
-import uvicorn
-from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartParser
 
-from faceverify.errors import FaceVerifyError, GalleryError, UnknownPersonError
-from faceverify.gallery.gallery import Gallery
-from faceverify.server.guards import TokenAndSize
+from faceverify.errors import FaceVerifyError
+from faceverify.reasons import Reason
+from faceverify.server.access import Access
+from faceverify.server.endpoints import Endpoint
+from faceverify.server.failures import RequestError, as_request_error
+from faceverify.server.monitoring import QUEUE_SECONDS, REQUEST_ID, Monitor
+from faceverify.server.parsing import Parser
+from faceverify.server.queues import Queue, Work
 from faceverify.server.reference import reference_page
-from faceverify.server.routes import router
-from faceverify.system.network import SameSiteOnly, check_address, secret_for
-from faceverify.system.text import printable
-from faceverify.system.workers import usable_cores
+from faceverify.server.replies import NEXT_OFFSET, response_for
+from faceverify.server.routes import ENDPOINTS
+from faceverify.server.schema import openapi_schema
+from faceverify.server.service import Service
+from faceverify.system.network import SameSiteOnly
 
 
-def create_app(gallery: Gallery, secret: str | None = None) -> FastAPI:
-    """Without a secret, only requests addressed to a loopback name are answered."""
-    gallery.pipeline.load()
-    app = FastAPI(title="faceverify", version=version("faceverify"), docs_url=None, redoc_url=None, lifespan=_lifespan)
-    app.state.gallery = gallery
-    app.include_router(router)
-    app.get("/docs", include_in_schema=False)(lambda: HTMLResponse(reference_page(app.openapi())))
-    for kind in (FaceVerifyError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, _as_one_line)
-    app.add_middleware(TokenAndSize, secret=secret)
-    app.add_middleware(SameSiteOnly, has_secret=secret is not None)
+def create_app(service: Service) -> FastAPI:
+    dispatcher, has_secret = _Dispatcher(service), service.secret is not None
+    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=dispatcher.lifespan)
+    for path in dict.fromkeys(endpoint.path for endpoint in ENDPOINTS):
+        by_method = {endpoint.method: endpoint for endpoint in ENDPOINTS if endpoint.path == path}
+        app.add_route(path, functools.partial(dispatcher.answer, by_method), list(by_method), name=path)
+    schema = functools.cache(lambda: openapi_schema(ENDPOINTS, has_secret))
+    app.add_route("/openapi.json", lambda request: response_for(schema()))
+    app.add_route("/docs", lambda request: HTMLResponse(reference_page(schema())))
+    app.exception_handler(HTTPException)(_no_such_endpoint)
+    if service.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=service.origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("Authorization",),
+            expose_headers=(NEXT_OFFSET, REQUEST_ID, "Retry-After"),
+        )
+    app.add_middleware(SameSiteOnly, has_secret=has_secret, allowed_origins=service.origins)
+    app.add_middleware(Monitor)
     return app
 
 
-def serve(gallery: Gallery, host: str, port: int) -> None:
-    app, url = create_app(gallery, secret_for(host)), check_address(host, port)
-    MultiPartParser.spool_max_size = 16 * 2**20  # Starlette would send every phone's photo through a temporary file.
-    print(f"The API is at {url}, and its reference at {url}/docs. Ctrl-C stops it.", file=sys.stderr)
-    uvicorn.run(app, host=host, port=port, log_level="warning")
+class _Dispatcher:
+    def __init__(self, service: Service) -> None:
+        self._access, self._parser = Access(service), Parser()
+        self._access.gallery.pipeline.load()
+        self._queues = {
+            work: Queue(service.threads, service.queue, QUEUE_SECONDS.labels(work).observe) for work in get_args(Work)
+        }
+
+    @asynccontextmanager
+    async def lifespan(self, app: FastAPI) -> AsyncIterator[None]:
+        yield
+        for queue in self._queues.values():
+            queue.close()
+        self._access.gallery.close()
+
+    async def answer(self, by_method: dict[str, Endpoint], request: Request) -> Response:
+        endpoint = by_method["GET" if request.method == "HEAD" else request.method]
+        outcome = request.scope["outcome"]
+        outcome.route = endpoint.path
+        try:
+            caller = self._access.caller(request.headers.get("authorization", ""), endpoint.audience)
+            outcome.collection = caller.collection
+            async with self._parser.fields(request, endpoint.takes) as fields:
+                queue = self._queues[endpoint.work_for(fields)]
+                return await queue.run(lambda: response_for(endpoint.answer(caller, fields)))
+        except FaceVerifyError as error:
+            return _refusal(request, as_request_error(error))
+        except Exception as error:
+            outcome.note_fault(error)
+            message = f"a fault in the server; its log has the details under this reply's {REQUEST_ID}"
+            return _refusal(request, RequestError(message, Reason.INTERNAL))
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    # More photos at once than cores would only multiply the memory that decoding takes.
-    anyio.to_thread.current_default_thread_limiter().total_tokens = usable_cores() + 1
-    yield
+def _refusal(request: Request, error: RequestError) -> Response:
+    request.scope["outcome"].code = error.code
+    return response_for(error.failure, error.status, error.headers)
 
 
-async def _as_one_line(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code)
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return JSONResponse({"error": printable(f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}")}, 422)
-    status = 404 if isinstance(error, UnknownPersonError) else 409 if isinstance(error, GalleryError) else 400
-    return JSONResponse({"error": printable(str(error))}, status)
+async def _no_such_endpoint(request: Request, error: HTTPException) -> Response:
+    message = "no endpoint has this method and path; /docs lists them"
+    response = _refusal(request, RequestError(message, Reason.NOT_FOUND, status=error.status_code))
+    response.headers.update(error.headers or {})
+    return response

@@ -1,25 +1,34 @@
 """The OpenAPI schema as a plain page. FastAPI's own pages load scripts from the internet."""
 
 from html import escape
-from typing import Any
+
+from faceverify.server.schema import Schema
 
 
-def reference_page(schema: dict[str, Any]) -> str:
-    def fields(body: dict[str, Any]) -> str:
-        shape: dict[str, Any] = next((content["schema"] for content in body.get("content", {}).values()), {})
-        named = shape.get("items", shape).get("$ref", "").rpartition("/")[2]
-        described = schema["components"]["schemas"].get(named, {})
+def reference_page(schema: Schema) -> str:
+    def listed(shape: Schema) -> str:
+        shape = shape.get("items", shape)
+        shape = schema["components"]["schemas"].get(shape.get("$ref", "").rpartition("/")[2], shape)
         items = (
-            f"<li><code>{name}</code>{'' if name in described.get('required', ()) else ' (optional)'} "
+            f"<li><code>{name}</code>{'' if name in shape.get('required', ()) else ' (optional)'} "
             f"{escape(field.get('description', ''))}</li>"
-            for name, field in described.get("properties", {}).items()
+            for name, field in shape.get("properties", {}).items()
         )
-        return f"<ul>{''.join(items) or '<li>nothing more</li>'}</ul>"
+        return f"<ul>{''.join(items) or '<li>no fields</li>'}</ul>"
+
+    def content(body: Schema) -> str:
+        return listed(body.get("content", {}).get("application/json", {}).get("schema", {}))
+
+    def takes(operation: Schema) -> str:
+        if "requestBody" in operation:
+            return f"Takes, as a form or as JSON:{content(operation['requestBody'])}"
+        given = {parameter["name"]: parameter for parameter in operation["parameters"]}
+        required = [name for name in given if given[name]["required"]]
+        return f"Takes, in the address:{listed({'properties': given, 'required': required})}"
 
     sections = (
         f"<h2>{method.upper()} {path}</h2><p>{escape(operation['description'])}</p>"
-        f"Takes, as a form:{fields(operation.get('requestBody', {}))}"
-        f"Gives:{fields(operation['responses'].get('200', {}))}"
+        f"{takes(operation)}Gives:{content(operation['responses'].get('200', {}))}"
         for path, methods in schema["paths"].items()
         for method, operation in methods.items()
     )

@@ -1,152 +1,184 @@
-"""The endpoints. Photos arrive as uploaded bytes and are called by their file names; no path or URL is opened."""
+"""The endpoints. Photos arrive as bytes and are called by their file or field names; no path or URL is opened."""
 
-import os
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal
-
-from fastapi import APIRouter, Depends, Form, Request, UploadFile
-
-from faceverify import verification
 from faceverify.errors import FaceVerifyError
-from faceverify.faces import pipeline
-from faceverify.faces.finder import Box, Face
-from faceverify.gallery.gallery import Gallery
-from faceverify.gallery.results import Enrolment, Identified, Match, Person
-from faceverify.media.photos import NamedBytes
-from faceverify.verification import Verdict
+from faceverify.faces import shortcuts
+from faceverify.faces.pipeline import Source
+from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
+from faceverify.reasons import Reason
+from faceverify.server import fields as takes
+from faceverify.server import monitoring
+from faceverify.server.access import Caller
+from faceverify.server.collection_folder import Collection, CollectionKey
+from faceverify.server.endpoints import Endpoints
+from faceverify.server.failures import RequestError, as_request_error, blaming
+from faceverify.server.replies import Detected, Embedded, Health, Jpeg, Page, PrometheusText, paged
+from faceverify.verification.verdicts import Verdict
+from faceverify.verification.verify import verify as verify_photos
 
-router = APIRouter()
+endpoint = ENDPOINTS = Endpoints()
 
-
-async def _gallery(request: Request) -> Gallery:
-    return request.app.state.gallery
-
-
-Opened = Annotated[Gallery, Depends(_gallery)]
-Name = Annotated[str, Form(description="An enrolled person's name")]
-MaybeName = Annotated[str | None, Form(description="An enrolled person's name")]
-Choice = Annotated[Literal["largest", "center"] | None, Form(description="Which face to use when there are several")]
-
-
-@dataclass(frozen=True)
-class Detected:
-    photo: str
-    faces: list[Face]
+# Photos
 
 
-@dataclass(frozen=True)
-class EmbeddedFace:
-    box: Box
-    embedding: list[float]
-    problem: str | None
+@endpoint("POST", "/verify", lambda fields: "read" if fields.b is None else "photos")
+def verify(caller: Caller, fields: takes.Verify) -> Verdict:
+    """Compare photo `a` with photo `b`, or with an enrolled person."""
+    if (fields.b is None) == (fields.person is None and fields.id is None):
+        raise RequestError("give either a photo b, or a person or id to compare with")
+    pipeline = caller.gallery.pipeline if fields.b is None else caller.pipeline
+    with blaming("far"):
+        pipeline.model.calibration.one_to_one(fields.far)
+    if fields.b is None:
+        if fields.face_b:
+            raise RequestError("there is no photo b to choose from", field="face_b")
+        return caller.gallery.verify(fields.a, fields.person, id=fields.id, far=fields.far, face=fields.face)
+    a: Source = fields.a
+    face = fields.face
+    if isinstance(face, list):  # A rule holds for both photos, but a box is a place in one.
+        a, face = pipeline.find_faces(a, face, hashed=False), None
+    return verify_photos(a, fields.b, far=fields.far, face=face, face_b=fields.face_b, pipeline=pipeline)
 
 
-@dataclass(frozen=True)
-class Embedded:
-    photo: str
-    model: str
-    faces: list[EmbeddedFace]
-
-
-def _photo(upload: UploadFile) -> NamedBytes:
-    return NamedBytes(upload.file.read(), upload.filename or "upload")
-
-
-@router.get("/health")
-async def health() -> dict[str, str]:
-    """Say that the server is up."""
-    return {"status": "ok"}
-
-
-@router.post("/verify")
-def verify(
-    gallery: Opened,
-    a: UploadFile,
-    b: UploadFile | None = None,
-    person: MaybeName = None,
-    far: Annotated[float | None, Form(description="The false-accept rate; 0.001 unless given")] = None,
-    face: Choice = None,
-) -> Verdict:
-    """Compare photo `a` with photo `b`, or with an enrolled `person`."""
-    if b is None and person is not None:
-        return gallery.verify(_photo(a), person, far=far, face=face)
-    if b is None or person is not None:
-        raise FaceVerifyError("give either a photo b or a person to compare with")
-    used = gallery.pipeline
-    return verification.verify(
-        _photo(a), _photo(b), far=far, face=face, model=used.model_folder, detector=used.detector_file
-    )
-
-
-@router.post("/detect")
-def detect(gallery: Opened, photo: UploadFile) -> Detected:
+@endpoint("POST", "/detect", "photos")
+def detect(caller: Caller, fields: takes.Detect) -> Detected:
     """Find the faces in a photo."""
-    named = _photo(photo)
-    return Detected(named.name, pipeline.detect(named, detector=gallery.pipeline.detector_file))
+    return Detected(fields.photo.name, shortcuts.detect(fields.photo, pipeline=caller.pipeline))
 
 
-@router.post("/embed")
-def embed(gallery: Opened, photo: UploadFile, face: Choice = None) -> Embedded:
+@endpoint("POST", "/embed", "photos")
+def embed(caller: Caller, fields: takes.Embed) -> Embedded:
     """Give a unit-length embedding of every face, or of the chosen one."""
-    named, used = _photo(photo), gallery.pipeline
-    seen = used.see(named, face or "all")
-    pairs = zip(seen.faces, seen.unit_embeddings.tolist(), strict=True)
-    return Embedded(
-        named.name, used.model.fingerprint, [EmbeddedFace(found.box, values, found.problem) for found, values in pairs]
+    return Embedded.of(caller.pipeline.analyse(fields.photo, fields.face or "all", hashed=False))
+
+
+@endpoint("POST", "/enroll", "write")
+def enroll(caller: Caller, fields: takes.Enroll) -> list[Enrolment]:
+    """Add photos of a person, or replace theirs. Each photo has its own result; check `enrolled`."""
+    options = dict(fields)
+    return caller.gallery.enroll(options.pop("person"), **options)
+
+
+@endpoint("POST", "/identify", "read")
+def identify(caller: Caller, fields: takes.Identify) -> Identified:
+    """Name every enrolled person in a photo, or only the chosen face."""
+    return caller.gallery.identify(fields.photo, top=fields.top, face=fields.face or "all")
+
+
+@endpoint("POST", "/search", "read")
+def search(caller: Caller, fields: takes.Search) -> Page[Match]:
+    """List the indexed photos of the face in `photo`, or of enrolled people; best first."""
+    query = {name: value for name, value in fields if name not in takes.Paged.model_fields}
+    return paged(fields, lambda offset, limit: caller.gallery.search(**query, limit=limit and offset + limit)[offset:])
+
+
+# People
+
+
+@endpoint("GET", "/people", "read")
+def people(caller: Caller, fields: takes.People) -> Page[Person]:
+    """List the people in the gallery, by name."""
+    return paged(fields, lambda offset, limit: caller.gallery.people(fields.containing, offset=offset, limit=limit))
+
+
+@endpoint("GET", "/people/show", "read")
+def person(caller: Caller, fields: takes.Who) -> Person:
+    """Give one person."""
+    return caller.gallery.person(fields.person, id=fields.id)
+
+
+@endpoint("GET", "/people/faces", "read")
+def faces(caller: Caller, fields: takes.Faces) -> Page[GalleryFace]:
+    """List a person's faces, oldest first."""
+    return paged(
+        fields, lambda offset, limit: caller.gallery.faces_of(fields.person, id=fields.id, offset=offset, limit=limit)
     )
 
 
-@router.post("/enroll")
-def enroll(
-    gallery: Opened,
-    person: Name,
-    photos: list[UploadFile],
-    face: Choice = None,
-    force: Annotated[bool, Form(description="Accept a face unlike the person's others, or like another's")] = False,
-) -> list[Enrolment]:
-    """Add photos of a person. Each has its own result; check `enrolled`."""
-    return gallery.enroll(person, map(_photo, photos), face=face, force=force)
+@endpoint("GET", "/faces/{face}/crop", "read")
+def crop(caller: Caller, fields: takes.Crop) -> Jpeg:
+    """Give a stored face, aligned, as a JPEG."""
+    if (jpeg := caller.gallery.crop(fields.face)) is None:
+        raise RequestError(f"no face {fields.face} in the gallery; list the faces again", Reason.UNKNOWN_FACE)
+    return Jpeg(jpeg)
 
 
-@router.post("/identify")
-def identify(gallery: Opened, photo: UploadFile) -> Identified:
-    """Name every enrolled person in a photo."""
-    return gallery.identify(_photo(photo))
+@endpoint("POST", "/people/remove", "write")
+def remove(caller: Caller, fields: takes.Remove) -> None:
+    """Take faces away from a person."""
+    caller.gallery.remove_faces(fields.faces, fields.person, id=fields.id)
 
 
-@router.post("/search")
-def search(
-    gallery: Opened,
-    photo: UploadFile | None = None,
-    person: MaybeName = None,
-    face: Choice = None,
-    limit: Annotated[int | None, Form(ge=1, le=100_000, description="List only the best so many")] = None,
-) -> list[Match]:
-    """List the indexed photos of the face in `photo`, or of an enrolled `person`; best first."""
-    matches = gallery.search(_photo(photo) if photo else None, person=person, face=face, limit=limit)
-    # A path that is not valid UTF-8 has no form in JSON.
-    return [replace(match, photo=os.fsencode(match.photo).decode(errors="backslashreplace")) for match in matches]
-
-
-@router.get("/people")
-def people(gallery: Opened) -> list[Person]:
-    """List everyone in the gallery."""
-    return gallery.people()
-
-
-@router.post("/people/rename", status_code=204)
-def rename(gallery: Opened, person: Name, new_name: Annotated[str, Form()]) -> None:
+@endpoint("POST", "/people/rename", "write")
+def rename(caller: Caller, fields: takes.Rename) -> None:
     """Change a person's name."""
-    gallery.rename(person, new_name)
+    caller.gallery.rename(fields.person, fields.new_name, id=fields.id)
 
 
-@router.post("/people/merge", status_code=204)
-def merge(gallery: Opened, person: Name, into: Name) -> None:
+@endpoint("POST", "/people/update", "write")
+def update(caller: Caller, fields: takes.Update) -> Person:
+    """Change a person's ID or metadata."""
+    return caller.gallery.update(fields.person, id=fields.id, new_id=fields.new_id, metadata=fields.metadata)
+
+
+@endpoint("POST", "/people/merge", "write")
+def merge(caller: Caller, fields: takes.Merge) -> None:
     """Give all of a person's faces to another."""
-    gallery.merge(person, into)
+    caller.gallery.merge(fields.person, fields.into, id=fields.id, into_id=fields.into_id, force=fields.force)
 
 
-@router.post("/people/forget", status_code=204)
-def forget(gallery: Opened, person: Name) -> None:
-    """Erase a person's name and faces, for good."""
-    gallery.forget(person)
+@endpoint("POST", "/people/forget", "write")
+def forget(caller: Caller, fields: takes.Forget) -> Forgetting | None:
+    """Erase a person's name and faces, for good. Only a dry run has a reply."""
+    if fields.dry_run:
+        return caller.gallery.forget(fields.person, id=fields.id, dry_run=True)
+    caller.gallery.forget(fields.person, id=fields.id)
+    return None
+
+
+# Collections
+
+
+@endpoint("GET", "/collections", "read", "operator")
+def collections(caller: Caller, fields: takes.Paged) -> Page[Collection]:
+    """List the collections."""
+    return paged(fields, lambda offset, limit: caller.collections.listing()[offset:][:limit])
+
+
+@endpoint("POST", "/collections", "write", "operator")
+def create_collection(caller: Caller, fields: takes.NamedCollection) -> CollectionKey:
+    """Make an empty collection, and give its key."""
+    return caller.collections.create(fields.collection)
+
+
+@endpoint("POST", "/collections/key", "write", "operator")
+def replace_key(caller: Caller, fields: takes.NamedCollection) -> CollectionKey:
+    """Give a collection a new key. The old one stops working at once."""
+    return caller.collections.replace_key(fields.collection)
+
+
+@endpoint("POST", "/collections/delete", "write", "operator")
+def delete_collection(caller: Caller, fields: takes.NamedCollection) -> None:
+    """Delete a collection's key and gallery, for good."""
+    caller.collections.delete(fields.collection)
+
+
+# Monitoring
+
+
+@endpoint("GET", "/health", "monitor", "anyone")
+def health(caller: Caller, fields: takes.Fields) -> Health:
+    """Check the models and the gallery: the server's own, or that of the collection whose key is given."""
+    try:
+        gallery = caller.gallery
+        gallery.close()  # An open connection would answer from its cache, whatever has become of the file.
+        gallery.ready()
+        gallery.info()
+    except FaceVerifyError as error:
+        raise as_request_error(error, 503) from error
+    return Health("ok")
+
+
+@endpoint("GET", "/metrics", "monitor", "operator")
+def metrics(caller: Caller, fields: takes.Fields) -> PrometheusText:
+    """Give the counts and durations of requests, over all worker processes, as Prometheus text."""
+    return PrometheusText(monitoring.metrics_text())

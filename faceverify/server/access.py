@@ -1,0 +1,58 @@
+"""From a request's bearer token to what it may use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from faceverify.faces.pipeline import Pipeline
+from faceverify.gallery.gallery import Gallery
+from faceverify.reasons import Reason
+from faceverify.server.collection_folder import Collections
+from faceverify.server.failures import RequestError
+from faceverify.server.service import Service
+from faceverify.system.network import is_secret
+
+Audience = Literal["anyone", "client", "operator"]
+"""The operator has the server's secret. A client has that, or a collection's key."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`collection` is None for the server's own gallery."""
+
+    _own: Gallery
+    _collections: Collections | None
+    collection: str | None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """For work on photos alone. It reads no gallery, so none can hold it up."""
+        return self._own.pipeline
+
+    @property
+    def gallery(self) -> Gallery:
+        return self.collections.gallery(self.collection) if self.collection else self._own
+
+    @property
+    def collections(self) -> Collections:
+        if self._collections is None:
+            raise RequestError("this server has no collections; start it with --collections", Reason.NOT_FOUND)
+        return self._collections
+
+
+class Access:
+    def __init__(self, service: Service) -> None:
+        self._secret = service.secret
+        self.gallery = Gallery(service.gallery, pipeline=service.pipeline, missing_ok=True)
+        self._collections = Collections(service.collections, service.pipeline) if service.collections else None
+
+    def caller(self, authorization: str, audience: Audience) -> Caller:
+        scheme, _, token = authorization.partition(" ")
+        token = token.strip() if scheme.lower() == "bearer" else ""
+        if self._secret is None or is_secret(token, self._secret) or (audience == "anyone" and not token):
+            return Caller(self.gallery, self._collections, None)
+        if not (collection := self._collections and self._collections.opened_by(token)):
+            message = "send the server's secret or a collection's key as `Authorization: Bearer TOKEN`"
+            raise RequestError(message, Reason.UNAUTHORIZED)
+        if audience == "operator":
+            raise RequestError("this needs the server's secret, and not a collection's key", Reason.FORBIDDEN)
+        return Caller(self.gallery, self._collections, collection)

@@ -1,0 +1,233 @@
+"""What each endpoint takes. One model serves a form, a JSON body and a query string."""
+
+import base64
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
+from pydantic_core import PydanticCustomError, ValidationError, from_json
+
+from faceverify import limits
+from faceverify.gallery.library.search import moment
+from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.people.identify import MOST_CANDIDATES
+from faceverify.media.sources import NamedBytes
+from faceverify.reasons import Reason
+from faceverify.server.collection_folder import NAME
+from faceverify.server.failures import RequestError, UploadName, blaming
+
+JSON_BODY = "json"  # the validation context of a JSON body; elsewhere every value is text or a file
+
+# Marks on a field, for forms and query strings.
+REPEATABLE = "may be given several times"
+MAY_BE_EMPTY = "an empty value means something, where otherwise it counts as none"
+AS_TEXT = "a structure, which a form gives as text"
+
+BASE64 = {"type": "string", "format": "byte", "contentEncoding": "base64"}
+_LARGEST_NUMBER = 2**53 - 1  # that every JSON parser keeps exact
+
+
+def _photo(value: object, info: ValidationInfo) -> NamedBytes:
+    if info.context == JSON_BODY:
+        try:
+            text = "".join(re.sub("^data:[^,]*,", "", value).split())  # type: ignore[call-overload]
+            value = NamedBytes(base64.b64decode(text, validate=True))
+        except (TypeError, ValueError):
+            raise PydanticCustomError("base64", "expected a file's content in Base64") from None
+    if not isinstance(value, NamedBytes):
+        raise PydanticCustomError("file", "expected an uploaded file; no path or URL is opened")
+    value.name = name = UploadName(value.name or info.field_name)
+    name.field = str(info.field_name)
+    return value
+
+
+def _few_enough(photos: object, validate: ValidatorFunctionWrapHandler) -> object:
+    if isinstance(photos, list) and len(photos) > limits.UPLOAD_FILES:
+        raise RequestError(f"more than the limit of {limits.UPLOAD_FILES} files", Reason.TOO_LARGE, "photos")
+    return validate(photos)
+
+
+def _choice(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    if info.context != JSON_BODY and isinstance(value, str) and "," in value:
+        value = value.strip("[] ").split(",")
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticCustomError("face", "expected largest, center or a box of x1, y1, x2, y2") from None
+
+
+def _metadata(value: Any, info: ValidationInfo) -> Any:
+    if info.context != JSON_BODY:
+        try:
+            value = from_json(value, allow_inf_nan=False)
+        except ValueError:
+            raise PydanticCustomError("json", 'expected JSON such as {"team": "red"}') from None
+    with blaming(info.field_name):
+        return clean_metadata(value)
+
+
+def _checked_by(check: Callable[[str], object]) -> AfterValidator:
+    """The library's own rule, applied here so that a refusal names the field."""
+
+    def validate(text: str, info: ValidationInfo) -> str:
+        with blaming(info.field_name):
+            check(text)
+        return text
+
+    return AfterValidator(validate)
+
+
+File = Annotated[NamedBytes, PlainValidator(_photo), WithJsonSchema(BASE64)]
+Photo = Annotated[File, Field(description="A photo or a video")]
+Name = Annotated[str, _checked_by(clean_name)]
+ExactId = Annotated[str, _checked_by(clean_id)]
+Date = Annotated[str, _checked_by(moment)]
+Number = Annotated[int, Field(ge=1, le=_LARGEST_NUMBER)]
+Box = Annotated[list[Annotated[float, Field(ge=-1e9, le=1e9)]], Field(min_length=4, max_length=4)]
+Choice = Annotated[
+    Literal["largest", "center"] | Box | None,
+    WrapValidator(_choice),
+    AS_TEXT,
+    Field(description="Which face to use: largest, center, or its box as x1,y1,x2,y2"),
+]
+Metadata = Annotated[
+    Any, AfterValidator(_metadata), AS_TEXT, Field(description="Any JSON to keep with the person, in place of theirs")
+]
+
+
+class Fields(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Paged(Fields):
+    limit: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """List at most so many; all of them unless given"""
+    offset: Annotated[int, Field(ge=0, le=_LARGEST_NUMBER)] = 0
+    """Skip so many"""
+
+
+class Who(Fields):
+    person: Name | None = None
+    """The person's name"""
+    id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
+    """The person's exact ID, in place of their name or with it"""
+
+
+class Verify(Who):
+    a: Photo
+    b: File | None = None
+    """A second photo, in place of an enrolled person"""
+    far: float | None = None
+    """The false-accept rate; 0.001 unless given"""
+    face: Choice = None
+    face_b: Choice = None
+
+
+class Detect(Fields):
+    photo: Photo
+
+
+class Embed(Detect):
+    face: Choice = None
+
+
+class Identify(Embed):
+    top: Annotated[int, Field(ge=0, le=MOST_CANDIDATES)] = 0
+    """Give each face so many ranked candidates, passing or not"""
+
+
+class Enroll(Who):
+    photos: Annotated[
+        list[File],
+        Field(min_length=1, json_schema_extra={"maxItems": limits.UPLOAD_FILES}),
+        WrapValidator(_few_enough),
+        REPEATABLE,
+    ]
+    """Photos or short clips of the person"""
+    metadata: Metadata = None
+    face: Choice = None
+    allow_unlike: bool = False
+    """Accept a face unlike the person's others"""
+    allow_duplicate: bool = False
+    """Accept a face that matches someone else"""
+    force: bool = False
+    """Both of those"""
+    replace: bool = False
+    """If any photo is accepted, remove the person's other enrolled faces"""
+
+
+class Search(Paged):
+    photo: File | None = None
+    """A photo of whom to look for"""
+    person: Annotated[Name | list[Name] | None, REPEATABLE] = None
+    """One or several names"""
+    id: Annotated[ExactId | list[ExactId] | None, REPEATABLE, MAY_BE_EMPTY] = None
+    """One or several exact IDs"""
+    any: bool = False
+    """A photo need show only one of the people"""
+    after: Date | None = None
+    """Taken from the start of this year, month or day: 2019, 2019-07 or 2019-07-04"""
+    before: Date | None = None
+    """Taken before the start of this year, month or day"""
+    maybe: bool = False
+    """Add near matches, after the others"""
+    face: Choice = None
+
+
+class People(Paged):
+    containing: str = ""
+    """Part of a name, or a whole ID"""
+
+
+class Faces(Who, Paged):
+    pass
+
+
+class Crop(Fields):
+    face: Number
+    """A face's number"""
+
+
+class Remove(Who):
+    faces: Annotated[list[Number], Field(min_length=1), REPEATABLE]
+    """The faces' numbers. If a person is given, they must all be theirs"""
+
+
+class Rename(Who):
+    new_name: Name
+
+
+class Update(Who):
+    new_id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
+    """An empty one takes their ID away"""
+    metadata: Metadata = None
+
+
+class Merge(Who):
+    into: Name | None = None
+    """The name of the person who remains"""
+    into_id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
+    """Their exact ID"""
+    force: bool = False
+    """Merge two who do not look alike"""
+
+
+class Forget(Who):
+    dry_run: bool = False
+    """Erase nothing, and give what would go"""
+
+
+class NamedCollection(Fields):
+    collection: Annotated[str, Field(pattern=f"^{NAME}$")]
+    """Up to 63 lower-case letters, digits, hyphens and underscores"""

@@ -1,0 +1,97 @@
+"""Running the application, in this process or in several, until a signal stops it."""
+
+import functools
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import warnings
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from faceverify.errors import FaceVerifyError
+from faceverify.server.app import create_app
+from faceverify.server.monitoring import LOG, METRICS_FOLDER
+from faceverify.server.service import Service
+from faceverify.system.network import listen, url_of
+
+_SECONDS_TO_FINISH = 25  # Kubernetes kills a container 30 seconds after asking it to stop.
+
+
+def serve(service: Service, host: str, port: int) -> None:
+    """At SIGTERM or Ctrl-C, answers the requests that have arrived and then returns."""
+    config = uvicorn.Config(
+        functools.partial(_worker_app, service),
+        factory=True,
+        workers=service.processes,
+        log_level="error",
+        access_log=False,  # It would show query strings, and so names.
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        timeout_worker_healthcheck=60,  # A worker that is starting on a busy machine is not hung.
+    )
+    with listen(host, port) as listener:
+        # asyncio sets this only on sockets of its own making. Without it, each reply's body waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        url = url_of(host, port)
+        print(f"The API is at {url}, and its reference at {url}/docs. Ctrl-C stops it.", file=sys.stderr)
+        if service.processes == 1:
+            _run_here(config, listener)
+        else:
+            _supervise(config, listener)
+
+
+def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
+    server = uvicorn.Server(config)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)  # Once stopped, uvicorn raises the signal again for this handler.
+    server.run([listener])
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+    with tempfile.TemporaryDirectory(prefix="faceverify-metrics-") as folder:
+        os.environ[METRICS_FOLDER] = folder
+        supervisor = _Supervisor(config, [listener])
+        supervisor.run()
+    if any(process.exitcode == uvicorn.config.STARTUP_FAILURE for process in supervisor.processes):
+        raise FaceVerifyError("a worker process could not start; the line above says why")
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        """While this process listens, new clients would wait for workers that no longer accept them."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
+def _worker_app(service: Service) -> FastAPI:
+    LOG.addHandler(logging.StreamHandler())
+    LOG.setLevel(logging.INFO)
+    LOG.propagate = False
+    # These libraries' remarks on bad input quote it.
+    warnings.simplefilter("ignore")
+    for name in ("PIL", "python_multipart"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    if (parent := multiprocessing.parent_process()) is None:
+        return create_app(service)
+    threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
+    try:
+        return create_app(service)
+    except FaceVerifyError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(uvicorn.config.STARTUP_FAILURE)  # Any other status would have it started again without end.
+
+
+def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """The workers of a killed server would otherwise keep its port."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)

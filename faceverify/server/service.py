@@ -1,0 +1,40 @@
+"""A server's settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faceverify import limits
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.pipeline import Pipeline, shared_pipeline
+from faceverify.system.network import SECRET_VARIABLE, clean_origin
+
+
+@dataclass
+class Service:
+    """What each worker process builds its application from; `faceverify serve --help` describes the fields.
+
+    Without a `secret`, only requests addressed to a loopback name are answered.
+    """
+
+    gallery: Path
+    pipeline: Pipeline = field(default_factory=shared_pipeline)
+    secret: str | None = field(default=None, repr=False)
+    collections: Path | None = None
+    origins: Sequence[str] = ()
+    processes: int = 1
+    queue: int = limits.WAITING_REQUESTS
+
+    def __post_init__(self) -> None:
+        self.origins = [clean_origin(origin) for origin in self.origins]
+        if self.collections and not self.secret:
+            raise FaceVerifyError(f"--collections needs a secret with which to manage them; set {SECRET_VARIABLE}")
+        if self.collections and self.gallery.resolve().parent == self.collections.resolve():
+            raise FaceVerifyError(f"{self.gallery}: would count as a collection; give --collections its own folder")
+        if self.collections:
+            self.collections.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @property
+    def threads(self) -> int:
+        """More photos at once than cores would only multiply the memory. The extra one covers waits for the disk."""
+        return -(-self.pipeline.workers // self.processes) + 1

@@ -1,0 +1,69 @@
+import pytest
+
+import faceverify
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "collections"
+
+
+@pytest.fixture
+def api(start, secret, folder):
+    return start(secret=secret, collections=folder)
+
+
+def key_from(api, path, name):
+    return {"Authorization": f"Bearer {api.post(path, json={'collection': name}).json()['key']}"}
+
+
+def test_nothing_of_one_collection_appears_in_another(api, uploads, folder, ada):
+    red, blue = (key_from(api, "/collections", name) for name in ("red", "blue"))
+    (result,) = api.post("/enroll", data={"person": "Ada", "id": "1"}, files=uploads(photos=ada[0]), headers=red).json()
+    for other in (blue, {}):
+        assert api.get("/people", headers=other).json() == []
+        assert api.get(f"/faces/{result['face']}/crop", headers=other).status_code == 404
+        assert api.post("/people/forget", json={"id": "1"}, headers=other).status_code == 404
+        (face,) = api.post("/identify", data={"top": 5}, files=uploads(photo=ada[1]), headers=other).json()["faces"]
+        assert (face["person"], face["candidates"]) == (None, [])
+    assert api.post("/enroll", data={"id": "2"}, files=uploads(photos=ada[1]), headers=blue).json()[0]["enrolled"]
+    assert [person["id"] for person in api.get("/people", headers=red).json()] == ["1"]
+    assert sorted(file.name for file in folder.iterdir()) == ["blue.db", "blue.key", "red.db", "red.key"]
+
+    (folder / "red.db").write_bytes(b"damaged" * 999)
+    assert [api.get("/health", headers=key).status_code for key in (red, blue, {})] == [503, 200, 200]
+    assert api.post("/verify", files=uploads(a=ada[0], b=ada[1]), headers=red).json()["decision"] == "same"
+
+
+def test_a_key_opens_its_own_collection_and_manages_none(api, folder):
+    red, _ = (key_from(api, "/collections", name) for name in ("red", "blue"))
+    random_part = red["Authorization"].partition(".")[2]
+    assert random_part not in (folder / "red.key").read_text()
+    for token in (f"blue.{random_part}", f"green.{random_part}", f"../collections/red.{random_part}", "red.", "red"):
+        assert api.get("/people", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    assert [api.get(path, headers=red).status_code for path in ("/collections", "/metrics")] == [403] * 2
+    for path in ("/collections", "/collections/key", "/collections/delete"):
+        assert api.post(path, json={"collection": "blue"}, headers=red).status_code == 403
+        for name in ("../red", "Red", "red\n", "red.db"):
+            assert api.post(path, json={"collection": name}).json()["field"] == "collection"
+
+
+def test_a_replaced_key_and_a_deleted_collection_end_in_every_process(api, start, secret, uploads, folder, ada):
+    second, old = start(secret=secret, collections=folder), key_from(api, "/collections", "red")
+    second.post("/enroll", data={"id": "1"}, files=uploads(photos=ada[0]), headers=old)
+    assert api.post("/collections", json={"collection": "red"}).status_code == 409
+    new = key_from(api, "/collections/key", "red")
+    assert second.get("/people", headers=old).status_code == 401 and len(second.get("/people", headers=new).json()) == 1
+    assert api.post("/collections/delete", json={"collection": "red"}).status_code == 204
+    assert second.get("/people", headers=new).status_code == 401 and not any(folder.iterdir())
+    assert api.post("/collections/delete", json={"collection": "red"}).json()["code"] == "unknown_collection"
+    reborn = key_from(api, "/collections", "red")
+    assert second.post("/identify", files=uploads(photo=ada[1]), headers=reborn).json()["faces"][0]["id"] is None
+
+
+def test_a_gallery_put_in_the_folder_is_served_only_once_it_is_given_a_key(api, folder, ada):
+    with faceverify.Gallery(folder / "staff.db") as staff:
+        staff.enroll("Ada", ada[0])
+    assert api.get("/collections").json() == [{"collection": "staff"}]
+    assert api.post("/collections", json={"collection": "staff"}).status_code == 409
+    assert api.get("/people", headers=key_from(api, "/collections/key", "staff")).json()[0]["person"] == "Ada"
