@@ -9,13 +9,10 @@ import click
 from faceverify.cli import options
 from faceverify.cli.options import Settings
 
-_PORT = click.IntRange(1, 65535)
-_host = click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
-
 
 @click.command(cls=options.Command)
-@_host
-@click.option("--port", type=_PORT, default=8501, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, set FACEVERIFY_SECRET.")
+@click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
 @click.option("--folder", "folders", type=options.FOLDER, multiple=True, help="Visitors may index only these folders.")
 @options.common
 def ui(settings: Settings, host: str, port: int, folders: tuple[Path, ...]) -> None:

@@ -5,16 +5,17 @@ from functools import partial
 import streamlit as st
 
 from faceverify.system.network import is_secret
-from faceverify_ui import markup
-from faceverify_ui.site import Site, explain
+from faceverify_ui import actions, markup, state
+from faceverify_ui.site import Site
 from faceverify_ui.views import enrol, gallery, identify, model, people, verify
+from faceverify_ui.wording import explain
 
 _PAGES = {"Enrol": enrol, "Verify": verify, "Identify": identify, "Gallery": gallery, "People": people, "Model": model}
 
 
 def show_app(site: Site) -> None:
-    st.set_page_config(page_title="faceverify")
-    markup.add_styles()
+    st.set_page_config(page_title="faceverify", layout="wide")
+    markup.add_style_and_guard()
     pages = [
         st.Page(partial(view.show, site), title=title, url_path=title.lower(), default=view is enrol)
         for title, view in _PAGES.items()
@@ -23,15 +24,14 @@ def show_app(site: Site) -> None:
     if site.secret is not None and not st.session_state.get("admitted"):
         _ask_for_secret(site.secret)
         return
+    state.arrive(page.title)
     st.title(page.title, anchor=False)
-    # Always there, so that a message coming and going does not shift and reset the controls below it.
     with st.container():
-        if message := st.session_state.pop("message", None):
-            markup.notice(message, "good")
-    try:
-        page.run()
-    except Exception as error:
-        markup.notice(explain(error), "bad")
+        try:
+            page.run()
+        except Exception as error:
+            markup.notice(explain(error), "bad")
+    actions.show_message(site)
 
 
 def _ask_for_secret(secret: str) -> None:

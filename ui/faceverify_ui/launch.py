@@ -8,8 +8,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from faceverify import limits
-from faceverify.gallery.gallery import Gallery
+from faceverify import Gallery, limits
 from faceverify.system.network import SameSiteOnly, check_address, is_loopback, secret_for
 from faceverify_ui.app import show_app
 from faceverify_ui.site import Site
@@ -40,7 +39,8 @@ def launch(gallery: Gallery, host: str, port: int, folders: Sequence[Path]) -> N
     secret, url = secret_for(host), check_address(host, port)
     any_folder = is_loopback(host) and secret is None and not folders
     site = Site(gallery, secret, None if any_folder else [folder.resolve() for folder in folders])
-    gallery.pipeline.load()
+    gallery.ready()
     print(f"Open {url} in your browser. Ctrl-C stops the server.", file=sys.stderr)
-    app = st.App(partial(show_app, site), middleware=[Middleware(SameSiteOnly, has_secret=secret is not None)])
+    guard = Middleware(SameSiteOnly, has_secret=secret is not None)
+    app = st.App(partial(show_app, site), routes=[site.downloads.route], middleware=[guard])
     app.run(config=_SETTINGS | {"server.address": host, "server.port": port})

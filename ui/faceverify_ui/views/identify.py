@@ -1,29 +1,68 @@
-"""Name the people in a photo."""
+"""Name the people in a photo or a video."""
+
+from collections import Counter
 
 import streamlit as st
 
-from faceverify.faces.choice import NO_FACE
+from faceverify import Face
+from faceverify.gallery.results import Identity
+from faceverify.media.photos import as_jpeg
 from faceverify.system.text import counted
-from faceverify_ui import markup, widgets
+from faceverify_ui import controls, markup, wording
+from faceverify_ui.controls import Who
 from faceverify_ui.site import Site
+from faceverify_ui.uploads import one_photo
+
+_CARDS_A_PAGE = 60
 
 
 def show(site: Site) -> None:
-    if not site.gallery.people():
-        st.info("Nobody is enrolled yet. Add someone on the Enrol page, then come back to name them in photos.")
+    if not site.gallery.people(limit=1):
+        st.info(controls.NOBODY)
         return
-    if not (upload := widgets.photo_input("Photo")):
-        st.caption("Add a photo, and everyone in it who is enrolled gets their name.")
+    answer = st.container()
+    if not (upload := one_photo(site, "Photo or video")):
+        answer.caption("Add a photo or a short video, and everyone in it who is enrolled gets their name.")
         return
-    photo = widgets.as_photo(upload)
-    faces = sorted(site.gallery.identify(photo).faces, key=lambda face: face.box)
-    labels = [(face.box, face.person or ("unclear" if face.reason else "unknown")) for face in faces]
-    markup.photo_with_boxes(markup.Preview.of(photo), labels)
-    if names := [face.person for face in faces if face.person]:
-        markup.notice(f"{counted(len(faces), 'face')}. From the left: {', '.join(names)}", "good")
-    elif faces:
-        markup.notice(
-            f"{counted(len(faces), 'face')}, and nobody who is enrolled. Add them on the Enrol page.", "unsure"
+    if not (found := upload.found) or not found.faces:
+        upload.show("medium")
+        return
+    identities = site.gallery.identify(found).faces
+    with answer:
+        markup.notice(_summary(identities, found.faces), "good" if any(one.person for one in identities) else "unsure")
+    photo, cards = st.columns(2, gap="medium") if upload.picture else (st.container(), st.container())
+    with photo:
+        upload.show("medium", mark_chosen=False)
+    with cards:
+        rows = controls.paged(range(len(identities)), _CARDS_A_PAGE)
+        markup.faces(
+            markup.card(as_jpeg(found.crops_rgb[row]), *_captions(row, identities[row], found.faces[row]))
+            for row in rows
         )
-    else:
-        markup.notice(markup.sentence(NO_FACE), "unsure")
+
+
+def _summary(identities: tuple[Identity, ...], faces: list[Face]) -> str:
+    parts = []
+    if names := dict.fromkeys(str(Who.of(one)) for one in identities if one.person):
+        parts.append(f"Recognised: {', '.join(names)}.")
+    unnamed = Counter(
+        face.code or face.hindrance for one, face in zip(identities, faces, strict=True) if not one.person
+    )
+    for code, count in unnamed.items():
+        if code is None:
+            parts.append(f"{counted(count, 'face')} matched nobody who is enrolled.")
+        elif len(faces) == 1:
+            parts.append(wording.advice(code))
+        else:
+            parts.append(f"{wording.briefly(code)} to name: {counted(count, 'face')}.")
+    return " ".join(parts)
+
+
+def _captions(row: int, identity: Identity, face: Face) -> list[str]:
+    name = str(Who.of(identity)) or wording.briefly(face.code or face.hindrance) or "No match"
+    captions = [f"{row + 1}. {name}"]
+    if identity.start is not None and identity.end is not None:
+        captions.append(f"{wording.clock(identity.start)} to {wording.clock(identity.end)}")
+    if identity.similarity is not None and not face.code:
+        captions += [f"Similarity {identity.similarity:.2f}", f"Needs {identity.threshold:.2f}"]
+    return captions

@@ -1,67 +1,127 @@
 """Verify two photos, or a photo against an enrolled person."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
+from faceverify import Verdict, verify
 from faceverify.evaluation.charts import score_chart
+from faceverify.gallery.results import Person
+from faceverify.media.photos import as_jpeg
 from faceverify.models.calibration import DEFAULT_FAR, Calibration
-from faceverify.system.text import one_in
-from faceverify.verification import Subject, Verdict, judge
-from faceverify_ui import markup, widgets
+from faceverify.system.text import counted, one_in
+from faceverify_ui import controls, markup, state, wording
+from faceverify_ui.controls import Who
 from faceverify_ui.site import Site
-from faceverify_ui.widgets import Picked
+from faceverify_ui.uploads import Upload, one_photo, pick_face
 
 _STRICTNESS = (1e-2, 1e-3, 1e-4, 1e-5)
+_ANSWERS: dict[str, tuple[str, markup.Tone]] = {
+    "same": ("Same person", "good"),
+    "different": ("Different people", "bad"),
+    "undecided": ("Cannot tell", "unsure"),
+}
 
 
 def show(site: Site) -> None:
-    two_photos = (
-        st.radio("Compare a photo with", ["Another photo", "An enrolled person"], horizontal=True) == "Another photo"
-    )
-    left, right = st.columns(2)
+    answer, pipeline = st.container(), site.gallery.pipeline
+    calibration = pipeline.model.calibration
+    rates = [rate for rate in _STRICTNESS if rate >= min(calibration.rates[-1], DEFAULT_FAR)]
+    left, right = st.columns(2, gap="medium")
+    with left:
+        against = state.choice(
+            "Compare a photo with", "with", {"photo": "Another photo", "person": "An enrolled person"}
+        )
+    with right:
+        rate = _strictness(rates)
+    left, right = st.columns(2, gap="medium")
     with left:
         first = _side(site, "Photo")
     with right:
-        second, person = (_side(site, "Other photo"), None) if two_photos else (None, widgets.person_input(site))
-    calibration = site.gallery.pipeline.model.calibration
-    rates = [rate for rate in _STRICTNESS if rate >= min(calibration.rates[-1], DEFAULT_FAR)]
-    label = "Strictness: how often a stranger may pass"
-    rate = st.radio(label, rates, rates.index(DEFAULT_FAR), one_in, horizontal=True)
-    far = None if rate == DEFAULT_FAR else rate
-    if first and second:
-        verdict = judge(_subject(first), _subject(second), calibration.one_to_one(far))
-        _show_verdict(verdict, calibration, first.jpeg, second.jpeg)
-    elif first and person:
-        verdict = site.gallery.verify(first.photo, person, far=far, face=first.face)
-        _show_verdict(verdict, calibration, first.jpeg, site.gallery.crop(site.gallery.faces_of(person)[0].face))
-    else:
-        st.caption("The answer appears here once both sides have a clear face.")
+        second = _side(site, "Other photo") if against == "photo" else None
+        people = controls.people_input(site, "Person") if against == "person" else []
+    with answer:
+        if not (first and (a := first.face)) or not (people or (second and second.face)):
+            markup.notice("The answer appears here once both sides have a face.")
+        elif second and (b := second.face):
+            cards = [_card(first), _card(second)]
+            _answer(lambda far: verify(a, b, far=far, pipeline=pipeline), rate, rates, cards, calibration)
+        else:
+            who, cards = Who.of(people[0]), [_card(first), _person_card(site, people[0])]
+            _answer(lambda far: site.gallery.verify(a, who.name, id=who.id, far=far), rate, rates, cards, calibration)
 
 
-def _side(site: Site, label: str) -> Picked | None:
-    upload = widgets.photo_input(label)
-    return widgets.pick_face(site, upload) if upload else None
+def _strictness(rates: list[float]) -> float:
+    rate = next((rate for rate in rates if f"{rate:g}" == state.get("far")), DEFAULT_FAR)
+    mirrored = state.mirror("url far", rate, lambda new: state.go(far=None if new == DEFAULT_FAR else f"{new:g}"))
+    st.radio("Strictness: how often a stranger may pass", rates, format_func=one_in, horizontal=True, **mirrored)
+    return rate
 
 
-def _subject(picked: Picked) -> Subject:
-    return Subject(picked.photo.name, picked.seen.unit_embeddings[picked.face])
+def _side(site: Site, label: str) -> Upload | None:
+    if upload := one_photo(site, label):
+        pick_face(upload)
+    return upload
 
 
-def _show_verdict(verdict: Verdict, calibration: Calibration, first_jpeg: bytes, second_jpeg: bytes | None) -> None:
-    if verdict.decision == "undecided" or verdict.similarity is None:
-        markup.notice(verdict.reason or "", "unsure", "Cannot tell")
-        return
-    if verdict:
-        rate = f"{'an estimated' if verdict.estimated else 'about'} {one_in(verdict.far)}"
-        markup.notice(f"At this strictness, {rate} pairs of different people would pass as one.", "good", "Same person")
-    else:
-        missed = f"about {1 - calibration.true_accepts_at(verdict.threshold):.0%} of true pairs are missed"
-        markup.notice(
-            f"At this strictness, {missed}. If you expected a match, try a clearer photo.", "bad", "Different people"
+def _card(upload: Upload) -> str:
+    assert upload.found and upload.chosen is not None
+    count = len(upload.found.faces)
+    which = f"Face {upload.chosen + 1} of {count}" if count > 1 else ""
+    return markup.card(as_jpeg(upload.found.crops_rgb[upload.chosen]), upload.name, which)
+
+
+def _person_card(site: Site, person: Person) -> str:
+    return markup.card(site.gallery.crop(person.face or 0), str(Who.of(person)), counted(person.photos, "photo"))
+
+
+def _answer(
+    judge: Callable[[float | None], Verdict],
+    rate: float,
+    rates: list[float],
+    cards: list[str],
+    calibration: Calibration,
+) -> None:
+    verdicts = {other: judge(None if other == DEFAULT_FAR else other) for other in rates}
+    verdict = verdicts[rate]
+    heading, tone = _ANSWERS[verdict.decision]
+    words, faces = st.columns([3, 1], vertical_alignment="center")
+    with words:
+        markup.notice(_explanation(verdict, verdicts), tone, heading)
+    with faces, st.container(horizontal=True, gap="xsmall"):
+        for card in cards:
+            markup.face(card)
+    if verdict.similarity is not None:
+        with st.expander("This pair at each strictness"):
+            table, chart = st.columns(2, vertical_alignment="center")
+            with table:
+                rows = [
+                    (one_in(far), f"{one.threshold:.3f}", _ANSWERS[one.decision][0]) for far, one in verdicts.items()
+                ]
+                markup.table(("Strangers who pass", "Similarity needed", "Answer"), rows)
+            with chart:
+                # The histograms are of scores, which are similarities scaled for each pair.
+                needed = calibration.at(rate).score
+                marks = {"needed": needed, "this pair": verdict.similarity * needed / verdict.threshold}
+                markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
+
+
+def _explanation(verdict: Verdict, verdicts: dict[float, Verdict]) -> str:
+    parts = [wording.advice(verdict.code)] if verdict.code else []
+    if verdict.similarity is not None:
+        parts.append(
+            f"These faces have a similarity of {verdict.similarity:.3f}; a match needs {verdict.threshold:.3f}."
         )
-    faces, chart = st.columns([2, 3], vertical_alignment="center")
-    with faces, st.container(horizontal=True):
-        markup.face_card(first_jpeg, verdict.a)
-        markup.face_card(second_jpeg, verdict.b)
-    with chart:
-        marks = {"needed": verdict.threshold, f"this pair: {verdict.similarity:.2f}": verdict.similarity}
-        markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
+    if verdict.decision == "different":
+        parts.append(f"Under {verdict.different_below:.3f}, they count as different people.")
+    passing = [far for far, other in verdicts.items() if other]
+    if verdict:
+        often = f"{'an estimated' if verdict.estimated else 'about'} {one_in(verdict.far)}"
+        parts.append(f"At this strictness, {often} pairs of strangers would pass.")
+    if len(passing) == len(verdicts):
+        parts.append("This pair passes at every strictness.")
+    elif passing:
+        parts.append(f"The strictest setting at which this pair passes is {one_in(min(passing))}.")
+    else:
+        parts.append("This pair passes at no strictness.")
+    return " ".join(parts)

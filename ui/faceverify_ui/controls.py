@@ -1,0 +1,128 @@
+"""Controls that several pages share: choosing people and folders, and laying out long lists."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+import streamlit as st
+
+from faceverify import UnknownPersonError
+from faceverify.gallery.results import Person
+from faceverify.system.text import printable
+from faceverify_ui import state
+from faceverify_ui.site import Site
+
+Item = TypeVar("Item")
+
+PAGE = 24
+NOBODY = "Nobody is enrolled yet. Add someone on the Enrol page."
+_MOST_LISTED = 500
+
+
+class _Named(Protocol):
+    @property
+    def person(self) -> str | None: ...
+    @property
+    def id(self) -> str | None: ...
+
+
+class Who(NamedTuple):
+    """Exactly one person, even among namesakes. `id` is empty for someone who has none."""
+
+    name: str
+    id: str
+
+    @classmethod
+    def of(cls, result: _Named) -> Self:
+        return cls(result.person or "", result.id or "")
+
+    def __str__(self) -> str:
+        return printable(f"{self.name} (ID {self.id})" if self.id else self.name)
+
+
+def look_up(site: Site, who: Who) -> Person | None:
+    try:
+        return site.gallery.person(None if who.id else who.name, id=who.id)
+    except UnknownPersonError:
+        return None
+
+
+def people_in_url(site: Site) -> list[Person]:
+    """Those who are still in the gallery."""
+    named = [Who(name, "") for name in st.query_params.get_all("person") if name.strip()]
+    with_ids = [Who("", exact_id) for exact_id in st.query_params.get_all("id") if exact_id]
+    return [person for who in dict.fromkeys(named + with_ids) if (person := look_up(site, who))]
+
+
+def go_to_people(people: Iterable[Who | None], **more: str | None) -> None:
+    chosen = [who for who in people if who]
+    state.go(person=[who.name for who in chosen if not who.id], id=[who.id for who in chosen if who.id], **more)
+
+
+def listed_people(site: Site, key: str, including: Sequence[Who] = ()) -> list[Who]:
+    """The options for a list of people. Where there are too many to send, a box above the list narrows them."""
+    people = site.gallery.people(limit=_MOST_LISTED + 1)
+    if len(people) > _MOST_LISTED:
+        label = f"The list below holds only {_MOST_LISTED} people. Narrow it"
+        if part := st.text_input(label, key=f"narrow {key}", placeholder="Part of a name, or an ID", live=True):
+            people = site.gallery.people(part, limit=_MOST_LISTED)
+    return list(dict.fromkeys([*map(Who.of, people), *including]))
+
+
+def people_input(site: Site, label: str, several: bool = False) -> list[Person]:
+    """The choice lives in the URL."""
+    people = people_in_url(site)[: None if several else 1]
+    chosen, hint = [Who.of(person) for person in people], "Type or choose a name"
+    if not (options := listed_people(site, label, chosen)):
+        st.info(NOBODY)
+    elif several:
+        mirrored = state.mirror("people", chosen, lambda new: go_to_people(new, page=None))
+        st.multiselect(label, options, placeholder=hint, **mirrored)
+    else:
+        mirrored = state.mirror("person", next(iter(chosen), None), lambda new: go_to_people([new]))
+        st.selectbox(label, options, None, placeholder=hint, **mirrored)
+    return people
+
+
+def folder_form(site: Site, label: str, verb: str, disabled: bool) -> Path | None:
+    """A folder on the server's machine, once it is submitted; on a shared server, only one named at launch."""
+    if site.folders == []:
+        st.info("This server offers no folders. To offer one, start it with `--folder DIR`.")
+        return None
+    with st.form(verb, border=False):
+        if site.folders is None:
+            typed = st.text_input(label, key=f"path {verb}", placeholder="~/Pictures", persist_state="session")
+            typed = typed.strip().strip('"')
+            folder = Path(os.path.expanduser(typed)) if typed else None  # noqa: PTH111 (pathlib raises on ~nobody)
+        else:
+            folder = st.selectbox(label, site.folders, format_func=lambda folder: printable(str(folder)))
+        if not st.form_submit_button(verb, type="primary", disabled=disabled):
+            return None
+    if folder is None or not site.allows(folder):
+        st.warning("Type the path of a folder first.")
+        return None
+    return folder
+
+
+def page_of(count: int, size: int = PAGE, name: str = "page") -> slice:
+    """The part of a list that the URL asks for, under controls that turn the page."""
+    pages = max(1, math.ceil(count / size))
+    page = min(state.number(name), pages)
+    if pages > 1:
+        mirrored = state.mirror(f"url {name}", page, lambda new: state.go(**{name: str(new) if new > 1 else None}))
+        st.pagination(pages, **mirrored)
+    return slice((page - 1) * size, page * size)
+
+
+def paged(items: Sequence[Item], size: int = PAGE, name: str = "page") -> Sequence[Item]:
+    return items[page_of(len(items), size, name)]
+
+
+def grid(items: Iterable[Item]) -> Iterator[Item]:
+    """Gives each item inside its own cell of a wrapping row."""
+    row = st.container(horizontal=True, gap="xsmall")
+    for item in items:
+        with row.container(width=112, gap="xxsmall"):
+            yield item

@@ -1,0 +1,40 @@
+"""Saying what an enrolment did, and taking it back. The gallery's own history does not hold enrolments."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from faceverify.gallery.results import Enrolment
+from faceverify.system.text import counted
+from faceverify_ui.actions import Message
+from faceverify_ui.controls import Who, look_up
+from faceverify_ui.site import Site
+
+
+def newly_stored(results: Sequence[Enrolment]) -> list[Enrolment]:
+    return [result for result in results if result.enrolled and result.code is None]
+
+
+def report(site: Site, results: Sequence[Enrolment], remark: str = "") -> Message:
+    """For one person's photos."""
+    added, accepted = newly_stored(results), [result for result in results if result.enrolled]
+    if not (person := look_up(site, Who.of(accepted[0])) if accepted else None):
+        return Message(f"Nothing was enrolled.{remark}", "unsure")
+    who, total = Who.of(person), counted(person.photos, "photo")
+    if len(added) == person.photos:
+        text = f"{who} is enrolled with {total}."
+    else:
+        text = f"Added {counted(len(added), 'photo')}. {who} now has {total}."
+    if repeats := len(accepted) - len(added):
+        text += f" Left out {counted(repeats, 'repeat')} of a photo that they have."
+    undo = partial(take_back, site, added) if added else None
+    return Message(text + remark, "good" if added and not remark else "unsure", undo)
+
+
+def take_back(site: Site, added: Sequence[Enrolment]) -> None:
+    """Someone who is left with no face at all goes too."""
+    site.gallery.remove_faces([result.face for result in added if result.face])
+    for who in set(map(Who.of, added)):
+        if not site.gallery.faces_of(who.name, id=who.id, limit=1):
+            plan = site.gallery.forget(who.name, id=who.id, dry_run=True)
+            if all(face.enrolled for face in plan.faces) and not plan.sidecars:
+                site.gallery.forget(who.name, id=who.id, shown=plan)

@@ -1,0 +1,62 @@
+"""Reason codes and errors as sentences for someone who is looking at a page, not at a terminal."""
+
+import logging
+
+from faceverify import FaceVerifyError, PhotoError, Reason
+from faceverify.gallery.results import Enrolment
+from faceverify.reasons import sentence
+
+FORCEABLE = (Reason.UNLIKE_PERSON, Reason.DUPLICATE, Reason.COVERED, Reason.TURNED)
+
+# The library's own messages for these speak of face numbers and options.
+_ERRORS = {
+    Reason.UNLIKE_PERSON: "Nothing was changed: these faces do not look like one person, or you said they are not.",
+    Reason.DUPLICATE: "Nothing was changed: these faces look like someone who is enrolled under another name.",
+    Reason.UNKNOWN_FACE: "Nothing was changed: those faces were altered elsewhere. The page now shows them afresh.",
+    Reason.UNKNOWN_PERSON: "That person is no longer in the gallery. They may have been renamed, merged or forgotten.",
+    Reason.AMBIGUOUS_NAME: "Several people have that name. Choose one by their ID, which the People page shows.",
+}
+_BRIEFLY = {
+    Reason.TOO_SMALL: "Too small",
+    Reason.TOO_BLURRED: "Too blurred",
+    Reason.TOO_DARK: "Too dark",
+    Reason.COVERED: "Partly covered",
+    Reason.TURNED: "Turned away",
+}
+_SKIPPED = {Reason.FOLDER_MISSING: "Missing or empty, as if its drive were unplugged. Its photos are kept."}
+
+
+def as_sentence(text: str | None) -> str:
+    return f"{text[:1].upper()}{text[1:]}." if text else ""
+
+
+def advice(code: Reason) -> str:
+    return as_sentence(sentence(code))
+
+
+def briefly(code: Reason | None) -> str:
+    return _BRIEFLY.get(code, "") if code else ""
+
+
+def why_refused(result: Enrolment) -> str:
+    if result.code in FORCEABLE:
+        return as_sentence(sentence(result.code, person=result.candidate and result.candidate.person))
+    return _ERRORS.get(result.code or Reason.INVALID) or as_sentence(result.reason)
+
+
+def why_skipped(code: Reason, reason: str) -> str:
+    return _SKIPPED.get(code) or as_sentence(reason)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, PhotoError):
+        return f"{error}."
+    if isinstance(error, FaceVerifyError):
+        return _ERRORS.get(error.code) or as_sentence(str(error))
+    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    return "Something went wrong. Try again; the terminal that runs faceverify has the details."
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}"
