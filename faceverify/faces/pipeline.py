@@ -80,7 +80,10 @@ class Pipeline:
         return shared_pipeline, self.settings
 
     def load(self) -> None:
-        """Start the networks now, so that a bad file is reported before any work, and workers share one copy."""
+        """Start the networks now, so that a bad file is reported before any work, and workers share one copy.
+
+        >>> Pipeline().load()
+        """
         self.detector.load()
         self.check.load()
         self.model.load()

@@ -23,6 +23,8 @@ class Cohort:
 
     def __call__(self, unit_embeddings: np.ndarray) -> np.ndarray:
         """Normalised embeddings. The length of each is its weight, so that one threshold suits their dot products."""
+        # In single precision, the last digits would depend on how many faces come in one batch.
+        unit_embeddings = unit_embeddings.astype(np.float64)
         shares = memberships(unit_embeddings, self.keys)
         residuals = unit_length(unit_embeddings - shares @ self.shared)
         return (residuals * (shares @ self.weights)[:, None]).astype(np.float32)
@@ -33,7 +35,7 @@ class Cohort:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        table = np.load(io.BytesIO(content)).astype(np.float32)
+        table = np.load(io.BytesIO(content)).astype(np.float64)
         keys, shared = np.hsplit(table[:, :-1], 2)
         return cls(keys.copy(), shared.copy(), table[:, -1].copy())
 

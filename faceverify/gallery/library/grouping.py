@@ -19,7 +19,9 @@ from faceverify.verification.templates import template_of
 
 _NEIGHBOURS = 16
 _WRONG_JOINS_A_FACE = 0.05
-_TEMPLATE_STRICTNESS = 10  # times as few false accepts, since two templates score higher than two photos
+# Times the false accepts, since there are fewer groups to confuse than faces. On the people set aside from training,
+# precision begins to fall beyond 10.
+_TEMPLATE_LENIENCY = 5
 _FACES_FOR_SUGGESTION = 16
 _MANY_FACES = 2000
 
@@ -84,7 +86,7 @@ def _clusters_with(
         clusters.keep_together(row_of[members].tolist())
     rows, ranks = np.nonzero((row_of[nearest] >= 0) & (nearest != new_ids[:, None]))
     pairs = np.unique(np.sort(np.stack([rows, row_of[nearest[rows, ranks]]], axis=1), axis=1), axis=0)
-    clusters.link(pairs, calibration.at(far).score, calibration.at(far / _TEMPLATE_STRICTNESS).score)
+    clusters.link(pairs, calibration.at(far).score, calibration.at(far * _TEMPLATE_LENIENCY).score)
     return [ids[rows].tolist() for rows in clusters.rows()], numbers
 
 

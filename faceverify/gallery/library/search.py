@@ -25,8 +25,7 @@ Date = str | datetime.date
 
 _CENSUS_FAR = 1e-5
 _NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may take in about that many of the library's other people
-_SURE_STRICTNESS = 3  # times as few false accepts, for the matches that widen a query
-_WIDENINGS = 2
+_WIDENINGS = 3  # a fourth adds little, on the people set aside from training
 _RIVAL_MARGIN = 0.05
 
 
@@ -62,7 +61,6 @@ class Searcher:
         self._tx, self._calibration, self._maybe = tx, calibration, maybe
         people = max(1, tx.index.estimate_people(calibration.at(_CENSUS_FAR).score))
         self.threshold = calibration.among(people)
-        self._sure = calibration.at(self.threshold.far / _SURE_STRICTNESS).score
         self._least = (
             calibration.at(min(_LOOSEST_FAR, _NEAR_STRANGERS / people)).score if maybe else self.threshold.score
         )
@@ -113,7 +111,7 @@ class Searcher:
     def _similar(
         self, query: np.ndarray, person: StoredPerson | None
     ) -> tuple[dict[int, StoredFace], dict[int, np.ndarray], np.ndarray]:
-        """The faces near a query, their embeddings, and the query as widened with its surest matches."""
+        """The faces near a query, their embeddings, and the query as widened with its matches."""
         tx, faces, embeddings, widened = self._tx, dict[int, StoredFace](), dict[int, np.ndarray](), query
         seen, sure = tx.labels.ruled_out_faces(person.row) if person else set(), list[int]()
         for widening in range(_WIDENINGS + 1):
@@ -124,7 +122,7 @@ class Searcher:
             seen |= new.keys()
             faces |= self._not_others(new, query, person)
             embeddings |= new
-            earlier, sure = sure, [face_id for face_id in faces if embeddings[face_id] @ widened >= self._sure]
+            earlier, sure = sure, [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score]
             if sure == earlier or widening == _WIDENINGS:
                 break
             widened = template_of(np.array([query, *(embeddings[face_id] for face_id in sure)]))
