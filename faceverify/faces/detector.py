@@ -17,7 +17,7 @@ SHIPPED_DETECTOR = SHIPPED / "detector"
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
 
-SUSPECT_SCORE = 0.3  # from here up, a cell votes on its face and a place is worth a second look
+SUSPECT_SCORE = 0.3  # from here up, a place is worth decoding the photo again for
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,13 @@ class DetectorSettings:
     """The `settings` of a detector's card. The defaults suit the cards that have none."""
 
     min_score: float = 0.6
+    faint_score: float = 0.07  # from here up, a place is worth a close-up
     shrink: float = 0.64  # of a small photo; the network finds faces far smaller than can be recognised
     smallest_face: int = 15  # the least height, in the pixels that it is shown, at which it notices a face
     largest_face: int = 176  # in the pixels that it is shown; it is trained up to a little above this
 
 
-_YUNET = DetectorSettings(shrink=1.0)
+_YUNET = DetectorSettings(faint_score=SUSPECT_SCORE, shrink=1.0)
 
 
 class Detector:
@@ -61,13 +62,13 @@ class Detector:
         """The one size of picture that the network takes, if it takes no other."""
         return self.load().input_shape[2]
 
-    def candidates(self, view_rgb: np.ndarray, least_score: float = SUSPECT_SCORE) -> Detections:
+    def candidates(self, view_rgb: np.ndarray, least_score: float | None = None) -> Detections:
         """One for each cell of the output that may see a face, before non-maximum suppression."""
         batch, height, width = self._as_input(view_rgb)
         outputs = self.load().run(batch, OUTPUTS)
         face, quality, boxes, landmarks = (np.concatenate(outputs[kind::4], axis=1)[0] for kind in range(4))
         squared_scores = (face * quality).ravel()
-        (found,) = (squared_scores > least_score**2).nonzero()
+        (found,) = (squared_scores > (least_score or self.settings.faint_score) ** 2).nonzero()
         if not len(found):
             return Detections.joined()
         boxes, cells = boxes[found], _cells(height, width)[found]

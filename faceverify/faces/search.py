@@ -1,5 +1,6 @@
 """Searching a whole photo for faces: a cheap pass over all of it, then a close look wherever that saw a reason."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,7 +29,7 @@ SMALLEST_FACE = 60
 # Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
 _LEAST_CHANCE, _SURE_CHANCE = 0.06, 0.8
 _SURE_SCORE = 0.8
-_TURNED_VIEW = 256
+_SMALL_VIEW = 256
 _CROWD = 4
 # Faces' heights in pixels, as searched.
 _BARELY_SEEN_FACE = 30
@@ -62,7 +63,7 @@ def search_photo(
     search.everywhere()
     for hint in hints:
         search.at(np.multiply(hint, (photo.width, photo.height) * 2))
-    found = sorted(search.found, key=lambda one: -one.face.best_score)
+    found = sorted(_without_phantoms(search.found), key=lambda one: -one.face.best_score)
     faces = Detections.joined(one.face for one in found)
     return CheckedDetections(faces.points_xy, faces.scores, [one.crop for one in found], photo)
 
@@ -108,27 +109,36 @@ class _Search:
         return whole
 
     def _in_other_ways(self, cutout: Cutout, view_side: int) -> None:
-        """Look for a face that overflows the frame, or lies on its side or head with no tag to say so."""
-        small = resized(cutout.rgb, min(view_side, _TURNED_VIEW))
+        """Look for a face under fine lines, one that overflows the frame, and one on its side or head."""
+        small = resized(cutout.rgb, min(view_side, _SMALL_VIEW))
+        small_side, side = max(small.shape[:2]), max(cutout.rgb.shape[:2])
+        smooth = candidates_in(self._detector, small, min(small_side, view_side * 2 // 3))
+        self._confirm(smooth.transformed(side / small_side).out_of(cutout), 0)
         if not self.found:
-            margin, inner = SMALLEST_VIEW // 8, resized(small, SMALLEST_VIEW * 3 // 4)
-            framed = self._detector.candidates(np.pad(inner, ((margin, margin), (margin, margin), (0, 0))))
-            framed = framed[framed.longer_sides > SMALLEST_VIEW * 3 / 8].transformed(shift_xy=-margin)
-            self._confirm(framed.transformed(max(cutout.rgb.shape[:2]) / max(inner.shape[:2])).out_of(cutout), 0)
+            margin, inner_side = SMALLEST_VIEW // 8, SMALLEST_VIEW * 3 // 4
+            padding = (margin, margin), (margin, margin), (0, 0)
+            framed = self._detector.candidates(np.pad(resized(small, inner_side), padding))
+            framed = framed[framed.longer_sides > inner_side / 2].transformed(shift_xy=-margin)
+            self._confirm(framed.transformed(side / inner_side).out_of(cutout), 0)
         for quarters in (1, 2, 3):
-            if candidates_in(self._detector, np.rot90(small, quarters), max(small.shape[:2])).best_score > _SURE_SCORE:
-                doubtful = [one for one in self.found if not one.is_sure]
-                self.found = [one for one in self.found if one.is_sure]
-                count = len(self.found)
+            if candidates_in(self._detector, np.rot90(small, quarters), small_side).best_score > _SURE_SCORE:
                 turned = candidates_in(self._detector, np.rot90(cutout.rgb, quarters), view_side)
-                self._confirm(turned.turned_back(quarters, *cutout.rgb.shape[1::-1]).out_of(cutout), 0)
-                if not any(one.is_sure for one in self.found[count:]):
-                    del self.found[count:]
-                self.found += [one for one in doubtful if not self._is_taken(one.face.boxes_xyxy[0])]
+                self._prefer(turned.turned_back(quarters, *cutout.rgb.shape[1::-1]).out_of(cutout))
+
+    def _prefer(self, candidates: Detections) -> None:
+        """If any of these is surely a face, they replace the doubtful faces in their places. If not, none counts."""
+        before = self.found
+        self.found = [one for one in before if one.is_sure]
+        count = len(self.found)
+        self._confirm(candidates, 0)
+        if any(one.is_sure for one in self.found[count:]):
+            self.found += [one for one in before if not self._is_taken(one.face.boxes_xyxy[0])]
+        else:
+            self.found = before
 
     def _confirm(self, candidates: Detections, view_scale: float) -> None:
         """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
-        suspects = candidates.suppressed(SUSPECT_SCORE)
+        suspects = candidates.suppressed(self._detector.settings.faint_score)
         if self._photo.scale < 1:
             self._decoded_again(scale_for(suspects.heights[suspects.scores >= _SURE_SCORE].min(initial=np.inf)))
         # Large and likely faces go first, since what lies inside one needs no look.
@@ -182,6 +192,18 @@ class _Search:
         boxes = np.array([one.face.points_xy[0, :2] for one in self.found]).reshape(-1, 4)
         around = (boxes[:, :2] < box_xyxy[:2]).all(axis=1) & (boxes[:, 2:] > box_xyxy[2:]).all(axis=1)
         return bool((around | (overlaps(box_xyxy, boxes) > SAME_FACE_OVERLAP)).any())
+
+
+def _without_phantoms(found: list[_Confirmed]) -> list[_Confirmed]:
+    """A phantom is made of two neighbours' halves: each of its eyes lies in a likelier face, and not in the same."""
+    if len(found) < 3:
+        return found
+    faces = Detections.joined(one.face for one in found)
+    chances = faces.scores * [one.crop.chances.face for one in found]
+    eyes_xy, corners_xy = faces.landmarks_xy[:, :2, None], faces.points_xy[:, :2]
+    inside = ((eyes_xy > corners_xy[:, 0]) & (eyes_xy < corners_xy[:, 1])).all(axis=-1)
+    left, right = (inside & (chances > chances[:, None, None])).transpose(1, 0, 2)
+    return list(itertools.compress(found, ~((left & ~right).any(axis=1) & (right & ~left).any(axis=1))))
 
 
 def _trimmed(near: Cutout, box_xyxy: np.ndarray) -> Cutout:
