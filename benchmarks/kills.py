@@ -13,12 +13,12 @@ from pathlib import Path
 from common import FACEVERIFY, options, timed
 from faceverify import Gallery
 from faceverify.media.samples import sample_people
-from faceverify_training.engine.checkpoint import load_checkpoint
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from helpers import is_sound, query, wait_until, write_reversed_model
+from helpers import is_sound, query, wait_until, write_wider_model
 
-NAME_AND_KEY = b"person 5person 5"
+OLD_GALLERY = Path(__file__).parent.parent / "tests/fixtures/ee49efb/gallery.db"
+FORGOTTEN = b"person 5"
 STATE = """SELECT hex(hash), enrolled_from, geometry, embedding, name FROM faces
            LEFT JOIN names ON face = faces.id LEFT JOIN people ON people.id = person"""
 
@@ -34,52 +34,87 @@ def killed(command, ready, longest):
 
 
 def gallery_kills(scratch, times):
-    base, work, tally = scratch / "base.db", scratch / "work" / "gallery.db", Counter()
-    with Gallery(scratch / "other.db") as other, Gallery(base) as gallery:
+    """After each kill nothing that the user said is lost, nor anyone else's face; and a second run finishes the job."""
+    work, kept, tally = scratch / "work", scratch / "kept", Counter()
+    path, library = work / "gallery.db", shutil.copytree(scratch / "people", work / "library")
+    with Gallery(scratch / "other.db") as other, Gallery(path) as gallery:
         other.enroll_folders(scratch / "more", force=True)
         other.export_to(scratch / "other.zip")
         gallery.enroll_folders(scratch / "people", force=True)
-        gallery.index(scratch / "people")
+        gallery.index(library)
+        gallery.write_xmp()
+        gallery.merge("person 1", "person 2", force=True)
+    shutil.copytree(work, kept)
+    # Each with what happens before it.
     commands = {
-        "index": ["index", scratch / "more"],
-        "enroll": ["enroll", "--folders", scratch / "more", "--force"],
-        "migrate": ["gallery", "migrate", "--model", write_reversed_model(scratch / "model")],
-        "forget": ["people", "forget", "person 5", "--yes"],
-        "import": ["gallery", "import", scratch / "other.zip"],
+        "index": (["index", scratch / "more"], None),
+        "move": (["index", work / "moved"], lambda: library.rename(work / "moved")),
+        "enroll": (["enroll", "--folders", scratch / "more", "--force"], None),
+        "migrate": (["gallery", "migrate", "--model", write_wider_model(scratch / "model")], None),
+        "upgrade": (["identify", scratch / "people/person 5/6.png"], lambda: shutil.copy(OLD_GALLERY, path)),
+        "undo": (["undo"], None),
+        "write-xmp": (["gallery", "write-xmp"], None),
+        "forget": (["people", "forget", FORGOTTEN.decode(), "--yes"], None),
+        "export": (["gallery", "export", work / "all.zip"], None),
+        "import": (["gallery", "import", scratch / "other.zip"], None),
     }
 
-    def reset():
-        shutil.rmtree(work.parent, ignore_errors=True)
-        work.parent.mkdir()
-        shutil.copy(base, work)
+    def reset(prepare):
+        shutil.rmtree(work)
+        shutil.copytree(kept, work)
+        if prepare:
+            prepare()
 
-    before = set(query(base, STATE))
-    assert NAME_AND_KEY in base.read_bytes()
-    for name, command in commands.items():
-        reset()
-        command = [*command, "--gallery", work]
-        seconds, after = timed(*FACEVERIFY, *command).seconds, set(query(work, STATE))
+    def files():
+        """All but the gallery; sidecars by their content."""
+        others = (file for file in work.rglob("*") if file.is_file() and not file.name.startswith(path.name))
+        return {file: file.suffix == ".xmp" and file.read_bytes() for file in others}
+
+    def outcome():
+        return set(query(path, STATE)), query(path, "SELECT path FROM photos"), files()
+
+    def in_transaction():
+        return any(path.with_name(f"gallery.db-{journal}").exists() for journal in ("journal", "wal"))
+
+    for name, (command, prepare) in commands.items():
+        reset(prepare)
+        command, (before, _, files_before) = [*command, "--gallery", path], outcome()
+        seconds, finished = timed(*FACEVERIFY, *command).seconds, outcome()
+        after, _, files_after = finished
         while tally[name] < times:
-            reset()
+            reset(prepare)
             # Half of the kills wait for a transaction to begin, since most of a command's time is outside one.
-            journal, aimed = work.with_name("gallery.db-journal"), random.random() < 0.5
-            hit, reported = killed(command, journal.exists if aimed else lambda: True, 0.02 if aimed else seconds)
+            aimed = random.random() < 0.5
+            hit, reported = killed(command, in_transaction if aimed else lambda: True, 0.02 if aimed else seconds)
             tally[name] += hit
-            tally["inside a transaction"] += hit and journal.exists()
-            with Gallery(work) as gallery:
-                state, done = set(query(work, STATE)), {row["photo"] for row in reported if row.get("enrolled")}
-                assert is_sound(work) and gallery.identify(scratch / "people" / "person 6" / "0.png").faces[0].person
+            tally["inside a transaction"] += hit and in_transaction()
+            Gallery(path).close()
+            state, _, left = now = outcome()
+            assert is_sound(path), name
             assert before <= state <= after if name in ("index", "enroll") else state in (before, after), name
-            assert done <= {source.decode() for _, source, *_ in state if source}
-            assert state == after or not reported or name == "enroll"
-            assert name != "forget" or state == before or NAME_AND_KEY not in work.read_bytes()
-            if state != after:
+            assert all(content in (files_before.get(file), files_after.get(file)) for file, content in left.items()), (
+                name
+            )
+            assert {row["photo"] for row in reported if row.get("enrolled")} <= {
+                one[1].decode() for one in state if one[1]
+            }
+            assert now == finished or not reported or name == "enroll", name
+            if now != finished:
                 timed(*FACEVERIFY, *command)
-                assert set(query(work, STATE)) == after, name
+                assert outcome() == finished, name
+            if name == "forget":
+                assert not any(FORGOTTEN in content for content in left_after_forgetting(path, files()))
     return tally
 
 
+def left_after_forgetting(path, files):
+    """The sidecars, and the gallery but for the indexed folder that is called after the person."""
+    return [path.read_bytes().replace(b"library/" + FORGOTTEN, b""), *filter(None, files.values())]
+
+
 def training_kills(scratch, times):
+    from faceverify_training.engine.checkpoint import load_checkpoint
+
     timed(*FACEVERIFY, "train", "prepare", scratch / "people", "--out", scratch / "pack")
     run, tally = scratch / "run", Counter()
     command = [
@@ -112,7 +147,7 @@ def training_kills(scratch, times):
 
 
 if __name__ == "__main__":
-    given = options(__doc__, each=38, training=10)
+    given = options(__doc__, each=20, training=10)
     random.seed(0)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -121,4 +156,6 @@ if __name__ == "__main__":
                 (place := scratch / folder / f"person {person}").mkdir(parents=True)
                 for number, (picture, turn) in enumerate((picture, turn) for picture in pictures for turn in turns):
                     picture.rotate(turn).save(place / f"{number}.png")
-        print("Kills survived:", dict(gallery_kills(scratch, given.each) + training_kills(scratch, given.training)))
+        print("Kills survived:", dict(gallery_kills(scratch, given.each)), flush=True)
+        if given.training:
+            print("And:", dict(training_kills(scratch, given.training)))

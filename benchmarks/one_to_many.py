@@ -1,95 +1,97 @@
-"""Strangers and members named at each gallery size, and the quality of groups. docs/model.md has the results.
+"""Strangers and members named at each gallery size, and what groups and searches find. docs/index.md has the results.
 
---people has one subfolder a person, none of whom the model was trained on.
+--people has one subfolder a person, none of whom the model was trained on. Each photo's subject is at its centre.
+Photos are analysed once, and everything after that goes through `Gallery`.
 """
 
+import itertools
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from common import embeddings_of, options
-from faceverify import Gallery
-from faceverify.faces.pipeline import Pipeline
-from faceverify.gallery.roster import as_query
-from faceverify.media.photos import read_photo
-from faceverify.system.files import labelled_photos
+from common import options
+from faceverify import EmbeddedFaces, Gallery, Pipeline
+from faceverify.media.folders import labelled_photos
 
 
-def naming(pipeline, folder):
+def subjects(pipeline, folder):
+    """By person, the usable subject of each of their photos."""
+    labelled, found = labelled_photos(folder), defaultdict(list)
+    analyses = pipeline.analyse_each([path for _, path in labelled], "center")
+    for (name, _), analysis in zip(labelled, analyses, strict=True):
+        if isinstance(analysis, EmbeddedFaces) and not analysis.subject_code:
+            found[name].append(analysis)
+    return found
+
+
+def naming(pipeline, photos_of, scratch):
     """Members enrol up to 1 or 3 photos and keep one back; each stranger tries once."""
-    labels, photos = zip(*labelled_photos(folder), strict=True)
-    (unit_embeddings, usable), random = embeddings_of(pipeline, photos), np.random.default_rng(0)
-    people = np.unique(labels, return_inverse=True)[1]
-    rows_of = [rows for person in range(people.max() + 1) if len(rows := np.flatnonzero((people == person) & usable))]
+    random, galleries = np.random.default_rng(0), itertools.count()
     print("| Enrolled | Photos each | Strangers named | Members named | Members misnamed |\n" + "| --- " * 5 + "|")
-    for size in (size for size in (10, 300, 3000) if size < len(rows_of)):
-        threshold = pipeline.model.calibration.among(size).similarity
-        for most in (1, 3):
-            strangers, right, wrong = [], [], []
-            for _ in range(min(100, 9000 // size)):
-                order = [random.permutation(rows_of[person]) for person in random.permutation(len(rows_of))]
-                if most > 1:
-                    order.sort(
-                        key=lambda rows: len(rows) <= most
-                    )  # So that members do have that many, while any remain.
-                members = order[:size]
-                templates = as_query(
-                    np.array(
-                        [unit_embeddings[rows[: max(1, min(most, len(rows) - 1))]].mean(axis=0) for rows in members]
-                    )
-                )
-                strangers += list(
-                    (unit_embeddings[[rows[0] for rows in order[size:]]] @ templates.T).max(axis=1) >= threshold
-                )
-                asking = [number for number, rows in enumerate(members) if len(rows) > 1]
-                scores = unit_embeddings[[members[number][-1] for number in asking]] @ templates.T
-                named, own = scores.max(axis=1) >= threshold, scores.argmax(axis=1) == asking
-                right, wrong = right + list(named & own), wrong + list(named & ~own)
-            print(
-                f"| {size:,} | up to {most} | {np.mean(strangers):.2%} | {np.mean(right):.1%} | {np.mean(wrong):.2%} |"
-            )
+    for size, most in itertools.product((size for size in (10, 300, 3000) if size < len(photos_of)), (1, 3)):
+        strangers, members, rounds = [], [], max(1, min(20, 900 // size))
+        for _ in range(rounds):
+            names = list(map(str, random.permutation(list(photos_of))))
+            # So that members do have a photo to keep back, while any such people remain.
+            names.sort(key=lambda name: -min(len(photos_of[name]), most + 1))
+            with Gallery(scratch / f"{next(galleries)}.db", pipeline=pipeline) as gallery:
+                asking = {}
+                for name in names[:size]:
+                    first, *others = (photos_of[name][row] for row in random.permutation(len(photos_of[name])))
+                    gallery.enroll(name, [first, *others[:-1]][:most], force=True)
+                    asking |= {name: others[-1]} if others else {}
+                answers = gallery.identify_each(list(asking.values()))
+                members += [(name, answer.faces[0].person) for name, answer in zip(asking, answers, strict=True)]
+                probes = [photos_of[name][0] for name in random.permutation(names[size:])[: 3000 // rounds]]
+                strangers += [answer.faces[0].person is not None for answer in gallery.identify_each(probes)]
+        right = np.mean([name == given for name, given in members])
+        wrong = np.mean([given not in (name, None) for name, given in members])
+        print(f"| {size:,} | up to {most} | {np.mean(strangers):.2%} | {right:.1%} | {wrong:.2%} |", flush=True)
 
 
-def grouping(gallery, folder):
-    """Over the subject of each photo: the face that covers its centre."""
+def is_subject(face, subject_of):
+    subject = subject_of.get(face.photo)
+    return subject is not None and np.abs(np.subtract(face.box, subject.faces[0].box)).max() < 15
 
+
+def grouping(gallery, photos_of, subject_of):
     def pairs(counts):
-        return sum(count * (count - 1) // 2 for count in counts.values())
+        return sum(count * (count - 1) // 2 for count in counts)
 
-    labelled = labelled_photos(folder)
-    x, y = np.array(read_photo(labelled[0][1]).rgb.shape[1::-1]) / 2
-    gallery.index(folder)
     placed = [
         (group.group, Path(face.photo).parent.name)
         for group in gallery.groups()
         for face in gallery.faces(group.faces)
-        if face.box[0] < x < face.box[2] and face.box[1] < y < face.box[3]
+        if is_subject(face, subject_of)
     ]
-    right, made, wanted = (
-        pairs(Counter(placed)),
-        pairs(Counter(g for g, _ in placed)),
-        pairs(Counter(n for n, _ in labelled)),
+    right, made = pairs(Counter(placed).values()), pairs(Counter(group for group, _ in placed).values())
+    print(f"Groups: pairwise precision {right / made:.2%}, recall {right / pairs(map(len, photos_of.values())):.1%}")
+
+
+def searching(gallery, photos_of, subject_of):
+    """From about 500 photos spread evenly. Recall is the mean over the searches for people with other photos."""
+    everyone = [(name, photo) for name, photos in photos_of.items() for photo in photos]
+    recalls, mistaken = [], []
+    for name, probe in everyone[:: max(1, len(everyone) // 500)]:
+        listed = [match.photo for match in gallery.search(probe) if is_subject(match, subject_of)]
+        own = [Path(photo).parent.name == name for photo in listed if photo != probe.path]
+        recalls += [sum(own) / (len(photos_of[name]) - 1)] if len(photos_of[name]) > 1 else []
+        mistaken.append(not all(own))
+    print(
+        f"Searches: {np.mean(recalls):.1%} of the other photos found; {np.mean(mistaken):.1%} of {len(mistaken)} list someone else"
     )
-    print(f"Groups: pairwise precision {right / made:.2%}, recall {right / wanted:.1%}")
-    probes = [
-        path
-        for _, path in labelled[:: max(1, len(labelled) // 500)]
-        if not gallery.pipeline.see(path, "center").problem
-    ]
-    strangers = [
-        any(
-            Path(match.photo).parent.name != Path(path).parent.name and match.box[0] < x < match.box[2]
-            for match in gallery.search(path, face="center")
-        )
-        for path in probes
-    ]
-    print(f"Searches that list a photo of someone else: {np.mean(strangers):.1%} of {len(probes)}")
 
 
 if __name__ == "__main__":
     given = options(__doc__, "people", "model")
-    naming(Pipeline(given.model), given.people)
-    with tempfile.TemporaryDirectory() as scratch, Gallery(Path(scratch, "gallery.db"), model=given.model) as gallery:
-        grouping(gallery, given.people)
+    pipeline = Pipeline(given.model)
+    photos_of = subjects(pipeline, given.people.resolve())
+    subject_of = {photo.path: photo for photos in photos_of.values() for photo in photos}
+    with tempfile.TemporaryDirectory() as scratch:
+        naming(pipeline, photos_of, Path(scratch))
+        with Gallery(Path(scratch, "library.db"), pipeline=pipeline) as gallery:
+            gallery.index(given.people)
+            grouping(gallery, photos_of, subject_of)
+            searching(gallery, photos_of, subject_of)

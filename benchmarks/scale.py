@@ -7,10 +7,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from common import FACEVERIFY, options, timed
-from faceverify.gallery.store import faces
 from faceverify.media.samples import sample_people
+from faceverify.media.xmp import Region, Xmp
+from faceverify.models.embedder import unit_length
 from synthetic import synthetic_gallery
 
 
@@ -35,20 +37,18 @@ def searching(scratch, count, portraits):
         gallery.search(person=f"Person {person}")
         seconds.append(time.perf_counter() - started)
     print(f"Search, warm, through the library: {1000 * np.median(seconds):.1f} ms")
-    with gallery._database.reading() as db:
-        pages = [faces.searchable_after(db, 0)]
-        while len((page := faces.searchable_after(db, int(pages[-1][0][-1])))[0]):
+    with gallery._store.reading() as tx:
+        pages = [tx.faces.searchable_after(0)]
+        while len((page := tx.faces.searchable_after(int(pages[-1][0][-1])))[0]):
             pages.append(page)
         ids, unit_embeddings = (np.concatenate(column) for column in zip(*pages, strict=True))
         random = np.random.default_rng(1)
-        strangers = random.normal(size=(100, unit_embeddings.shape[1])).astype(np.float32) / np.sqrt(
-            128, dtype=np.float32
-        )
+        strangers = unit_length(random.normal(size=(100, unit_embeddings.shape[1])).astype(np.float32))
         for kind, probes in (("people in it", random.choice(unit_embeddings, 100)), ("strangers", strangers)):
             hits = []
             for probe, scores in zip(probes, probes @ unit_embeddings.T, strict=True):
                 best = np.argpartition(-scores, 10)[:10]
-                hits.append(np.isin(ids[best], gallery._core.index.above(db, probe, scores[best].min() - 1e-6)[0]))
+                hits.append(np.isin(ids[best], tx.index.above(probe, scores[best].min() - 1e-6)[0]))
             print(f"Recall at 10 against exact search, for {kind}: {np.mean(hits):.3f}")
     gallery.close()
     gallery.path.unlink()
@@ -72,15 +72,56 @@ def indexing(scratch, portraits):
     report("`index` again on 100,000 unchanged photos", timed(*command))
 
 
+def reviewing(scratch, count, portraits):
+    """Whole commands on a library in which a tenth of the people are enrolled."""
+    synthetic_gallery(path := scratch / f"library{count}.db", count, enrolled=count // 100).close()
+
+    def run(title, *arguments):
+        report(f"{title}, {count:,} faces", result := timed(*FACEVERIFY, *arguments, "--json", "--gallery", path))
+        return result
+
+    groups = run("`groups`, the first time", "groups")
+    print(f"  {len(groups.out.splitlines()):,} groups for {count // 10:,} people")
+    (folder := scratch / f"new{count}").mkdir()
+    for number, portrait in enumerate(portraits):
+        portrait.save(folder / f"{number}.png")
+    run("`index` of a few new photos", "index", folder)
+    run("`groups` after that", "groups")
+    assert run(
+        "A two-person dated search", "search", "--person", "Person 0", "--person", "Person 1", "--before", "2015"
+    ).out
+    run("`groups ignore`", "groups", "ignore", groups.last_row["group"])
+    run("`undo`", "undo")
+    run("`gallery folders`", "gallery", "folders")
+
+
+def metadata_cost(scratch, portraits):
+    """Portraits of LFW's size: plain, and each with a date and an embedded tag, or a tag in a sidecar."""
+    exif, tag = Image.Exif(), Xmp()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 13:05:00"
+    tag.add(Region("Ada", (0.1, 0.15, 0.9, 0.95)), (205, 250))
+    kinds = {
+        "plain": {},
+        "dated": {"exif": exif},
+        "dated and tagged": {"exif": exif, "xmp": tag.to_bytes()},
+        "sidecar": {},
+    }
+    for kind, metadata in kinds.items():
+        (folder := scratch / kind).mkdir()
+        for number in range(1000):
+            portraits[number % 5].resize((205, 250)).save(folder / f"{number}.jpg", comment=str(number), **metadata)
+            if kind == "sidecar":
+                (folder / f"{number}.jpg.xmp").write_bytes(tag.to_bytes())
+        runs = [timed(*FACEVERIFY, "index", folder, "--gallery", scratch / f"{kind}{run}.db") for run in range(3)]
+        report(f"`index`, 1,000 portraits, {kind}", min(runs, key=lambda run: run.seconds))
+
+
 if __name__ == "__main__":
     given, portraits = options(__doc__, faces=1_000_000), sample_people()[5]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         searching(scratch, given.faces, portraits)
         indexing(scratch, portraits)
-        synthetic_gallery(scratch / "groups.db", 100_000).close()
-        report(
-            "`groups` on 100,000 faces",
-            result := timed(*FACEVERIFY, "groups", "--json", "--gallery", scratch / "groups.db"),
-        )
-        print(f"  {len(result.out.splitlines()):,} groups for 10,000 people")
+        metadata_cost(scratch, portraits)
+        for count in (1000, 100_000):
+            reviewing(scratch, count, portraits)

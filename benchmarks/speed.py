@@ -21,8 +21,8 @@ from common import FACEVERIFY, megabytes_in_all, options, timed
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.scores import UNDECIDED, Scores
+from faceverify.media.folders import photos_under
 from faceverify.models.calibration import Threshold
-from faceverify.system.files import walk_photos
 from faceverify_training.detector.wider import read_boxes
 from peer import Peer
 
@@ -81,7 +81,7 @@ def main(given, scratch):
     (listing := scratch / "pairs.csv").write_text("a,b\n" + "".join(f"{a},{b}\n" for a, b in pairs))
     small, large = scratch / "small", scratch / "large"
     small.mkdir(), large.mkdir()
-    for path in list(walk_photos(given.lfw))[::13][:1000]:
+    for path in list(photos_under(given.lfw))[::13][:1000]:
         shutil.copy(path, small)
     camera_photos(read_boxes(given.boxes, given.wider), large)
     peer = [sys.executable, Path(__file__).with_name("peer.py"), given.yunet, given.mobilefacenet]

@@ -36,7 +36,9 @@ def synthetic_gallery(path, count, enrolled=0, jpeg=b""):
                     tx.photos.put(IndexedPhoto(f"/synthetic/{photo:07}.jpg", digest, "", taken), fresh=False)
                     tx.faces.add(digest, [NewFace(FACE, theirs[number % 10], jpeg)])
                 if person < enrolled:
-                    (face,) = tx.faces.add(person.to_bytes(31), [NewFace(FACE, theirs[10], jpeg)], "/synthetic/portrait.jpg")
+                    (face,) = tx.faces.add(
+                        person.to_bytes(31), [NewFace(FACE, theirs[10], jpeg)], "/synthetic/portrait.jpg"
+                    )
                     labels[face] = Labels(tx.people.add(f"Person {person}").row)
             tx.labels.put(labels)
     return gallery

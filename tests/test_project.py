@@ -1,5 +1,6 @@
 """The docs' examples run, the references are complete, and the packages depend on each other one way."""
 
+import doctest
 import os
 import re
 import shutil
@@ -45,7 +46,7 @@ def test_the_examples_run(page, readers_folder):
             done = subprocess.run(command, cwd=readers_folder, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
-    if page.name == "api.md":
+    if page.name in ("api.md", "deployment.md"):
         with serving("serve") as url:
             run_examples(page.read_text().replace("http://127.0.0.1:8000", url))
     else:
@@ -59,16 +60,44 @@ def commands(group, prefix=""):
             yield from commands(command, f"{prefix}{name} ")
 
 
-def test_every_command_option_and_public_name_is_documented():
-    reference = (ROOT / "docs/cli.md").read_text()
+def test_every_command_is_documented_with_its_own_options():
+    rows = [line.split(" | ") for line in (ROOT / "docs/cli.md").read_text().splitlines() if line.startswith("| `")]
+    shared = {option for first, *_ in rows for option in re.findall(r"`(--[a-z-]+)", first)}
+    undocumented = []
     for name, command in commands(root_command):
-        assert f"`{name}" in reference
-        assert all(
-            f"`{option.opts[0]}" in reference for option in command.params if isinstance(option, click.Option)
-        ), name
+        own = [" ".join(row[:2]) for row in rows if re.search(f"`{name}(`| [A-Z[])", row[0])]
+        options = [option.opts[0] for option in command.params if isinstance(option, click.Option)]
+        undocumented += [name] * (not own and not isinstance(command, click.Group))
+        undocumented += [f"{name} {one}" for one in options if one not in shared and f"`{one}`" not in " ".join(own)]
+    assert undocumented == []
+
+
+def public_things():
+    for name in faceverify.__all__:
+        yield name, getattr(faceverify, name)
+    for kind in (faceverify.Gallery, faceverify.Pipeline):
+        yield from ((f"{kind.__name__}.{name}", one) for name, one in vars(kind).items() if name[0] != "_")
+
+
+def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs/library.md").read_text()
-    methods = [name for name, member in vars(faceverify.Gallery).items() if callable(member) and name[0] != "_"]
-    assert [name for name in [*faceverify.__all__, *methods] if not re.search(f"`{name}[`(]", reference)] == []
+    assert [name for name, _ in public_things() if not re.search(f"`{name.rpartition('.')[2]}[`(]", reference)] == []
+
+
+def test_every_public_name_has_an_example_that_holds(readers_folder, monkeypatch):
+    monkeypatch.chdir(readers_folder)
+    with faceverify.Gallery("start.db") as start:
+        start.enroll("Ada", ["ada1.jpg", "ada2.jpg"])
+        start.index("Photos")
+    names, runner = {name: getattr(faceverify, name) for name in faceverify.__all__}, doctest.DocTestRunner()
+    for name, thing in public_things():
+        with faceverify.Gallery(shutil.copy("start.db", "example.db")) as gallery:
+            example = doctest.DocTestParser().get_doctest(thing.__doc__, names | {"gallery": gallery}, name, None, 0)
+            assert example.examples, name
+            runner.run(example, out=(report := []).append)
+            assert report == []
+        for sidecar in Path("Photos").glob("*.xmp"):
+            sidecar.unlink()
 
 
 def test_links_between_the_docs_lead_somewhere():

@@ -21,7 +21,7 @@ _NEIGHBOURS = 16
 _WRONG_JOINS_A_FACE = 0.05
 # Times the false accepts, since there are fewer groups to confuse than faces. On the people set aside from training,
 # precision begins to fall beyond 10.
-_TEMPLATE_LENIENCY = 5
+_TEMPLATE_LENIENCY, _LOOSEST_TEMPLATE_FAR = 5, 5e-5
 _FACES_FOR_SUGGESTION = 16
 _MANY_FACES = 2000
 
@@ -86,7 +86,9 @@ def _clusters_with(
         clusters.keep_together(row_of[members].tolist())
     rows, ranks = np.nonzero((row_of[nearest] >= 0) & (nearest != new_ids[:, None]))
     pairs = np.unique(np.sort(np.stack([rows, row_of[nearest[rows, ranks]]], axis=1), axis=1), axis=0)
-    clusters.link(pairs, calibration.at(far).score, calibration.at(far * _TEMPLATE_LENIENCY).score)
+    clusters.link(
+        pairs, calibration.at(far).score, calibration.at(min(_LOOSEST_TEMPLATE_FAR, far * _TEMPLATE_LENIENCY)).score
+    )
     return [ids[rows].tolist() for rows in clusters.rows()], numbers
 
 

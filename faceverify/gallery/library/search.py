@@ -60,7 +60,7 @@ class Searcher:
     def __init__(self, tx: Transaction, calibration: Calibration, maybe: bool) -> None:
         self._tx, self._calibration, self._maybe = tx, calibration, maybe
         people = max(1, tx.index.estimate_people(calibration.at(_CENSUS_FAR).score))
-        self.threshold = calibration.among(people)
+        self.threshold = calibration.among(2 * people)  # Each may pass for the query, or for its widened form.
         self._least = (
             calibration.at(min(_LOOSEST_FAR, _NEAR_STRANGERS / people)).score if maybe else self.threshold.score
         )
@@ -122,7 +122,10 @@ class Searcher:
             seen |= new.keys()
             faces |= self._not_others(new, query, person)
             embeddings |= new
-            earlier, sure = sure, [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score]
+            earlier, sure = (
+                sure,
+                [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score],
+            )
             if sure == earlier or widening == _WIDENINGS:
                 break
             widened = template_of(np.array([query, *(embeddings[face_id] for face_id in sure)]))
