@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from faceverify.models.embedder import Crops, unit_length
-from faceverify.models.foreign import fit_embedder
+from faceverify.models.foreign import fit_embedder, picture_session, self_contained
 from faceverify.models.model import Model
 from faceverify.system.files import replacing
 from faceverify.system.workers import Progress, no_progress, ordered_map
@@ -27,7 +27,8 @@ class Teacher:
         else:
             # Unlabelled faces each count as a person with one photo, which the fit ignores.
             people = np.where(pack.people == NO_PERSON, -1 - np.arange(len(pack)), pack.people)
-            self.embed, onnx_path = fit_embedder(path, cast(Crops, pack), people), path
+            session = picture_session(path, self_contained(path))
+            self.embed, onnx_path = fit_embedder(path, session, cast(Crops, pack), people), path
         identity = onnx_path.read_bytes() + repr(self.embed.preprocessing).encode()
         self.fingerprint = hashlib.sha256(identity).hexdigest()[:16]
 
