@@ -1,83 +1,157 @@
-"""Faces found and false faces, beside YuNet. docs/model.md has the results.
+"""Faces found and false faces, beside YuNet if --yunet is given. docs/detection.md has the results.
 
---tight holds tightly cropped frontal portraits, --negatives photos of nobody, and --portraits is a pack.
+Each measure is taken if its input is given:
+--lfw and --tight hold portraits with a face at the centre, and --negatives pictures of nobody.
+--wider and --boxes are WIDER FACE's photos and its list.
+--people holds loose portraits, one subfolder a person, from which cards, rows and large photos are made.
+--utk is a pack of UTKFace, for how often each group is called covered or turned.
 --every takes only each nth photo, for a quick look.
 """
 
-from functools import partial
+import io
+import itertools
+from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
-from faceverify.faces.detect import SHIPPED_DETECTOR, Detector
-from faceverify.faces.finder import find_faces
+from PIL import Image
 
+import faceverify
 from common import options
 from faceverify.faces.detections import overlaps
+from faceverify.media.folders import labelled_photos, photos_under
 from faceverify.media.photos import read_photo
-from faceverify.system.files import walk_photos
+from faceverify_training.detector.patterns import under_lines
 from faceverify_training.detector.wider import read_boxes
 from faceverify_training.faces.pack import Pack
-from peer import YuNet
 
-SMALLEST_FACE = 40
-PROFILE = 11.5
-
-
-def ours(detector, rgb):
-    return np.array([(*face.box, face.score) for face in find_faces(detector, rgb).faces]).reshape(-1, 5)
+SMALLEST_LABELLED_FACE = 40
+ETHNICITIES = ("White", "Black", "Asian", "Indian", "Other")
 
 
-def found_at_centre(find, pictures):
-    def holds_centre(rgb):
-        boxes, centre = find(rgb)[:, :4], np.array(rgb.shape[1::-1]) / 2
-        return ((boxes[:, :2] < centre) & (boxes[:, 2:] > centre)).all(axis=1).any()
+def jpeg(rgb):
+    file = io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", quality=88)
+    return file.getvalue()
 
-    return np.mean([holds_centre(rgb) for rgb in pictures])
+
+def holds(faces, point_xy):
+    return bool(((faces[:, :2] < point_xy) & (faces[:, 2:4] > point_xy)).all(axis=1).any())
+
+
+def found_at_centre(find, paths):
+    return np.mean([holds(find(path), np.divide(Image.open(path).size, 2)) for path in paths])
 
 
 def wider_scores(find, truth):
     """The scores of the large faces that were found, and of detections that are no labelled face."""
     hits, false = [], []
     for path, boxes in truth.items():
-        faces = find(read_photo(path).rgb)
+        faces = find(path)
         overlap = np.array([overlaps(face, boxes) for face in faces]).reshape(len(faces), len(boxes))
         false += list(faces[overlap.max(axis=1) < 0.3, -1])
-        large = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= SMALLEST_FACE
+        large = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= SMALLEST_LABELLED_FACE
         hits += list(((overlap >= 0.5) * faces[:, -1:]).max(axis=0, initial=0)[large])
-    return np.array(hits), np.sort(false)[::-1]
+    return np.array(hits), np.array(false)
 
 
-def tight_profiles(pack):
-    """Full-size portraits set aside whose nose is far to one side, cut a tenth outside the face's box."""
-    large = pack.aside & (pack.detections[:, 3] - pack.detections[:, 1] > 70)
-    for index in np.flatnonzero(large)[abs(pack.nose_offsets[large]) > PROFILE]:
-        box = pack.detections[index, :4]
-        x1, y1, x2, y2 = (box + np.tile(box[2:] - box[:2], 2) * (-0.1, -0.1, 0.1, 0.1)).clip(0).astype(int)
-        yield read_photo(pack.photos[index]).rgb[y1:y2, x1:x2]
+def around_face(pipeline, path, across, down, face_height):
+    """A portrait cut to these multiples of its face's box, and scaled so that the face has this height."""
+    x1, y1, x2, y2 = pipeline.find_faces(path, "center").faces[0].box
+    x, y, width, height = (x1 + x2) / 2, (y1 + y2) / 2, across * (x2 - x1), down * (y2 - y1)
+    part = Image.open(path).convert("RGB").crop((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return part.resize((round(width * face_height / (y2 - y1)), round(down * face_height)), Image.Resampling.LANCZOS)
+
+
+def card(pipeline, path, random):
+    """A scanned page with a portrait, grey half the time, under fine lines; and the face's centre."""
+    portrait = around_face(pipeline, path, 1.8, 1.7, random.uniform(110, 260))
+    portrait = portrait.convert("L").convert("RGB") if random.random() < 0.5 else portrait
+    page = Image.new("RGB", (1400, 1050), "white")
+    page.paste((205, 220, 230), (200, 200, 1210, 840))
+    page.paste(Image.fromarray(under_lines(np.asarray(portrait), random, (4, 14))), (240, 300))
+    return jpeg(np.asarray(page)), np.divide(portrait.size, 2) + np.array((240, 300))
+
+
+def report_made_photos(pipeline, finders, folder):
+    random, by_person = np.random.default_rng(0), defaultdict(list)
+    for person, path in labelled_photos(folder):
+        by_person[person].append(path)
+    pairs = [paths[:2] for paths in by_person.values() if len(paths) > 1]
+    portraits = [first for first, _ in pairs]
+
+    cards = [card(pipeline, path, random) for path in portraits]
+    strips = [np.asarray(around_face(pipeline, path, random.uniform(0.9, 1.3), 2, 110)) for path in portraits]
+    rows = [jpeg(np.hstack(strips[start : start + 3])) for start in range(len(strips) - 2)]
+    large, places = [], list(itertools.product(range(300, 3900, 451), range(300, 2900, 573)))
+    for start in range(0, len(portraits), len(places)):
+        photo, some = Image.new("RGB", (4000, 3000), "gray"), portraits[start : start + len(places)]
+        for path, (x, y) in zip(some, places, strict=False):
+            small = around_face(pipeline, path, 2, 2, 60)
+            photo.paste(small, (x - small.width // 2, y - small.height // 2))
+        large.append((jpeg(np.asarray(photo)), places[: len(some)]))
+    for name, find in finders.items():
+        counts = np.array([len(find(row)) for row in rows])
+        small = sum(holds(faces, xy) for photo, centres in large for faces in [find(photo)] for xy in centres)
+        print(f"{name}: of {len(cards)} cards, found {sum(holds(find(page), centre) for page, centre in cards)}")
+        print(f"  of {len(rows)} rows of three, {sum(counts > 3)} with more faces and {sum(counts < 3)} with fewer")
+        print(f"  of {len(portraits)} faces of 60 pixels at 12 megapixels, found {small}")
+
+    def matches(photos):
+        others = (pipeline.find_faces(second, "center") for _, second in pairs)
+        verdicts = (
+            faceverify.verify(pipeline.find_faces(photo, "center"), other, pipeline=pipeline)
+            for photo, other in zip(photos, others, strict=True)
+        )
+        return sum(verdict.decision == "same" for verdict in verdicts)
+
+    print(f"ours: {matches(page for page, _ in cards)} cards match another photo, and {matches(portraits)} clean ones")
+
+
+def report_hindrances(pipeline, pack, every):
+    """UTKFace's files are named age_sex_ethnicity_time. A few of its faces do wear sunglasses."""
+    outcomes = defaultdict(list)
+    for path in pack.photos[pack.aside][::every]:
+        if len(labels := Path(path).name.split("_")) == 4 and labels[2]:
+            faces, age = pipeline.find_faces(path, "center").faces, int(labels[0])
+            ages = "under 3" if age < 3 else "3 to 64" if age < 65 else "65 and over"
+            for group in ("All", ETHNICITIES[int(labels[2])], ("Men", "Women")[labels[1] == "1"], f"Age {ages}"):
+                outcomes[group].append(faces[0].hindrance if faces else "no_face")
+    for group, codes in sorted(outcomes.items()):
+        shares = (f"{code} {codes.count(code) / len(codes):.2%}" for code in ("no_face", "covered", "turned"))
+        print(f"{group}, {len(codes)} faces:", ", ".join(shares))
 
 
 def main():
-    given = options(__doc__, "yunet lfw wider boxes negatives tight portraits", "detector", every=1)
-    detector = given.detector or SHIPPED_DETECTOR
-    finders = {"ours": partial(ours, Detector(detector)), "YuNet": YuNet(given.yunet).find}
+    given = options(__doc__, "", "yunet lfw tight negatives wider boxes people utk detector", every=1)
+    pipeline = faceverify.Pipeline(detector=given.detector)
 
-    def pictures(folder):
-        return (read_photo(path).rgb for path in list(walk_photos(folder))[:: given.every])
+    def ours(photo):
+        return np.array([(*face.box, face.score) for face in pipeline.find_faces(photo).faces]).reshape(-1, 5)
 
-    profiles = list(tight_profiles(Pack([given.portraits])))
+    def photos(folder):
+        return list(photos_under(folder))[:: given.every]
+
+    finders = {"ours": ours}
+    if given.yunet:
+        from peer import YuNet
+
+        yunet = YuNet(given.yunet)
+        finders["YuNet"] = lambda photo: yunet.find(read_photo(photo).rgb)
     for name, find in finders.items():
-        print(f"{name}: LFW {found_at_centre(find, pictures(given.lfw)):.2%}", end="")
-        print(f", tight frontal {found_at_centre(find, pictures(given.tight)):.2%}", end="")
-        print(f", {len(profiles)} tight profiles {found_at_centre(find, profiles):.2%}", end="")
-        print(f", photos of nobody {np.mean([len(find(rgb)) > 0 for rgb in pictures(given.negatives)]):.2%}")
-
-    truth = read_boxes(given.boxes, given.wider)
-    their_hits, their_false = wider_scores(finders["YuNet"], truth)
-    hits, false = wider_scores(partial(ours, Detector(detector, min_score=0.4)), truth)
-    level = false[min(len(their_false), len(false) - 1)]
-    print(f"WIDER FACE, {len(hits)} faces: YuNet {np.mean(their_hits > 0):.2%} with {len(their_false)} false faces")
-    print(f"  ours at that count (score {level:.2f}): {np.mean(hits > level):.2%}")
-    hits, false = wider_scores(finders["ours"], truth)
-    print(f"  ours by default: {np.mean(hits > 0):.2%} with {len(false)} false faces")
+        for folder in filter(None, (given.lfw, given.tight)):
+            print(f"{name}: found in {found_at_centre(find, photos(folder)):.2%} of {len(photos(folder))} in {folder}")
+        if given.negatives:
+            paths = photos(given.negatives)
+            mistaken = [path for path in paths if len(find(path))]
+            print(f"{name}: a face in {len(mistaken)} of {len(paths)} pictures; some may hold people:", *mistaken)
+        if given.wider:
+            hits, false = wider_scores(find, read_boxes(given.boxes, given.wider))
+            print(f"{name}: {np.mean(hits > 0):.2%} of {len(hits)} WIDER faces, with {len(false)} false faces")
+    if given.people:
+        report_made_photos(pipeline, finders, given.people)
+    if given.utk:
+        report_hindrances(pipeline, Pack([given.utk]), given.every)
 
 
 if __name__ == "__main__":
