@@ -28,7 +28,13 @@ from faceverify.system.network import SameSiteOnly
 
 def create_app(service: Service) -> FastAPI:
     dispatcher, has_secret = _Dispatcher(service), service.secret is not None
-    app = FastAPI(openapi_url=None, redirect_slashes=False, lifespan=dispatcher.lifespan)
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        lifespan=dispatcher.lifespan,
+        # Its traces hold query strings, and so names; an environment variable would be enough to send them out.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
     for path in dict.fromkeys(endpoint.path for endpoint in ENDPOINTS):
         by_method = {endpoint.method: endpoint for endpoint in ENDPOINTS if endpoint.path == path}
         app.add_route(path, functools.partial(dispatcher.answer, by_method), list(by_method), name=path)

@@ -67,6 +67,10 @@ class RequestError(FaceVerifyError):
         return {"WWW-Authenticate": "Bearer"} if self.code == Reason.UNAUTHORIZED else {}
 
 
+def malformed(message: str, field: str | None = None) -> RequestError:
+    return RequestError(message, field=field, status=422)
+
+
 class UploadName(str):
     """An upload's file name, which also knows its field: browsers call every captured photo "blob"."""
 

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
     ValidatorFunctionWrapHandler,
     WithJsonSchema,
     WrapValidator,
+    model_validator,
 )
 from pydantic_core import PydanticCustomError, ValidationError, from_json
 
@@ -25,7 +26,7 @@ from faceverify.gallery.people.identify import MOST_CANDIDATES
 from faceverify.media.sources import NamedBytes
 from faceverify.reasons import Reason
 from faceverify.server.collection_folder import NAME
-from faceverify.server.failures import RequestError, UploadName, blaming
+from faceverify.server.failures import RequestError, UploadName, blaming, malformed
 
 JSON_BODY = "json"  # the validation context of a JSON body; elsewhere every value is text or a file
 
@@ -117,14 +118,22 @@ class Paged(Fields):
     """Skip so many"""
 
 
-class Who(Fields):
+class MaybeWho(Fields):
     person: Name | None = None
     """The person's name"""
     id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
     """The person's exact ID, in place of their name or with it"""
 
 
-class Verify(Who):
+class Who(MaybeWho):
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.person is None and not self.id:
+            raise malformed("required, unless id is given", "person")
+        return self
+
+
+class Verify(MaybeWho):
     a: Photo
     b: File | None = None
     """A second photo, in place of an enrolled person"""
@@ -199,7 +208,7 @@ class Crop(Fields):
     """A face's number"""
 
 
-class Remove(Who):
+class Remove(MaybeWho):
     faces: Annotated[list[Number], Field(min_length=1), REPEATABLE]
     """The faces' numbers. If a person is given, they must all be theirs"""
 
@@ -221,6 +230,12 @@ class Merge(Who):
     """Their exact ID"""
     force: bool = False
     """Merge two who do not look alike"""
+
+    @model_validator(mode="after")
+    def _names_another(self) -> Self:
+        if self.into is None and not self.into_id:
+            raise malformed("required, unless into_id is given", "into")
+        return self
 
 
 class Forget(Who):

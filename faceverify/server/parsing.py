@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from faceverify import limits
 from faceverify.media.sources import NamedBytes
 from faceverify.reasons import Reason
-from faceverify.server.failures import RequestError
+from faceverify.server.failures import RequestError, malformed
 from faceverify.server.fields import JSON_BODY, MAY_BE_EMPTY, REPEATABLE, Fields
 from faceverify.server.queues import overloaded
 
@@ -49,7 +49,7 @@ class Parser:
                 given = [*request.path_params.items(), *request.query_params.multi_items()]
                 yield _validated(model, _gathered(model, given))
             elif request.query_params:
-                raise _malformed("this endpoint takes its fields in the body", next(iter(request.query_params)))
+                raise malformed("this endpoint takes its fields in the body", next(iter(request.query_params)))
             else:
                 yield await _from_body(request, body(), model)
         finally:
@@ -85,9 +85,9 @@ async def _from_body(request: Request, body: AsyncGenerator[bytes, None], model:
     try:
         values = from_json(content or b"{}", allow_inf_nan=False)
     except ValueError as error:
-        raise _malformed(f"the body is not JSON ({error})") from error
+        raise malformed(f"the body is not JSON ({error})") from error
     if not isinstance(values, dict):
-        raise _malformed("the body must be a JSON object")
+        raise malformed("the body must be a JSON object")
     return _validated(model, values, JSON_BODY)
 
 
@@ -100,7 +100,7 @@ async def _form(request: Request, body: AsyncGenerator[bytes, None], multipart: 
         if isinstance(parser, MultiPartParser) and len(parser.items) >= parser.max_files:
             message = f"too many parts; the limit is {limits.UPLOAD_FILES} files"
             raise RequestError(message, Reason.TOO_LARGE) from error
-        raise _malformed(f"the form cannot be read ({error.message})") from error
+        raise malformed(f"the form cannot be read ({error.message})") from error
     items = [(name, _content(value)) for name, value in form.multi_items()]
     await form.close()
     return items
@@ -122,7 +122,7 @@ def _gathered(model: type[Fields], given: Iterable[tuple[str, Any]]) -> dict[str
         if REPEATABLE in marks:
             values.setdefault(name, []).append(value)
         elif name in values and name in model.model_fields:
-            raise _malformed("takes one value, but was given twice", name)
+            raise malformed("takes one value, but was given twice", name)
         else:
             values[name] = value
     return values
@@ -130,13 +130,9 @@ def _gathered(model: type[Fields], given: Iterable[tuple[str, Any]]) -> dict[str
 
 def _validated(model: type[Fields], values: dict[str, Any], context: str | None = None) -> Fields:
     if unknown := [name for name in values if name not in model.model_fields]:
-        raise _malformed(f"no such field; expected {', '.join(model.model_fields) or 'none'}", unknown[0][:100])
+        raise malformed(f"no such field; expected {', '.join(model.model_fields) or 'none'}", unknown[0][:100])
     try:
         return model.model_validate(values, strict=context == JSON_BODY, context=context)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        raise _malformed(first["msg"][:1].lower() + first["msg"][1:], str(first["loc"][0])) from None
-
-
-def _malformed(message: str, field: str | None = None) -> RequestError:
-    return RequestError(message, field=field, status=422)
+        raise malformed(first["msg"][:1].lower() + first["msg"][1:], str(first["loc"][0])) from None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 from inspect import getdoc, isclass
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter
@@ -37,11 +37,7 @@ class _ReplySchema(GenerateJsonSchema):
 def openapi_schema(endpoints: Sequence[Endpoint], has_secret: bool) -> Schema:
     kinds = {Failure, *(kind for endpoint in endpoints for kind in _reply_kinds(endpoint))}
     described, definitions = TypeAdapter.json_schemas(
-        [
-            (kind, "serialization", TypeAdapter(list[get_args(kind)] if get_origin(kind) is Page else kind))  # type: ignore[misc]
-            for kind in sorted(kinds, key=str)
-            if not _media_type(kind)
-        ],
+        [(kind, "serialization", _adapter(kind)) for kind in sorted(kinds, key=str) if not _media_type(kind)],
         ref_template="#/components/schemas/{model}",
         schema_generator=_ReplySchema,
     )
@@ -66,6 +62,11 @@ def openapi_schema(endpoints: Sequence[Endpoint], has_secret: bool) -> Schema:
 
 def _reply_kinds(endpoint: Endpoint) -> tuple[Any, ...]:
     return get_args(endpoint.gives) if isinstance(endpoint.gives, UnionType) else (endpoint.gives,)
+
+
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    sent_as: Any = GenericAlias(list, get_args(kind)) if get_origin(kind) is Page else kind
+    return TypeAdapter(sent_as)
 
 
 def _media_type(kind: Any) -> str | None:

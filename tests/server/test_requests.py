@@ -36,6 +36,8 @@ def test_a_bad_request_names_its_field(api, uploads, ada):
         (api.post("/enroll", files=one, data={"person": "x" * 999}), 400, "person", "limit of 200"),
         (api.post("/enroll", files=one, data={"id": "7", "metadata": "{"}), 422, "metadata", "JSON"),
         (api.post("/enroll", files=one + uploads(person=ada[0])), 422, "person", "string"),
+        (api.post("/enroll", files=one, data={"id": ""}), 422, "person", "unless id"),
+        (api.post("/people/merge", json={"id": "7"}), 422, "into", "unless into_id"),
         (api.post("/people/forget", json={"id": 7}), 422, "id", "string"),
         (api.post("/search", json={"person": "Ada", "after": "May"}), 400, "after", "date"),
         (api.get("/nowhere"), 404, None, "/docs"),
