@@ -80,26 +80,10 @@ class Searcher:
         confirmed = {face.id: face for face in named}
         ids, vectors = self._tx.faces.embeddings(confirmed)
         embeddings |= dict(zip(ids.tolist(), vectors, strict=True))
-        hits = []
-        for face in (faces | confirmed).values():
-            embedding = embeddings[face.id]
-            # The similarity is to what the user asked for. What the widened query adds lowers the threshold.
-            score = float(query @ embedding)
-            gain = max(0.0, float(widened @ embedding) - score)
-            similarity, threshold = (
-                as_similarity(one, query, embedding) for one in (score, self.threshold.score - gain)
-            )
-            is_named = face.id in confirmed
-            hits.append(
-                Hit(
-                    face,
-                    person,
-                    similarity,
-                    threshold,
-                    is_named and not face.disputed,
-                    not is_named and similarity < threshold,
-                )
-            )
+        hits = [
+            self._hit(face, embeddings[face.id], query, widened, person, face.id in confirmed)
+            for face in (faces | confirmed).values()
+        ]
         kept, taken = [], set()
         for hit in sorted(hits, key=lambda hit: (hit.face.id not in confirmed, hit.rank)):
             is_second = hit.face.hash in taken and hit.face.id not in confirmed and hit.face.face.time is None
@@ -108,27 +92,42 @@ class Searcher:
                 kept.append(replace(hit, maybe=True) if is_second else hit)
         return kept
 
+    def _hit(
+        self,
+        face: StoredFace,
+        embedding: np.ndarray,
+        query: np.ndarray,
+        widened: np.ndarray,
+        person: StoredPerson | None,
+        named: bool,
+    ) -> Hit:
+        """The similarity is to what the user asked for. What the widened query adds to it lowers the threshold."""
+        score = float(query @ embedding)
+        gain = max(0.0, float(widened @ embedding) - score)
+        similarity = as_similarity(score, query, embedding)
+        threshold = as_similarity(self.threshold.score - gain, query, embedding)
+        maybe = not named and similarity < threshold
+        return Hit(face, person, similarity, threshold, named and not face.disputed, maybe)
+
     def _similar(
         self, query: np.ndarray, person: StoredPerson | None
     ) -> tuple[dict[int, StoredFace], dict[int, np.ndarray], np.ndarray]:
         """The faces near a query, their embeddings, and the query as widened with its matches."""
-        tx, faces, embeddings, widened = self._tx, dict[int, StoredFace](), dict[int, np.ndarray](), query
-        seen, sure = tx.labels.ruled_out_faces(person.row) if person else set(), list[int]()
+        ruled_out = self._tx.labels.ruled_out_faces(person.row) if person else set()
+        faces: dict[int, StoredFace] = {}
+        embeddings: dict[int, np.ndarray] = {}
+        widened, included = query, list[int]()
         for widening in range(_WIDENINGS + 1):
-            ids, vectors = tx.index.above(widened, self._least)
-            new = {
-                face_id: vector for face_id, vector in zip(ids.tolist(), vectors, strict=True) if face_id not in seen
-            }
-            seen |= new.keys()
+            ids, vectors = self._tx.index.above(widened, self._least)
+            found = dict(zip(ids.tolist(), vectors, strict=True))
+            new = {face_id: found[face_id] for face_id in found.keys() - embeddings.keys() - ruled_out}
             faces |= self._not_others(new, query, person)
             embeddings |= new
-            earlier, sure = (
-                sure,
-                [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score],
-            )
-            if sure == earlier or widening == _WIDENINGS:
+            matching = [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score]
+            if matching == included or widening == _WIDENINGS:
                 break
-            widened = template_of(np.array([query, *(embeddings[face_id] for face_id in sure)]))
+            included = matching
+            widened = template_of(np.array([query, *(embeddings[face_id] for face_id in included)]))
         return faces, embeddings, widened
 
     def _not_others(
