@@ -27,7 +27,7 @@ def verify(
         far: The false-accept rate; 1 in 1,000 if None.
         face: Which face to use: "largest", "center", a box, or a position in the list that `detect` gives.
             If None, the one that clearly dominates.
-        face_b: Another choice for `b`.
+        face_b: Another choice for `b`. Without it, `b` follows `face`, unless that is a box in `a`.
         model, detector: As for `Pipeline`.
         pipeline: One that you made, in place of those settings.
 
@@ -40,8 +40,10 @@ def verify(
     pipeline = pipeline or shared_pipeline(model, detector)
     calibration = pipeline.model.calibration
     threshold = calibration.one_to_one(far)
+    if face_b is None and isinstance(face, str | int):
+        face_b = face
     found_a = pipeline.find_faces(a, face, hashed=False)  # decode, detect, choose, align, judge quality
-    found_b = pipeline.find_faces(b, face if face_b is None else face_b, hashed=False)
+    found_b = pipeline.find_faces(b, face_b, hashed=False)
     embedded_a, embedded_b = pipeline.embed([found_a, found_b])
     return judge(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
 
