@@ -2,7 +2,6 @@
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces import shortcuts
-from faceverify.faces.pipeline import Source
 from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
 from faceverify.reasons import Reason
 from faceverify.server import fields as takes
@@ -32,11 +31,7 @@ def verify(caller: Caller, fields: takes.Verify) -> Verdict:
         if fields.face_b:
             raise RequestError("there is no photo b to choose from", field="face_b")
         return caller.gallery.verify(fields.a, fields.person, id=fields.id, far=fields.far, face=fields.face)
-    a: Source = fields.a
-    face = fields.face
-    if isinstance(face, list):  # A rule holds for both photos, but a box is a place in one.
-        a, face = pipeline.find_faces(a, face, hashed=False), None
-    return verify_photos(a, fields.b, far=fields.far, face=face, face_b=fields.face_b, pipeline=pipeline)
+    return verify_photos(fields.a, fields.b, far=fields.far, face=fields.face, face_b=fields.face_b, pipeline=pipeline)
 
 
 @endpoint("POST", "/detect", "photos")
