@@ -88,7 +88,8 @@ class Detections:
         """Non-maximum suppression, best first. The candidates on one face vote on its points, which steadies them."""
         order = np.argsort(-self.scores, kind="stable")
         points, scores = self.points_xy[order].reshape(-1, 14), self.scores[order]
-        kept_points, kept_scores = [], []
+        kept_points: list[np.ndarray] = []
+        kept_scores: list[float] = []
         while len(scores) and scores[0] >= min_score and len(kept_scores) < most:
             overlap = overlaps(points[0], points)
             overlap[0] = 1

@@ -27,7 +27,7 @@ DECODED_SIDE = 1000  # a 12-megapixel JPEG then decodes to a quarter of its size
 SMALLEST_FACE = 60
 
 # Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
-_LEAST_CHANCE, _SURE_CHANCE = 0.06, 0.8
+_LEAST_CHANCE, _LEAST_CHANCE_ALONE, _SURE_CHANCE = 0.06, 0.5, 0.8
 _SURE_SCORE = 0.8
 _SMALL_VIEW = 256
 _CROWD = 4
@@ -61,6 +61,7 @@ def search_photo(
     """
     search = _Search(detector, check, photo, smallest_face, subject_only)
     search.everywhere()
+    search.drop_lone_doubts()
     for hint in hints:
         search.at(np.multiply(hint, (photo.width, photo.height) * 2))
     found = sorted(_without_phantoms(search.found), key=lambda one: -one.face.best_score)
@@ -93,6 +94,14 @@ class _Search:
         if crowd_side > 1.3 * thorough and sum(one.face.heights[0] < barely for one in self.found) >= _CROWD:
             # Where several faces are barely large enough to be found, others are not.
             self._in_whole(crowd_side)
+
+    def drop_lone_doubts(self) -> None:
+        """Beside a sure face of its size, a doubtful one is likely a face too. Alone, it would become the subject."""
+        self.found = [
+            one
+            for one in self.found
+            if one.crop.chances.face >= _LEAST_CHANCE_ALONE or self._has_sure_face(0.7 * one.face.heights[0])
+        ]
 
     def at(self, box_xyxy: np.ndarray) -> None:
         if not self._is_taken(box_xyxy):

@@ -57,7 +57,7 @@ def _in_tiles(detector: Detector, view: np.ndarray) -> Detections:
         (top, bottom, *own_y), (left, right, *own_x) = rows, columns
         found = detector.candidates(view[top:bottom, left:right]).transformed(shift_xy=(left, top))
         first_xy, last_xy = zip(own_x, own_y, strict=True)
-        parts.append(found[((found.centres_xy >= first_xy) & (found.centres_xy <= last_xy)).all(axis=1)])
+        parts.append(found[np.flatnonzero(((found.centres_xy >= first_xy) & (found.centres_xy <= last_xy)).all(1))])
     return Detections.joined(parts)
 
 

@@ -1,6 +1,7 @@
 """Batches for the face check. Whether a real face wears sunglasses is model-labelled, by how dark its eyes are."""
 
 import cmath
+from typing import Any
 
 import cv2
 import numpy as np
@@ -27,7 +28,7 @@ class CheckBatches:
     def __init__(self, portraits: Pack, real_masks: Pack | None, mined: dict[str, np.ndarray], seed: int) -> None:
         self._portraits, self._mined, self._seed = portraits, mined, seed
         self._kept = np.random.default_rng(seed).permutation(np.flatnonzero(~portraits.aside))[:_MOST_PORTRAITS]
-        masks = [halved(real_masks[row]) for row in np.flatnonzero(~real_masks.aside)] if real_masks else []
+        masks = [halved(real_masks[row]) for row in np.flatnonzero(~real_masks.aside).tolist()] if real_masks else []
         self._real_masks = np.array(masks)
         dark = np.array([_has_dark_eyes(portraits[row]) for row in self._kept])
         self._plain = self._kept[~dark]
@@ -123,7 +124,7 @@ def _has_dark_eyes(crop_rgb: np.ndarray) -> bool:
     return max(cv2.mean(red[46:61, 30:47])[0], cv2.mean(red[46:61, 65:82])[0]) < 0.47 * cv2.mean(red[70:84, 36:76])[0]
 
 
-def _one(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _one(rows: np.ndarray, random: np.random.Generator) -> Any:
     return rows[random.integers(len(rows))]
 
 
