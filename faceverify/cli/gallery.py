@@ -44,7 +44,9 @@ def enroll(
 
     With --id, the name may be left out.
     """
-    if id and name is not None and Path(name).is_file():
+    if name is not None and Path(name).suffix and Path(name).is_file():
+        if not id:
+            raise click.UsageError(f"{name} is a file; give the person's name first.")
         photos = (name, *photos)
         name = None
     with progress_bar("Enrolling") as progress:

@@ -49,6 +49,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(ada, no_face, tmp_path):
         (["groups", "--gallery", "a.db", "name", 1, "Ada", "--gallery", "b.db"], "--gallery takes one value"),
         (["enroll", "Ada", ada[0], "--metadata", "{"], "--metadata"),
         (["people", "rename", "Ada"], "NEW_NAME"),
+        (["enroll", *ada[:2]], "give the person's name first"),
         (["undo"], "no gallery"),
         (["frobnicate"], "No such command"),
     ]

@@ -136,6 +136,8 @@ def test_a_missing_folder_is_named_and_indexing_where_it_went_finishes(written, 
     with pytest.raises(FaceVerifyError, match=r"a0\.png\.xmp .its folder is missing"):
         written.forget(NAME)
     assert not written.index(moved).skipped and holding(moved) == [] and roll(written) == {"Bob": 1}
+    with pytest.raises(UnknownPersonError):
+        written.forget(NAME)
 
 
 def test_a_killed_forget_is_finished_by_running_it_again(written, library):

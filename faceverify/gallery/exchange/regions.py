@@ -92,26 +92,35 @@ def finish_erasures(store: Store, look_everywhere: bool = False) -> dict[str, st
         for record in to_erase(tx, None):
             pending[record.sidecar].append(record)
         still_indexed = {folder for folder in map(os.path.dirname, pending) if tx.photos.count(folder)}
-    moved = set()
+    recorded, discovered = set(pending), set()
     if look_everywhere and (lost := [one for path in pending if not os.path.lexists(path) for one in pending[path]]):
         for record, sidecar in _copies_of(lost, roots):
-            pending[sidecar].append(replace(record, sidecar=sidecar))
-            moved.add(record.sidecar)
+            if sidecar not in recorded:
+                pending[sidecar].append(replace(record, sidecar=sidecar))
+                discovered.add((record.area_xyxy, record.digest))
         with store.writing() as tx:
             tx.regions.put(record for records in pending.values() for record in records)
-    failures, finished = {}, []
+    failures, finished, out_of_reach = {}, [], {}
     for sidecar, records in pending.items():
         try:
             if os.path.lexists(sidecar):
                 _erase(sidecar, records)
-            elif sidecar not in moved and not holds_media(folder := os.path.dirname(sidecar)):  # noqa: PTH120
-                if folder in still_indexed:
-                    failures[sidecar] = "its folder is missing; plug in the drive, index where it is now, or prune"
+            elif not holds_media(Path(sidecar).parent):
+                out_of_reach[sidecar] = records
                 continue
             partial_path(os.path.realpath(sidecar)).unlink(missing_ok=True)
             finished += records
         except (OSError, FaceVerifyError) as error:
             failures[sidecar] = cause_of(error)
+    # A sidecar has moved if its regions turned up elsewhere. While its folder is still indexed, a copy that we wrote
+    # ourselves does not show that: the folder may be on a drive that is only unplugged.
+    cleaned = {(record.area_xyxy, record.digest) for record in finished}
+    for sidecar, records in out_of_reach.items():
+        is_indexed = str(Path(sidecar).parent) in still_indexed
+        if all((one.area_xyxy, one.digest) in (discovered if is_indexed else cleaned) for one in records):
+            finished += records
+        elif is_indexed:
+            failures[sidecar] = "its folder is missing; plug in the drive, index where it is now, or prune"
     if finished:
         with store.writing() as tx:
             tx.regions.delete(finished)
