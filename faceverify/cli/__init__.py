@@ -19,6 +19,7 @@ from faceverify.cli import (
     faces,
     gallery,
     groups,
+    known_models,
     models,
     options,
     people,
@@ -55,7 +56,21 @@ def cli() -> None:
     """
 
 
-for family in (verify, faces, gallery, groups, people, upkeep, evaluation, training, models, servers, serve, demo):
+for family in (
+    verify,
+    faces,
+    gallery,
+    groups,
+    people,
+    upkeep,
+    evaluation,
+    training,
+    models,
+    known_models,
+    servers,
+    serve,
+    demo,
+):
     for command in family.COMMANDS:
         cli.add_command(command)
 

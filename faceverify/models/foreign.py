@@ -67,4 +67,8 @@ def self_contained(onnx_path: StrPath) -> bytes:
         del graph.input[:]
         graph.input.extend(inputs)
         network.ir_version = max(network.ir_version, 4)  # Earlier ones require weights to be inputs.
+    if any(node.op_type == "DynamicQuantizeLinear" for node in graph.node):
+        # It takes its range from the whole batch, so a face's embedding would depend on its neighbours.
+        for side in (side for value in graph.input for side in value.type.tensor_type.shape.dim[:1]):
+            side.dim_value = 1
     return network.SerializeToString()

@@ -1,5 +1,7 @@
 import itertools
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import faceverify
 from faceverify.evaluation import protocols
-from faceverify.evaluation.metrics import measure
+from faceverify.evaluation.metrics import gains, measure
 from faceverify.evaluation.scores import score_embeddings
 from faceverify.models.calibration import Threshold
 from faceverify.models.embedder import unit_length
@@ -76,6 +78,56 @@ def test_folders_csv_and_lfw_lists_give_the_same_pairs(ada, bob, tmp_path):
     assert cli("evaluate", tmp_path, "--json").rows[0]["different_pairs"] == 4
     (tmp_path / "list.csv").write_text("a,b,same\n1.jpg,2.jpg,maybe\n")
     assert cli("evaluate", "--pairs", tmp_path / "list.csv").is_refusal("line 2")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "a,b,label\n{0},1E+00\n{1},0.0E+00\n",
+        "A;B;Is Same;note\n{0};1,0;x\n{1};-1;y\n",
+        "id,img1,img2,Ground_Truth\n1,{0},Match\n2,{1},non-match\n",
+        "file_x,file_y,Decision\n{0},Yes\n{1},No\n",
+        "a,b,label,same\n{0},Ada,WAHR\n{1},Bob,FALSCH\n",
+    ],
+)
+def test_the_truth_column_has_its_usual_names_and_spellings(table, tmp_path):
+    rows = ("x/1.jpg,y/2.jpg", "x/1.jpg,x/3.jpg")  # The folders would say the opposite.
+    (tmp_path / "list.csv").write_text(table.format(*(row.replace(",", ";" if ";" in table else ",") for row in rows)))
+    protocol = protocols.from_list(tmp_path / "list.csv", None)
+    assert (protocol.same.tolist(), protocol.truth) == ([True, False], "list")
+
+
+def test_several_models_are_measured_on_the_same_pairs_and_folders_are_owned_up_to(ada, bob, tmp_path):
+    rows = [f"{a},{b}" for a, b in itertools.combinations(ada[:4] + bob[:4], 2)]
+    (tmp_path / "list.csv").write_text("\n".join(["a,b", *rows]))
+    pooling = Path(__file__).parents[1] / "models" / "format1"
+    command = ["evaluate", "--pairs", tmp_path / "list.csv", "--model", "vgg16-face", "--model", pooling]
+    first, second = cli(*command, "--json", "--report", tmp_path / "report.html").rows
+    assert (first["model"], first["truth"], first["gains"], first["far"]) == ("vgg16-face", "folders", {}, 0)
+    assert second["model"] == str(pooling) and second["far"] > 0.5 and second["gains"]["auc"][1] <= 0
+    assert (tmp_path / "report.html").read_text().count("<h1>") == 2
+    assert "from folders" in cli(*command, "--report", tmp_path / "report.html").out
+
+
+def test_a_gain_is_told_from_chance_where_the_two_intervals_overlap():
+    worse, better, threshold = synthetic(0.8), synthetic(0.77), Threshold(0.5, 1e-2, False)
+    assert measure(better, threshold, []).intervals["auc"][0] < measure(worse, threshold, []).intervals["auc"][1]
+    assert gains(worse, better, [])["auc"][0] > 0 and gains(worse, worse, [])["auc"] == (0, 0)
+
+
+def test_pairs_between_the_bounds_cost_no_accuracy_and_are_not_called_different():
+    scores = synthetic(noise=0.3)
+    strict, lenient = (measure(replace(scores, rejection=bound), Threshold(1, 0, False), []) for bound in (0.9, -1))
+    assert strict.accuracy == lenient.accuracy > 0.98 and lenient.undecided == lenient.same_called_different == 0
+    assert strict.same_called_different == pytest.approx(np.mean(scores.score[scores.protocol.same] < 0.9), abs=1e-4)
+
+
+def test_no_output_replaces_a_file_of_another_kind(ada, tmp_path):
+    photo = Path(shutil.copy(ada[0], tmp_path / "model.onnx"))
+    assert cli("evaluate", tmp_path / "unread", "--report", photo).is_refusal("not a faceverify report")
+    assert cli("calibrate", tmp_path / "unread", "--out", photo).is_refusal("not a model folder")
+    assert cli("calibrate", tmp_path / "unread", "--out", tmp_path).is_refusal("not part of a model folder")
+    assert photo.read_bytes() == Path(ada[0]).read_bytes()
 
 
 def test_the_report_is_one_file_with_curves_and_mistakes(people_folder, ada, tmp_path):

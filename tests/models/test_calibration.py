@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from faceverify import FaceVerifyError
-from faceverify.models.calibration import fit_calibration, people_needed
+from faceverify.models.calibration import fit_calibration, fit_different_below, people_needed
 
 
 @pytest.fixture(scope="module")
@@ -34,3 +36,26 @@ def test_a_rate_that_the_pairs_cannot_support_is_refused_with_the_people_it_take
     assert people_needed(1e-3, photos_each=5) == 46  # 46 * 45 / 2 = 1,035 pairs of people
     with pytest.raises(FaceVerifyError, match="takes about 46 people"):
         fit_calibration(np.ones(9), np.zeros(1000), 45, 225, 1e-3)
+
+
+def test_headroom_sets_each_threshold_for_a_fraction_of_its_rate():
+    different = np.linspace(0, 0.5, 100_001)
+    fitted = fit_calibration(np.ones(9), different, 100, 1000, 1e-3, headroom=5)
+    passing = [np.mean(different >= threshold) for threshold in fitted.thresholds]
+    assert passing == pytest.approx(np.array(fitted.rates) / 5, abs=3e-4) and fitted.headroom == 5
+
+
+def test_harder_faces_raise_the_thresholds_but_never_lower_them():
+    different = np.random.default_rng(0).normal(0, 0.1, 200_000)
+    plain, raised, unmoved = (fit_calibration(np.ones(9), different, 200, 2000, 1e-3, least=s) for s in (0, 0.35, 0.2))
+    assert unmoved == plain and raised.one_to_one().score == pytest.approx(0.35, abs=2e-4)
+    rise = raised.at(1e-4).score - plain.at(1e-4).score
+    assert rise == pytest.approx(0.35 - plain.one_to_one().score, abs=3e-4)
+
+
+def test_different_is_fitted_on_clear_pairs_and_falls_with_quality(fitted):
+    same, qualities = np.r_[np.linspace(0.1, 1.1, 1001), np.zeros(500)], np.r_[np.ones(1001), np.full(500, 0.6)]
+    assert fit_different_below(same, qualities) == pytest.approx(0.13)
+    assert fit_different_below(same[-550:], qualities[-550:]) is None
+    bounds = [replace(fitted, different_below=0.13).rejection(quality) for quality in (1, 0.9, 0.7, 0.5, 0)]
+    assert bounds == pytest.approx([0.13, 0.13, 0.07, 0, -0.084], abs=0.003)
