@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import hashlib
 import json
 import os
 import subprocess
@@ -13,7 +14,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from faceverify.faces.pipeline import Seen
+from faceverify import FaceVerifyError, Reason
+from faceverify.evaluation.calibrate import embeddings_of as embedded_crops
+from faceverify.evaluation.scores import usable_subjects
 
 FACEVERIFY = [str(Path(sys.executable).with_name("faceverify"))]
 
@@ -29,13 +32,88 @@ def options(about, required="", optional="", **numbers):
     return parser.parse_args()
 
 
+@dataclass
+class Subjects:
+    """Each photo's central face. Where it is unusable, its embedding is zero and its quality 0."""
+
+    people: np.ndarray
+    embeddings: np.ndarray
+    quality: np.ndarray
+    yaw: np.ndarray
+    covered: np.ndarray
+
+    def __getitem__(self, rows):
+        return Subjects(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def usable(self):
+        return self.embeddings.any(axis=1)
+
+
+def kept(cache, name, make):
+    """Arrays by name, made once if there is a `cache` folder. Empty it when the photos or the detector change."""
+    if cache is None:
+        return make()
+    cache.mkdir(exist_ok=True)
+    if not (path := cache / f"{name}.npz").exists():
+        np.savez(path, **make())
+    return np.load(path)
+
+
+def subjects_of(pipeline, labelled, cache=None, alter=None):
+    """For (label, path) pairs. `alter` is a name, and a function that makes another photo from a path."""
+    labels, photos = zip(*labelled, strict=True)
+    name = hashlib.sha256(repr((photos, alter and alter[0], pipeline.settings.detector)).encode()).hexdigest()[:16]
+
+    def find():
+        results = pipeline.find_faces_in_each([*map(alter[1], photos)] if alter else photos, "center")
+        try:
+            found = {row: (photo.crops_rgb[0], photo.faces[0]) for row, photo in usable_subjects(results)}
+        except FaceVerifyError:  # None is usable.
+            found = {}
+        facts = np.zeros((len(photos), 3))
+        for row, (_, face) in found.items():
+            facts[row] = face.quality, face.yaw, face.hindrance is Reason.COVERED
+        return {"rows": np.array([*found], int), "crops": [crop for crop, _ in found.values()], "facts": facts}
+
+    def embed():
+        embeddings = np.zeros(
+            (len(photos), pipeline.model.embed([np.zeros((112, 112, 3), np.uint8)]).shape[1]), np.float32
+        )
+        if len(faces["rows"]):
+            embeddings[faces["rows"]] = embedded_crops(pipeline.model.embed, faces["crops"], pipeline.workers)
+        return {"embeddings": embeddings}
+
+    faces = kept(cache, name, find)
+    embeddings, (quality, yaw, covered) = (
+        kept(cache, f"{name}-{pipeline.model.fingerprint}", embed)["embeddings"],
+        faces["facts"].T,
+    )
+    return Subjects(np.array(labels), embeddings, quality, yaw, covered > 0)
+
+
 def embeddings_of(pipeline, photos):
     """The central face's embedding for each photo, zero where it is undecided, and which are usable."""
-    unit_embeddings = np.zeros((len(photos), pipeline.model.dimension), np.float32)
-    for row, seen in enumerate(pipeline.see_each(photos, "center")):
-        if isinstance(seen, Seen) and not seen.problem:
-            unit_embeddings[row] = seen.unit_embeddings[0]
-    return unit_embeddings, unit_embeddings.any(axis=1)
+    subjects = subjects_of(pipeline, [("", photo) for photo in photos])
+    return subjects.embeddings, subjects.usable
+
+
+def pair_scores(a, b=None):
+    """Scores, pair qualities and truth of every pair within `a`, or between it and `b`. Unusable faces score -2."""
+    pairs = (
+        np.triu(np.ones((len(a.people),) * 2, bool), 1) if b is None else np.ones((len(a.people), len(b.people)), bool)
+    )
+    b = a if b is None else b
+    people = np.unique(np.concatenate([a.people, b.people]), return_inverse=True)[1]
+    scores = np.where(np.outer(a.usable, b.usable), a.embeddings @ b.embeddings.T, np.float32(-2))
+    same = people[: len(a.people), None] == people[len(a.people) :]
+    return scores[pairs], np.outer(np.float32(a.quality), np.float32(b.quality))[pairs], same[pairs]
+
+
+def print_table(columns, rows):
+    for cells in (columns, ["---"] * len(columns), *rows):
+        print("|", " | ".join(cells), "|")
+    print(flush=True)
 
 
 @dataclass

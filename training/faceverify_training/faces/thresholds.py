@@ -124,10 +124,10 @@ def covers_for(pack: Pack, wearers: np.ndarray, random: np.random.Generator) -> 
 
     covers = {
         "drawn masks": lambda row: masked(pack[row], offsets[row], random),
-        "blue masks": lambda row: _in_plain_mask(pack[row], (160, 200, 228), random),
-        "white masks": lambda row: _in_plain_mask(pack[row], (235, 235, 235), random),
-        "black masks": lambda row: _in_plain_mask(pack[row], (25, 25, 28), random),
-        "drawn sunglasses": lambda row: _in_flat_sunglasses(pack[row], random),
+        "blue masks": lambda row: in_plain_mask(pack[row], (160, 200, 228), random),
+        "white masks": lambda row: in_plain_mask(pack[row], (235, 235, 235), random),
+        "black masks": lambda row: in_plain_mask(pack[row], (25, 25, 28), random),
+        "drawn sunglasses": lambda row: in_flat_sunglasses(pack[row], random),
         "low resolution": lambda row: _coarse(pack[row], int(random.integers(30, 46))),
     }
     return covers | ({"pasted sunglasses": in_sunglasses} if len(wearers) else {})
@@ -151,7 +151,7 @@ def _large_enough(kinds: dict[str, Kind]) -> dict[str, Kind]:
     return {name: kind for name, kind in kinds.items() if len(kind.people) >= _LEAST_IN_A_KIND}
 
 
-def _in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+def in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
     """Strangers in one and the same mask are more alike than those in varied ones."""
     outline = np.array([(22, 68), (56, 63), (90, 68), (87, 106), (56, 116), (25, 106)])
     outline = (outline - (56, 66)) * random.uniform(0.9, 1.15, 2) + random.normal((56, 66), (5, 2.5))
@@ -163,7 +163,7 @@ def _in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np
     return covered
 
 
-def _in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
     covered, colour = crop_rgb.copy(), [int(random.integers(5, 30))] * 3
     half_width, half_height, level = random.integers((14, 9, 51), (19, 14, 54)).tolist()
     for eye in (38, 74):
