@@ -117,8 +117,7 @@ class Pipeline:
         if isinstance(content, str | os.PathLike | bytes) and is_video(content):
             video = follow_faces(label, self._frames(content), self.model)
             return self.find_faces(replace(video, path=path, hash=content_hash(content) if hashed else None), face)
-        # Twice the size adds a tenth to the decoding, and spares most photos with small faces a second decoding.
-        decoded = read_photo(content, LONG_SIDE if subject_only else 2 * LONG_SIDE)
+        decoded = read_photo(content, LONG_SIDE if subject_only else DECODED_SIDE)
         detections, code = self.detect(decoded, hints, subject_only), None
         if len(detections) > limits.FACES_IN_PHOTO:
             raise PhotoError(label, f"more faces than the limit of {limits.FACES_IN_PHOTO}; crop it")

@@ -23,7 +23,7 @@ from faceverify.faces.views import SMALLEST_VIEW, candidates_in, resized
 from faceverify.media.pixels import Cutout, Photo
 
 LONG_SIDE = 640
-DECODED_SIDE = 1000  # a 12-megapixel JPEG then decodes to a quarter of its size, which is just what is searched
+DECODED_SIDE = 1280  # adds a tenth to the decoding, and spares most photos with small faces a second one
 SMALLEST_FACE = 60
 
 # Chosen on the WIDER FACE training photos and pictures of nobody that were kept out of the check's training.
