@@ -1,6 +1,6 @@
 """The enrolled people whom a face resembles."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from faceverify.models.calibration import Calibration
 from faceverify.verification.verdicts import as_similarity
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     row: int
     score: float
     candidate: Candidate

@@ -4,7 +4,6 @@ import base64
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from faceverify.gallery.exchange.archive import FORMAT, Record, write_table
 from faceverify.gallery.store import Labels, Store, StoredPerson, Transaction, face_fields
@@ -34,14 +33,14 @@ def export_gallery(store: Store, path: StrPath) -> None:
         write_table(archive, "faces", _faces(tx, people, numbers))
         places = ((digest, place) for digest, some in tx.photos.all_forgotten().items() for place in some)
         write_table(archive, "forgotten", ({"hash": digest.hex(), "box": place} for digest, place in places))
-        regions = (asdict(record) | {"person": numbers.get(record.person)} for record in tx.regions.all())
+        regions = (record._asdict() | {"person": numbers.get(record.person)} for record in tx.regions.all())
         write_table(archive, "regions", regions)
 
 
 def _photos(tx: Transaction) -> Iterator[Record]:
     photos = tx.photos.all()
     for content in tx.photos.contents():
-        yield vars(content) | {
+        yield content._asdict() | {
             "hash": content.hash.hex(),
             "paths": [photo.path for photo in photos[content.hash]],
             "taken": {photo.path: photo.taken for photo in photos[content.hash] if photo.taken},

@@ -7,7 +7,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,7 +59,7 @@ def own_records(tx: Transaction, sidecar: str, regions: Iterable[Region]) -> dic
     for region in regions:
         candidates = (*here, *tx.regions.at_area(region.area_xyxy))
         if record := next((record for record in candidates if _is_record_of(record, region)), None):
-            found[region] = replace(record, sidecar=sidecar, area_xyxy=region.area_xyxy)
+            found[region] = record._replace(sidecar=sidecar, area_xyxy=region.area_xyxy)
     return found
 
 
@@ -96,7 +95,7 @@ def finish_erasures(store: Store, look_everywhere: bool = False) -> dict[str, st
     if look_everywhere and (lost := [one for path in pending if not os.path.lexists(path) for one in pending[path]]):
         for record, sidecar in _copies_of(lost, roots):
             if sidecar not in recorded:
-                pending[sidecar].append(replace(record, sidecar=sidecar))
+                pending[sidecar].append(record._replace(sidecar=sidecar))
                 discovered.add((record.area_xyxy, record.digest))
         with store.writing() as tx:
             tx.regions.put(record for records in pending.values() for record in records)

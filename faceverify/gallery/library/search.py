@@ -4,7 +4,7 @@ import datetime
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ _WIDENINGS = 3  # a fourth adds little, on the people set aside from training
 _RIVAL_MARGIN = 0.05
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     photo: Source | None
     face: FaceChoice
     people: list[PersonKey]
@@ -40,8 +39,7 @@ class Request:
     limit: int | None
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     face: StoredFace
     person: StoredPerson | None
     similarity: float
@@ -89,7 +87,7 @@ class Searcher:
             is_second = hit.face.hash in taken and hit.face.id not in confirmed and hit.face.face.time is None
             taken.add(hit.face.hash)
             if self._maybe or not (is_second or hit.maybe):
-                kept.append(replace(hit, maybe=True) if is_second else hit)
+                kept.append(hit._replace(maybe=True) if is_second else hit)
         return kept
 
     def _hit(

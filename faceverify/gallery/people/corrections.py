@@ -23,15 +23,15 @@ _FORCE = "if it is right, force it"
 
 def rename(tx: Transaction, key: PersonKey, new_name: str) -> None:
     person = key.require(tx)
-    _change(tx, "rename", person, replace(person, name=clean_name(new_name)))
+    _change(tx, "rename", person, person._replace(name=clean_name(new_name)))
 
 
 def update(tx: Transaction, key: PersonKey, new_id: str | None, metadata: Any) -> StoredPerson:
     person = changed = key.require(tx)
     if new_id is not None:
-        changed = replace(changed, id=clean_id(new_id))
+        changed = changed._replace(id=clean_id(new_id))
     if metadata is not None:
-        changed = replace(changed, metadata=clean_metadata(metadata))
+        changed = changed._replace(metadata=clean_metadata(metadata))
     _change(tx, "update", person, changed)
     return changed
 
@@ -66,7 +66,7 @@ def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: P
     tx.labels.put(merged)
     tx.people.delete_into(person.row, into.row)
     tx.people.put(
-        replace(into, id=into.id or person.id, metadata=person.metadata if into.metadata is None else into.metadata)
+        into._replace(id=into.id or person.id, metadata=person.metadata if into.metadata is None else into.metadata)
     )
 
 

@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +27,7 @@ from faceverify.verification.templates import agreeing, most_typical, template_o
 _PHOTOS_A_TRANSACTION = 256
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     face: FaceChoice = None
     allow_unlike: bool = False
     allow_duplicate: bool = False
@@ -37,16 +35,14 @@ class Options:
     replace: bool = False
 
 
-@dataclass(frozen=True)
-class _Portrait:
+class _Portrait(NamedTuple):
     label: str
     source: str
     hash: bytes
     new: NewFace
 
 
-@dataclass(frozen=True)
-class _Refusal:
+class _Refusal(NamedTuple):
     label: str
     code: Reason
     reason: str | None
@@ -114,7 +110,7 @@ def _enroll_person(
     if any(isinstance(outcome, _Portrait) for outcome in outcomes):
         person = person or key.add(tx)
         if options.metadata is not None:
-            tx.people.put(person := replace(person, metadata=options.metadata))
+            tx.people.put(person := person._replace(metadata=options.metadata))
     results = []
     for outcome in outcomes:
         if isinstance(outcome, _Refusal):
@@ -185,7 +181,7 @@ def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrol
         if tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face)) and (
             content := tx.photos.content(portrait.hash)
         ):
-            tx.photos.put_content(replace(content, detector=None))  # The next index finds the face again.
+            tx.photos.put_content(content._replace(detector=None))  # The next index finds the face again.
     return Enrolment(portrait.label, person.name, True, sentence(code), face_id, code, person.id, person.metadata)
 
 

@@ -1,7 +1,5 @@
 """`forget`: erasing a person from the gallery and from the sidecars that we wrote."""
 
-from dataclasses import replace
-
 from faceverify.errors import FaceVerifyError, UnknownPersonError
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.exchange import regions
@@ -72,7 +70,7 @@ def _faces(
 
 
 def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace]) -> None:
-    tx.regions.put([replace(record, person=None) for record in regions.written_for(tx, person)])
+    tx.regions.put([record._replace(person=None) for record in regions.written_for(tx, person)])
     tx.erase(person.row, [face.id for face in (*faces, *tx.faces.removed_from(person.row))])
     for face in faces:
         if not at_any(face.place, (other.place for other in tx.faces.in_content(face.hash) if other.person)):

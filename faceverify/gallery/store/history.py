@@ -4,7 +4,6 @@ import itertools
 import json
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import asdict, replace
 
 from faceverify import limits
 from faceverify.gallery.store.groups import Groups
@@ -39,7 +38,7 @@ class History(Repository):
         if person:
             people[person.row] = "null" if added else None
         for one in changing:
-            people[one.row] = json.dumps(asdict(one) | {"uids": list(self._people.uids(one.row))})
+            people[one.row] = json.dumps(one._asdict() | {"uids": list(self._people.uids(one.row))})
         self._db.executemany("INSERT INTO history_people VALUES (?, ?, ?)", [(step, *one) for one in people.items()])
 
     def last(self) -> tuple[int, str, StoredPerson | None, list[int]] | None:
@@ -93,10 +92,10 @@ class History(Repository):
     def _without_clashes(self, person: StoredPerson) -> StoredPerson:
         """Someone may have been enrolled under the same ID or name since. The one who returns then gets a number."""
         if person.id is not None and (holder := self._people.with_id(person.id)) and holder.row != person.row:
-            person = replace(person, id=None)
+            person = person._replace(id=None)
         names = itertools.chain([person.name], (f"{person.name} ({number})" for number in itertools.count(2)))
 
         def is_free(name: str) -> bool:
             return all(other.id is not None or other.row == person.row for other in self._people.called(name))
 
-        return person if person.id is not None else replace(person, name=next(filter(is_free, names)))
+        return person if person.id is not None else person._replace(name=next(filter(is_free, names)))

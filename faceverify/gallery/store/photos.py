@@ -25,7 +25,7 @@ class Photos(Repository):
 
     def put_content(self, content: Content) -> None:
         update = "UPDATE SET (width, height, detector, smallest_face) = (?2, ?3, ?4, ?5)"
-        self._run(f"INSERT INTO contents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *vars(content).values())
+        self._run(f"INSERT INTO contents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *content)
         self._run("INSERT OR IGNORE INTO loose VALUES (?)", content.hash)  # until it has a path
 
     def at(self, path: str) -> IndexedPhoto | None:

@@ -1,7 +1,7 @@
 """What goes into the repositories and comes out of them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from faceverify.gallery.places import place_of
 from faceverify.reasons import Reason
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     """The model that made a gallery's embeddings."""
 
     fingerprint: str
@@ -20,8 +19,7 @@ class Binding:
     alike: float | None  # None until an upgraded gallery has met its model
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     """One distinct file, however many paths lead to it, and how it was searched for faces."""
 
     hash: bytes
@@ -31,23 +29,20 @@ class Content:
     smallest_face: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class IndexedPhoto:
+class IndexedPhoto(NamedTuple):
     path: str
     hash: bytes
     stamp: str  # changes when the file or its sidecar does
     taken: str | None
 
 
-@dataclass(frozen=True)
-class NewFace:
+class NewFace(NamedTuple):
     face: Face
     embedding: np.ndarray | None  # None, like the crop, for an enrolled face that was removed
     jpeg: bytes | None
 
 
-@dataclass(frozen=True, slots=True)
-class StoredFace:
+class StoredFace(NamedTuple):
     id: int
     hash: bytes
     enrolled_from: str | None
@@ -79,8 +74,7 @@ class StoredFace:
         return self.enrolled and self.person is None
 
 
-@dataclass(frozen=True, slots=True)
-class StoredPerson:
+class StoredPerson(NamedTuple):
     row: int
     name: str
     id: str | None
@@ -88,8 +82,7 @@ class StoredPerson:
     photos: int
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(NamedTuple):
     embedding: np.ndarray
     quality: float
 
@@ -135,8 +128,7 @@ class Labels:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class RegionRecord:
+class RegionRecord(NamedTuple):
     """A name that we wrote to a sidecar. `person` is None once they are forgotten."""
 
     sidecar: str
