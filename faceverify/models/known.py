@@ -48,7 +48,7 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN) -> Added:
         agreement = _agreement(session, preprocessing, np.load(folder / _OUTPUTS), known)
         if agreement >= _LEAST_AGREEMENT:
             added, cohort = Added(**fields, agreement=agreement), Cohort.from_bytes((folder / COHORT).read_bytes())
-            about = asdict(added) | {"training": []}
+            about = {**asdict(added), "training": []}
             write_model(Path(out), network, preprocessing, Calibration(**calibration), about, cohort)
             return added
     raise ModelError(

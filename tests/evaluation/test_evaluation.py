@@ -155,7 +155,8 @@ def test_calibration_fits_the_users_photos_and_refuses_what_they_cannot_support(
 
 
 def embedded(folder):
-    return [(path, faceverify.embed(path, face="center")) for path in folder.glob("*/*")]
+    pipeline = faceverify.Pipeline()
+    return [(path, pipeline.analyse(path, "center").embeddings[0]) for path in folder.glob("*/*")]
 
 
 def test_a_foreign_network_becomes_a_model_that_a_gallery_can_move_to(people_folder, gallery, ada, bob, tmp_path):

@@ -110,7 +110,7 @@ def gather_kinds(pack: Pack, count: int = FACES_A_KIND) -> Kinds:
     cohort, held_out = conditions(training, 2), conditions(aside, 1)
     for kinds, half in zip((cohort, held_out), np.array_split(training, 2), strict=True):
         kinds |= {name: drawn(half[groups[name][half]], most=2 * count // 3) for name in groups if name not in _MIXES}
-    return Kinds(*(_large_enough(kinds) for kinds in (cohort, held_out)), pack.photos[portraits & pack.aside])
+    return Kinds(_large_enough(cohort), _large_enough(held_out), pack.photos[portraits & pack.aside])
 
 
 def covers_for(pack: Pack, wearers: np.ndarray, random: np.random.Generator) -> dict[str, Callable[[int], np.ndarray]]:
