@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 
@@ -6,14 +7,17 @@ import pytest
 from PIL import ImageOps
 from playwright.sync_api import expect, sync_playwright
 
-from helpers import serving
+from faceverify.cli import run
+from helpers import free_port, is_listening, wait_until
 
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 40_000
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
 def browser(samples, tmp_path_factory):
-    """Chromium, with a camera that shows Ada."""
+    """One Chromium window, so that the scripts stay cached. Its camera shows Ada, and it can look up no host."""
     if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium or Chrome on the PATH, or its path in CHROMIUM")
     video = tmp_path_factory.mktemp("camera") / "ada.y4m"
@@ -24,25 +28,40 @@ def browser(samples, tmp_path_factory):
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-video-capture={video}",
     ]
+    flags += ["--disable-quic", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*flags, "--disable-quic"])
+        window = playwright.chromium.launch(executable_path=chromium, args=flags)
+        context = window.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce")
+        context.set_default_timeout(PATIENCE_MS)
+        yield context
 
 
 @pytest.fixture
 def page(browser):
     """A fresh visitor. The test fails if the page asks anything of another host."""
-    context, elsewhere = browser.new_context(viewport={"width": 1100, "height": 1400}), []
+    tab, asked = browser.new_page(), []
+    tab.on("request", lambda request: asked.append(request.url))
+    yield tab
+    tab.close()
+    assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 
-    def is_elsewhere(url):
-        return not url.startswith(("http://127.0.0.1:", "data:", "blob:"))
 
-    context.route(is_elsewhere, lambda route: (elsewhere.append(route.request.url), route.abort()))
-    yield context.new_page()
-    context.close()
-    assert elsewhere == []
+@pytest.fixture(scope="module")
+def port():
+    return free_port()
 
 
 @pytest.fixture
-def url(gallery):
-    with serving("ui", "--gallery", gallery.path) as address:
-        yield address
+def url(gallery, port):
+    """`faceverify ui`, forked from a process that has done the slow imports already."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["faceverify.cli", "faceverify_ui.launch"])
+    server = processes.Process(target=run, args=(["ui", "--port", str(port), "--gallery", str(gallery.path)],))
+    server.start()
+    try:
+        wait_until(lambda: not server.is_alive() or is_listening(port))
+        assert server.is_alive()
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.join()

@@ -1,19 +1,29 @@
 import http.client
+import io
+import os
 import re
+import shutil
+import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
+from PIL import ExifTags, Image, ImageFilter, ImageOps
 from playwright.sync_api import expect
 
-from helpers import cli, serving
+import faceverify
+from faceverify.faces.results import same_place
+from faceverify.media.samples import group_photo
+from forms import as_video
+from helpers import COMMAND, cli, free_port, is_listening, serving, wait_until
 
 AWKWARD = '<b>Zoë</b> **"O\'Neil"** :smile: [x](http://a.example) 李 مريم'
 SECRET = "correct horse battery staple"
 
 
-def settle(page):
+def settle(page, pause=200):
     """Wait until the server has answered the last change."""
-    page.wait_for_timeout(250)
+    page.wait_for_timeout(pause)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
@@ -24,186 +34,496 @@ def visit(page, title):
 
 
 def type_in(page, label, text):
-    box = page.get_by_role("textbox", name=label).first
+    box = page.get_by_label(label).and_(page.locator("input:not([type=radio])")).first
     box.fill(str(text))
     box.press("Enter")
     settle(page)
 
 
-def choose(page, text):
-    page.get_by_text(text, exact=True).first.click()
+def choose(page, text, which=0):
+    page.get_by_text(text, exact=True).filter(visible=True).nth(which).click()
     settle(page)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
+def button(page, name):
+    """A button's name may end in its keyboard shortcut."""
+    named = page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}( ?Shortcut \S+)?$"))
+    return named.and_(page.locator(":not([aria-haspopup])"))
+
+
+def press(page, name, which=0):
+    button(page, name).nth(which).click()
     settle(page)
+
+
+def slow_double_click(page, target):
+    """The second click comes after the page has been drawn again."""
+    target.hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        settle(page)
 
 
 def select(page, name):
     page.get_by_role("combobox").click()
-    page.get_by_role("option", name=name).click()
+    page.get_by_role("option", name=name, exact=True).click()
     settle(page)
 
 
-def upload(page, files, which=0):
-    page.locator("input[type=file]").nth(which).set_input_files(files)
+def name_group(page, name, which=0):
+    page.get_by_role("combobox").nth(which).click()
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def upload(page, files):
+    page.locator("input[type=file]").first.set_input_files(files)
+    expect(page.get_by_text(Path(files[-1] if isinstance(files, list) else files).name).first).to_be_visible()
+    expect(page.get_by_test_id("stFileChip")).to_have_count(0)
     settle(page)
 
 
 def says(page, text):
-    expect(page.locator(".fv-notice", has_text=text).first).to_be_visible()
+    notice = page.locator(".fv-notice", has_text=text).first
+    expect(notice).to_be_visible()
+    settle(page, 0)
+    return notice
+
+
+def shows(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+    settle(page, 0)
+
+
+def download(page, name):
+    reply = page.request.get(page.get_by_role("link", name=name).evaluate("link => link.href"))
+    assert reply.ok
+    return reply.body()
 
 
 def roll(gallery):
     return {row["person"]: row["photos"] for row in cli("people", "list", "--json", "--gallery", gallery.path).rows}
 
 
-def test_enrol_from_uploads_then_verify_that_person_and_a_stranger(page, url, gallery, ada, stranger):
+def stems(faces):
+    return sorted(Path(face.photo).stem for face in faces)
+
+
+def test_enrolment_counts_truly_and_can_be_undone(page, url, gallery, ada, saved_forms, unreadable):
     page.goto(url)
+    upload(page, [ada[1]] * 3)
+    press(page, "Enrol")
+    says(page, "Type the person's name first")
     type_in(page, "Name", AWKWARD)
-    upload(page, ada[:3])
-    expect(page.locator(".fv-box")).to_have_count(3)
     press(page, "Enrol")
-    says(page, f"{AWKWARD} is enrolled with 3 photos")
-    assert roll(gallery) == {AWKWARD: 3}
+    says(page, f"{AWKWARD} is enrolled with 1 photo. Left out 2 repeats")
+    press(page, "Undo")
+    says(page, "Undone")
+    assert roll(gallery) == {}
 
-    visit(page, "Verify")
-    choose(page, "An enrolled person")
-    select(page, AWKWARD)
-    upload(page, ada[3])
-    says(page, "Same person")
-    says(page, "1 in 1,000 pairs")
-    upload(page, stranger[0])
-    says(page, "Different people")
-
-
-def test_enrolment_explains_refusals_and_lets_the_user_pick_a_face(
-    page, url, gallery, ada, bob, group, no_face, tmp_path
-):
-    (tmp_path / "notes.jpg").write_text("not a picture")
-    page.goto(url)
-    upload(page, [*ada[:2], bob[0], group, no_face, str(tmp_path / "notes.jpg")])
-    says(page, "No face found")
-    says(page, "notes.jpg: not a picture")
-    page.get_by_role("radiogroup", name="Which face?").get_by_text("1", exact=True).click()
-    settle(page)
+    gallery.enroll("Ada", ada[1:4])
+    type_in(page, "Name", "ada")
+    upload(page, ada[4])
     press(page, "Enrol")
-    says(page, "the name is empty")
-    type_in(page, "Name", "Ada")
-    press(page, "Enrol")
-    says(page, "does not look like this person's other photos")
+    expect(says(page, "Added 1 photo. Ada now has 4 photos")).to_be_in_viewport()
+    press(page, "Undo")
+    says(page, "Undone")
     assert roll(gallery) == {"Ada": 3}
-    press(page, "These are right: enrol them anyway")
-    says(page, "Ada is enrolled with 4 photos")
 
-
-def test_every_form_enrols_as_one_person_and_every_bad_file_is_explained(page, url, gallery, saved_forms, unreadable):
-    page.goto(url)
     type_in(page, "Name", "Ada")
-    upload(page, [*saved_forms, *unreadable])
+    upload(page, [*unreadable, *saved_forms])
     expect(page.locator(".fv-box")).to_have_count(len(saved_forms))
     for path, cause in unreadable.items():
         says(page, re.compile(f"{path.name}: .*{cause}"))
     press(page, "Enrol")
-    says(page, f"Ada is enrolled with {len(saved_forms)} photos")
+    says(page, f"Added {len(saved_forms)} photos")
 
 
-def test_enrol_from_the_camera_and_from_a_folder(page, url, gallery, ada, people_folder):
+def test_a_stranger_in_a_batch_is_refused_and_a_tie_is_asked_about(
+    page, url, gallery, ada, bob, stranger, people_folder
+):
     page.goto(url)
+    type_in(page, "Name", "Ada")
+    upload(page, [bob[0], stranger[4], *ada[1:4]])
+    press(page, "Enrol")
+    says(page, "Ada is enrolled with 3 photos. 2 photos could not be used")
+    says(page, "does not look like this person's other photos")
+    assert stems(gallery.faces_of("Ada")) == ["1", "2", "3"]
+    press(page, "Enrol anyway", 1)
+    says(page, "Ada now has 4 photos")
+    assert stems(gallery.faces_of("Ada")) == ["1", "2", "3", "4"]
+    press(page, "Done")
+    expect(page.locator(".fv-box")).to_have_count(0)
+
+    type_in(page, "Name", "Bob")
+    upload(page, [people_folder / "p20" / "0.png", bob[1]])
+    press(page, "Enrol")
+    says(page, "seem to show different people")
+    assert "Bob" not in roll(gallery)
+    press(page, "This is them", 1)
+    says(page, "Bob is enrolled with 1 photo")
+    assert stems(gallery.faces_of("Bob")) == ["1"]
+
+
+def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page, url, gallery, shared, tmp_path):
+    scenes = shared / "photos" / "scenes"
+    with Image.open(scenes / "scene12.jpg") as scene:
+        ImageOps.contain(scene, (4032, 4032)).save(tmp_path / "large.jpg", quality=90)
+    page.goto(url)
+    for name, photo, number in (("Left", tmp_path / "large.jpg", 1), ("Second", scenes / "scene27.jpg", 2)):
+        type_in(page, "Name", name)
+        upload(page, photo)
+        if (pick := button(page, f"Use face {number}")).count():
+            pick.click()
+        expect(button(page, f"Using face {number}")).to_be_visible()
+        press(page, "Enrol")
+        if button(page, "Enrol anyway").count():
+            press(page, "Enrol anyway")
+        says(page, f"{name} is enrolled with 1 photo")
+        from_the_left = sorted(face.box for face in faceverify.detect(photo))
+        assert same_place(gallery.faces_of(name)[0].box, from_the_left[number - 1])
+
+    visit(page, "Verify")
+    upload(page, scenes / "scene16.jpg")
+    boxes = page.locator(".fv-box")
+    assert boxes.count() and all(
+        float(height.removesuffix("%")) < 30 for height in boxes.evaluate_all("all => all.map(box => box.style.height)")
+    )
+
+
+def test_the_camera_guides_and_its_shots_never_reach_the_next_person(page, url, gallery, ada, bob):
+    def shoot(count):
+        page.wait_for_function("document.querySelector('video')?.readyState === 4")
+        press(page, "Take Photo")
+        expect(page.locator(".fv-box")).to_have_count(count)
+        settle(page)
+
+    page.goto(f"{url}/?from=camera")
+    says(page, "Next shot: facing the camera")
+    shoot(1)
+    visit(page, "People")
+    visit(page, "Enrol")
+    says(page, "Next shot: facing the camera")
+    expect(button(page, "Enrol")).to_be_disabled()
+    shoot(1)
+    choose(page, "Uploads")
+    type_in(page, "Name", "Bob")
+    upload(page, bob[0])
+    press(page, "Enrol")
+    says(page, "Bob is enrolled with 1 photo.")
+
     choose(page, "Camera")
     type_in(page, "Name", "Ada")
-    page.wait_for_function("document.querySelector('video')?.readyState === 4")
-    press(page, "Take Photo")
+    shoot(1)
+    says(page, "Good shot. Next shot: turned a little")
+    shoot(2)
+    press(page, "Remove")
     expect(page.locator(".fv-box")).to_have_count(1)
     press(page, "Enrol")
-    says(page, "Ada is enrolled with 1 photo")
+    says(page, "Ada is enrolled with 1 photo.")
     assert gallery.verify(ada[1], "Ada")
 
-    choose(page, "A folder of people")
-    type_in(page, "Folder", people_folder)
-    press(page, "Enrol everyone")
+
+def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gallery, ada, bob, group, tmp_path):
+    for name, photos in (("Ada", [*ada[:2], group]), ("Bob", bob[:2]), ("Twin", [ada[4]])):
+        (folder := tmp_path / "people" / name).mkdir(parents=True)
+        for photo in photos:
+            shutil.copy(photo, folder)
+    page.goto(f"{url}/?from=folder")
+    type_in(page, "Folder", tmp_path / "people")
+    says(page, "Enrolled 4 photos of 2 people. Refused: 2")
     says(page, 'already enrolled as "Ada"')
-    assert len(roll(gallery)) > 20
+    press(page, "Use face 1")
+    press(page, "Enrol this face")
+    says(page, "Ada now has 3 photos")
+    press(page, "Enrol anyway")
+    says(page, "Enrolled 6 photos of 3 people.")
+    assert roll(gallery) == {"Ada": 3, "Bob": 2, "Twin": 1}
+    press(page, "Undo them all")
+    says(page, "Took back 6 photos")
+    assert roll(gallery) == {}
 
 
-def test_verify_two_photos_at_a_chosen_strictness_and_identify(page, url, gallery, ada, bob, group):
+def test_verify_explains_its_verdict_first_and_keeps_its_inputs(page, url, gallery, ada, bob, tmp_path):
+    gallery.enroll(AWKWARD, ada[:3])
     page.goto(f"{url}/verify")
-    upload(page, ada[0])
-    upload(page, ada[1], which=1)
+    upload(page, ada[3])
+    upload(page, ada[1])
+    expect(says(page, "Same person")).to_be_in_viewport(ratio=1)
+    verdict = faceverify.verify(ada[3], ada[1])
+    says(page, f"similarity of {verdict.similarity:.3f}; a match needs {verdict.threshold:.3f}")
     choose(page, "1 in 10,000")
     says(page, "1 in 10,000 pairs")
+    choose(page, "This pair at each strictness")
     expect(page.get_by_role("img", name="How often by similarity")).to_contain_text("this pair")
-    expect(page.locator(".fv-face img")).to_have_count(2)
 
+    choose(page, "An enrolled person")
+    select(page, AWKWARD)
+    says(page, "Same person")
+    gallery.enroll("Bob", bob[0])
+    visit(page, "People")
+    page.go_back()
+    says(page, "Same person")
+    expect(page.locator(".fv-face").last).to_contain_text(AWKWARD)
+    choose(page, "Another photo")
+    says(page, f"similarity of {verdict.similarity:.3f}")
+
+    press(page, "Change", 1)
+    (tmp_path / "notes.jpg").write_text("not a picture")
+    upload(page, tmp_path / "notes.jpg")
+    says(page, "notes.jpg: not a picture")
+    expect(page.locator(".fv-notice b")).to_have_count(0)
+    press(page, "Change", 1)
+    upload(page, min(bob, key=lambda photo: faceverify.verify(ada[3], photo).similarity))
+    expect(page.locator(".fv-notice b")).to_have_text("Different people")
+
+
+def test_identify_gives_every_face_a_numbered_card(page, url, gallery, samples, ada, bob, group, tmp_path):
     gallery.enroll(AWKWARD, ada[:3])
     gallery.enroll("Bob", bob[:3])
-    visit(page, "Identify")
+    page.goto(f"{url}/identify")
     upload(page, group)
-    expect(page.locator(".fv-box span")).to_have_text([AWKWARD, "unknown", "Bob"])
+    expect(page.locator(".fv-box span")).to_have_text(["1", "2", "3"])
+    expect(page.locator(".fv-face")).to_contain_text([f"1. {AWKWARD}", "2. No match", "3. Bob"])
+    press(page, "Change")
+    samples[5][3].filter(ImageFilter.GaussianBlur(3.5)).save(tmp_path / "blurred.png")
+    upload(page, tmp_path / "blurred.png")
+    expect(says(page, "too blurred")).not_to_contain_text("nobody")
 
 
-def test_index_name_a_group_and_search(page, url, gallery, library):
+def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, library, portrait, tmp_path):
+    (tmp_path / "empty").mkdir()
     page.goto(f"{url}/gallery")
+    type_in(page, "Folder", tmp_path / "empty")
+    expect(page.locator(".fv-unsure")).to_contain_text("no photos or videos")
+    press(page, "Remove")
+    for number in range(55):
+        (library / f"broken{number:02}.jpg").write_text(f"not picture {number}")
     type_in(page, "Folder", library)
-    press(page, "Index this folder")
+    says(page, "15 added, 55 skipped")
+    press(page, "Page 3")
+    shows(page, "broken54.jpg")
+    press(page, "Remove")
+    says(page, "its 15 photos")
+    assert gallery.folders() == []
+    press(page, "Undo")
     says(page, "15 added")
-    choose(page, "Groups")
-    expect(page.locator(".fv-face")).to_have_count(15)
-    choose(page, "Wrong")
-    type_in(page, "Name", "Ada")
-    press(page, "Name them")
-    says(page, "Named 4 faces Ada")
-    assert [Path(face.photo).stem for face in gallery.faces_of("Ada")] == ["a1", "a2", "a3", "a4"]
 
+    (many := tmp_path / "many").mkdir()
+    portrait.save(many / "0.jpg")
+    content = (many / "0.jpg").read_bytes()
+    for number in range(1, 4000):
+        (many / f"{number}.jpg").write_bytes(content + str(number).encode())
+    type_in(page, "Folder", many)
     choose(page, "Search")
-    select(page, "Ada")
-    expect(page.get_by_text("4 photos found")).to_be_visible()
-    press(page, "Not them")
-    expect(page.get_by_text("3 photos found")).to_be_visible()
-    choose(page, "Photo")
-    upload(page, library / "b0.png")
-    expect(page.locator(".fv-face")).to_contain_text([re.compile(r"^b\d\.png")] * 5)
+    says(page, "Indexing is still going on")
+    choose(page, "Index")
+    expect(page.get_by_role("textbox", name="Folder")).to_have_value(str(many))
+    press(page, "Cancel")
+    says(page, "Stopped")
+    assert gallery.info().photos < 4000
+
+
+def test_search_results_can_be_narrowed_opened_and_taken_out(page, url, gallery, samples, ada, bob, library, portrait):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 12:00:00"
+    both = group_photo([samples[5][3], samples[13][3]])
+    ImageOps.contain(both, (3000, 3000)).save(library / "both.jpg", exif=exif)
+    frames = [Image.new("RGB", portrait.size, "gray")] * 30 + [portrait] * 30
+    (library / "clip.webm").write_bytes(as_video(frames, "webm", "libvpx-vp9"))
+    (library / "more").mkdir()
+    samples[5][0].rotate(3).save(library / "more" / "a0.png")
+    gallery.index(library)
+    gallery.enroll("Ada", ada[:2])
+    gallery.enroll("Bob", bob[:2], id="b7")
+
+    page.goto(f"{url}/gallery?task=search&person=Ada")
+    shows(page, "8 photos found")
+    paths = [match.photo for match in gallery.search(person="Ada")]
+    assert download(page, "List of paths").decode().splitlines() == paths
+    with zipfile.ZipFile(io.BytesIO(download(page, "Download as ZIP"))) as archive:
+        assert [archive.read(name) for name in archive.namelist()] == [Path(path).read_bytes() for path in paths]
+    slow_double_click(page, button(page, "Not them").first)
+    shows(page, "7 photos found")
+    press(page, "Undo")
+    shows(page, "8 photos found")
+
+    assert [match.photo for match in gallery.search(person="Ada")] == paths
+    press(page, "Open", paths.index(str(library / "clip.webm")))
+    page.wait_for_function("document.querySelector('video')?.readyState >= 2")
+    assert 2.5 < page.locator("video").evaluate("video => video.currentTime") < 4.5
+    page.keyboard.press("Escape")
+
+    select(page, "Bob (ID b7)")
+    page.keyboard.press("Escape")
+    shows(page, "1 photo found")
     press(page, "Open")
-    expect(page.get_by_role("dialog").locator(".fv-box")).to_be_visible()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_alt_text("The photo")).to_have_js_property("naturalWidth", 3000)
+    assert dialog.get_by_alt_text("The photo").bounding_box()["width"] > 1000
+    expect(dialog.locator(".fv-box span")).to_have_text(["1", "2"])
+    expect(dialog.locator(".fv-face.fv-chosen")).to_contain_text(re.compile("1. Looks like Ada|2. Looks like Bob"))
+    page.keyboard.press("Escape")
+    choose(page, "Any of them, not only all together")
+    shows(page, "13 photos found")
+    type_in(page, "From", "2019")
+    page.reload()
+    shows(page, "1 photo found. Photos with no date are left out")
+    page.go_back()
+    shows(page, "13 photos found")
+    choose(page, "Photo")
+    upload(page, library / "s0.png")
+    expect(page.locator(".fv-face")).to_contain_text([re.compile(r"^s\d\.png")] * 5)
+    assert page.request.get(f"{url}/files/{'0' * 64}").status == 404
+
+
+def test_only_the_faces_shown_get_a_name_and_split_halves_stay(page, url, gallery, library, samples):
+    for stem in ("b4", "s3", "s4"):
+        (library / f"{stem}.png").unlink()
+    gallery.index(library)
+    gallery.enroll("Adam", samples[20][0])
+    page.goto(f"{url}/gallery?task=groups")
+    shows(page, "5 faces, seemingly")
+    expect(page.get_by_text("Grouping new faces")).to_have_count(0)
+    settle(page)
+    samples[5][0].rotate(3).save(library / "a9.png")
+    gallery.index(library)
+    assert len(gallery.groups()[0].faces) == 6
+    name_group(page, "Ada")
+    says(page, "Named 5 faces Ada.")
+    assert stems(gallery.faces_of("Ada")) == ["a0", "a1", "a2", "a3", "a4"]
+    press(page, "Undo")
+
+    press(page, "Next")
+    shows(page, "4 faces, seemingly")
+    press(page, "Open")
+    expect(page.get_by_role("dialog")).to_contain_text("b0.png")
+    page.keyboard.press("Escape")
+    choose(page, "Not them", 0)
+    choose(page, "Not them", 1)
+    page.get_by_role("combobox").press_sequentially("Typed first")
+    page.keyboard.press("Escape")
+    press(page, "Split off the ticked")
+    expect(page.get_by_text("2 faces, seemingly")).to_have_count(2)
+    name_group(page, "Bob", 1)
+    says(page, "Named 2 faces Bob")
+    assert stems(gallery.faces_of("Bob")) == ["b0", "b1"]
+    assert set(roll(gallery)) == {"Adam", "Bob"}
+    press(page, "Leave them for later")
+    shows(page, "Group 2")
+
+
+def test_groups_are_reviewed_by_keyboard_and_in_bulk(page, url, gallery, library, ada, bob):
+    gallery.index(library)
+    gallery.enroll("Ada", Image.open(ada[0]).rotate(3))
+    gallery.enroll("Bob", Image.open(bob[0]).rotate(3))
+    suggestions = [group.suggestion and group.suggestion.person for group in gallery.groups()]
+    assert suggestions == ["Ada", "Bob", None]
+    page.goto(f"{url}/gallery?task=groups")
+    says(page, "Is this Ada?")
+    page.get_by_text("5 faces", exact=True).first.click()
+    press(page, "Accept the ticked suggestions")
+    says(page, "Named 5 faces")
+    assert roll(gallery) == {"Ada": 1, "Bob": 6}
+    for key, text in (("y", "Named 5 faces Ada"), ("i", "Ignored 5 faces"), ("u", "Undone"), ("i", "Ignored 5 faces")):
+        page.keyboard.press(key)
+        says(page, re.compile(f"^{text}"))
+        settle(page)
+    assert roll(gallery) == {"Ada": 6, "Bob": 6}
+    shows(page, "No groups are waiting")
+    choose(page, "Ignored")
+    press(page, "Show again")
+    says(page, "5 faces can be named again")
+    assert len(gallery.groups()) == 1
 
 
 def test_people_can_be_found_renamed_merged_trimmed_and_forgotten(page, url, gallery, ada, bob):
-    gallery.enroll("Ada", ada[:2])
-    gallery.enroll("Twin", ada[2:4], force=True)
-    gallery.enroll("Bob", bob[0])
+    gallery.enroll("José", ada[:3])
+    gallery.enroll("Twin", ada[3:5], force=True)
+    gallery.enroll("Twin", bob[0], id="7")
     page.goto(f"{url}/people")
-    type_in(page, "Search", "ad")
+    type_in(page, "Search", "jose")
     expect(page.locator(".fv-face")).to_have_count(1)
-    press(page, "Open")
-    type_in(page, "New name", AWKWARD)
-    press(page, "Save the name")
-    says(page, f"Renamed Ada to {AWKWARD}")
-    page.get_by_role("tab", name="Merge").click()
-    select(page, "Twin")
-    press(page, "Merge the two")
-    press(page, "Remove")
+    slow_double_click(page, button(page, "Open"))
+    press(page, "Back to everyone")
+    expect(page.get_by_label("Search", exact=True)).to_have_value("jose")
+    page.go_back()
+    slow_double_click(page, button(page, "Remove").first)
     says(page, "Removed that face")
-    assert roll(gallery) == {"Bob": 1, "Twin": 3}
-    page.get_by_role("tab", name="Forget").click()
-    expect(page.get_by_role("button", name="Forget this person")).to_be_disabled()
+    assert gallery.person("José").photos == 2
+    press(page, "Undo")
+    expect(page.locator(".fv-face")).to_have_count(3)
+
+    choose(page, "Rename")
+    type_in(page, "New name", AWKWARD)
+    says(page, f"Renamed José to {AWKWARD}")
+    choose(page, "Merge")
+    select(page, "Twin (ID 7)")
+    press(page, "Merge the two")
+    says(page, "do not look like one person")
+    expect(button(page, "Do it anyway")).to_be_visible()
+    select(page, "Twin")
+    expect(page.locator(".fv-face")).to_have_count(5)
+    press(page, "Merge the two")
+    says(page, "5 photos")
+    press(page, "Undo")
+    expect(page.locator(".fv-notice b")).to_have_text(AWKWARD)
+    assert [person.photos for person in gallery.people()] == [3, 2, 1]
+
+    choose(page, "Forget")
+    says(page, "the name and the 3 faces below")
+    expect(button(page, "Forget this person")).to_be_disabled()
     choose(page, "I understand that this cannot be undone")
     press(page, "Forget this person")
-    says(page, "Forgot Twin")
-    assert roll(gallery) == {"Bob": 1}
+    says(page, "and 3 faces")
+    expect(button(page, "Undo")).to_have_count(0)
+    assert [(person.person, person.id) for person in gallery.people()] == [("Twin", None), ("Twin", "7")]
+
+
+def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_path):
+    (drive := tmp_path / "drive").mkdir()
+    private = ["unshare", "--map-root-user", "--mount"]  # The mount exists for this server alone.
+    mount = ["mount", "--bind", str(library), str(drive)]
+    if not shutil.which("unshare") or subprocess.run([*private, *mount], capture_output=True).returncode:
+        pytest.skip("needs Linux's unshare, and the right to mount in a namespace of one's own")
+    gallery.enroll("Ada", ada[:2])
+    serve = [*COMMAND, "ui", "--gallery", str(gallery.path), "--port", str(port := free_port())]
+    script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+    with subprocess.Popen([*private, "sh", "-c", script, "sh", library, drive, *serve], env=os.environ) as server:
+        try:
+            wait_until(lambda: is_listening(port))
+            page.goto(f"http://127.0.0.1:{port}/gallery?person=Ada")
+            type_in(page, "Folder", drive)
+            says(page, "15 added")
+            inside = ["nsenter", "--target", str(server.pid), "--user", "--mount", "--preserve-credentials"]
+            subprocess.run([*inside, "umount", drive], check=True)
+            press(page, "Update")
+            says(page, "Nothing was removed")
+            shows(page, "15 photos. Cannot be reached")
+            choose(page, "Search")
+            shows(page, "5 photos found")
+            with zipfile.ZipFile(io.BytesIO(download(page, "Download as ZIP"))) as archive:
+                assert len(archive.read("missing.txt").splitlines()) == 5
+            press(page, "Open")
+            says(page, "Plug its drive in")
+        finally:
+            server.kill()
 
 
 def test_empty_pages_say_what_to_do_and_a_damaged_gallery_shows_no_traceback(page, url, gallery):
     page.goto(url)
     for title in ("Identify", "People"):
         visit(page, title)
-        expect(page.get_by_text("Add someone on the Enrol page")).to_be_visible()
+        shows(page, "Add someone on the Enrol page")
     visit(page, "Gallery")
     choose(page, "Search")
-    expect(page.get_by_text("No photos are indexed yet")).to_be_visible()
+    shows(page, "No photos are indexed yet")
     visit(page, "Model")
-    expect(page.get_by_role("cell", name="1 in 1,000", exact=True)).to_be_visible()
-    expect(page.get_by_text("no liveness check")).to_be_visible()
+    expect(says(page, "How often is it wrong?")).to_contain_text("1 in 1,000 pairs of strangers")
+    expect(page.get_by_role("row", name="Clear")).to_contain_text(re.compile(r"Clear(9\d|100)%"))
+    shows(page, "no liveness check")
     assert not gallery.path.exists()
     gallery.path.write_bytes(b"garbage" * 999)
     visit(page, "People")
@@ -225,9 +545,8 @@ def test_a_shared_server_needs_the_secret_and_offers_only_its_folders(page, gall
         says(page, "15 added")
 
 
-@pytest.mark.parametrize("path", ["/", "/_stcore/stream"])
-def test_another_sites_page_is_turned_away(url, path):
-    def status(**headers):
+def test_another_sites_page_is_turned_away(url):
+    def status(path, **headers):
         connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=30)
         upgrade = {
             "Connection": "Upgrade",
@@ -235,8 +554,10 @@ def test_another_sites_page_is_turned_away(url, path):
             "Sec-WebSocket-Version": "13",
             "Sec-WebSocket-Key": "A" * 22 + "==",
         }
-        connection.request("GET", path, headers=headers | (upgrade if path != "/" else {}))
+        connection.request("GET", path, headers=headers | (upgrade if "stream" in path else {}))
         return connection.getresponse().status
 
-    assert status(Origin=url) in (200, 101)
-    assert status(Origin="http://localhost:1") == status(Host="site.example", Origin="http://site.example") == 403
+    for path, usual in (("/", 200), ("/_stcore/stream", 101), ("/files/expired", 404)):
+        assert status(path, Origin=url) == usual
+        assert status(path, Origin="http://localhost:1") == 403
+        assert status(path, Host="site.example", Origin="http://site.example") == 403

@@ -25,7 +25,7 @@ class Message:
     text: str
     tone: markup.Tone = "good"
     undo: Callable[[], object] | None = None
-    insist: Callable[[], object] | None = None
+    insist: Callable[[], None] | None = None
 
 
 Change = Callable[..., str | Message | None]
@@ -69,7 +69,7 @@ def _undo_steps(site: Site, before: Step | None, after: Step, place: state.Addre
 def _undo(message: Message) -> Message:
     if message.undo:
         message.undo()
-    return Message(f"Undone: {message.text}", "plain")
+    return Message("Undone.", "plain")
 
 
 def show_message(site: Site) -> None:

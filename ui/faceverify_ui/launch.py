@@ -19,6 +19,7 @@ _SETTINGS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
+    "global.disableWidgetStateDuplicationWarning": True,  # Controls take their values from the URL.
     "logger.hideWelcomeMessage": True,  # It asks a web service for this machine's public address.
     "logger.level": "warning",
     "runner.fastReruns": False,  # A second click must not abandon an enrolment halfway.

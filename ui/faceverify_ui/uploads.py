@@ -81,7 +81,8 @@ class Tray:
 
     def offer(self, label: str, camera: bool, several: bool = False) -> None:
         if camera:
-            st.camera_input(label, key=f"camera {self._key}", on_change=self._receive, args=(True,))
+            # Without a resolution, a shot is as small as the control, and a click is lost while the control resizes.
+            st.camera_input(label, f"camera {self._key}", on_change=self._receive, args=(True,), resolution="720p")
         else:
             key = f"files {self._key}"
             st.file_uploader(label, accept_multiple_files=several, key=key, on_change=self._receive, args=(False,))
@@ -91,7 +92,7 @@ class Tray:
         for file in given if isinstance(given, list) else [given]:
             self._shots += camera
             self._arriving.append(NamedBytes(file.getvalue(), f"Camera shot {self._shots}" if camera else file.name))
-        self._key = uuid.uuid4().hex  # A new key empties the control.
+            self._key = uuid.uuid4().hex  # A new key empties the control.
 
     def analyse(self, site: Site) -> None:
         if self._arriving:

@@ -54,11 +54,15 @@ def _video(site: Site, path: str, start: float) -> None:
 def _photo(site: Site, path: str, faces: list[GalleryFace], chosen: int | None, guess: str | None) -> None:
     small = read_photo(path, 1)
     picture = markup.Picture(site.downloads.link(downloads.full_photo, path), small.width, small.height)
-    cards = []
-    for row, face in enumerate(faces[:_MOST_CARDS]):
-        name = str(Who.of(face)) or (f"Looks like {guess}" if guess and row == chosen else "No name yet")
-        caption = f"{row + 1}. {name}" if len(faces) > 1 else name
-        cards.append(markup.card(site.gallery.crop(face.face), caption, chosen=row == chosen))
-    markup.faces(cards)
-    actual = st.toggle(f"Actual size, {picture.width:,} by {picture.height:,} pixels")
+    names = [str(Who.of(face)) for face in faces]
+    if chosen is not None and guess and not names[chosen]:
+        names[chosen] = f"Looks like {guess}"
+    captions = [f"{row}. " * (len(faces) > 1) + (name or "No name yet") for row, name in enumerate(names, 1)]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        markup.lines(" · ".join(caption for caption, name in zip(captions, names, strict=True) if name))
+        actual = st.toggle(f"Actual size, {picture.width:,} by {picture.height:,} pixels")
     markup.photo(picture, [face.box for face in faces], chosen, "actual" if actual else "large")
+    markup.faces(
+        markup.card(site.gallery.crop(face.face), captions[row], chosen=row == chosen)
+        for row, face in enumerate(faces[:_MOST_CARDS])
+    )

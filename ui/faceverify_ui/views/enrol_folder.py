@@ -28,7 +28,7 @@ class Batch:
 def show(site: Site) -> None:
     batch: Batch | None = st.session_state.get("batch")
     label = "Folder, with one subfolder for each person, named after them"
-    if folder := controls.folder_form(site, label, "Enrol everyone", is_running(batch and batch.job)):
+    if folder := controls.folder_form(site, label, "Enrol everyone", is_running(batch.job if batch else None)):
         job = Job(lambda progress: site.gallery.enroll_folders(folder, progress=progress))
         batch = st.session_state["batch"] = Batch(job)
     if batch is None:

@@ -85,7 +85,7 @@ def _answer(
     verdicts = {other: judge(None if other == DEFAULT_FAR else other) for other in rates}
     verdict = verdicts[rate]
     heading, tone = _ANSWERS[verdict.decision]
-    words, faces = st.columns([3, 1], vertical_alignment="center")
+    words, faces = st.columns([5, 2], vertical_alignment="center")
     with words:
         markup.notice(_explanation(verdict, verdicts), tone, heading)
     with faces, st.container(horizontal=True, gap="xsmall"):
