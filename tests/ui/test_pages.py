@@ -187,10 +187,8 @@ def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page,
 
     visit(page, "Verify")
     upload(page, scenes / "scene16.jpg")
-    boxes = page.locator(".fv-box")
-    assert boxes.count() and all(
-        float(height.removesuffix("%")) < 30 for height in boxes.evaluate_all("all => all.map(box => box.style.height)")
-    )
+    says(page, "Which one is meant?")
+    expect(page.locator(".fv-box")).to_have_count(2)
 
 
 def test_the_camera_guides_and_its_shots_never_reach_the_next_person(page, url, gallery, ada, bob):
@@ -291,6 +289,12 @@ def test_identify_gives_every_face_a_numbered_card(page, url, gallery, samples, 
     samples[5][3].filter(ImageFilter.GaussianBlur(3.5)).save(tmp_path / "blurred.png")
     upload(page, tmp_path / "blurred.png")
     expect(says(page, "too blurred")).not_to_contain_text("nobody")
+    press(page, "Change")
+    (tmp_path / "clip.mp4").write_bytes(
+        as_video([samples[person][3].convert("RGB") for person in [5] * 30 + [13] * 30])
+    )
+    upload(page, tmp_path / "clip.mp4")
+    expect(page.locator(".fv-face")).to_contain_text([f"1. {AWKWARD}0:00 to", "2. Bob0:03 to"])
 
 
 def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, library, portrait, tmp_path):
@@ -379,6 +383,34 @@ def test_search_results_can_be_narrowed_opened_and_taken_out(page, url, gallery,
     assert page.request.get(f"{url}/files/{'0' * 64}").status == 404
 
 
+def test_a_near_match_and_a_doubtful_tag_are_offered_for_review(page, url, gallery, samples, ada, tmp_path):
+    gallery.enroll("Ada", ada[1:3])
+    (folder := tmp_path / "photos").mkdir()
+    samples[20][0].save(folder / "mistagged.png")
+    with faceverify.Gallery(tmp_path / "other.db") as other:
+        other.index(folder)
+        other.name_faces([face.face for face in other.faces_in(folder / "mistagged.png")], "Ada")
+        other.write_xmp()
+    blends = (Image.blend(samples[5][0], samples[13][0], percent / 100) for percent in range(100, 0, -1))
+    next(blend for blend in blends if gallery.verify(blend, "Ada", far=5e-3)).save(folder / "blend.png")
+    gallery.index(folder)
+    (near,) = gallery.faces_in(folder / "blend.png")
+    page.goto(f"{url}/gallery?task=groups&list=disputed&person=Ada")
+    press(page, "Not them")
+    shows(page, "No tag in your files disagrees")
+    assert gallery.person("Ada").photos == 2
+    choose(page, "Search")
+    shows(page, "found")
+    expect(button(page, "It is them")).to_have_count(0)
+    choose(page, "Include near matches")
+    press(page, "It is them")
+    says(page, re.compile("Named that face|Nothing was changed"))
+    if button(page, "Do it anyway").count():
+        press(page, "Do it anyway")
+    says(page, "Named that face")
+    assert gallery.faces([near.face])[0].person == "Ada"
+
+
 def test_only_the_faces_shown_get_a_name_and_split_halves_stay(page, url, gallery, library, samples):
     for stem in ("b4", "s3", "s4"):
         (library / f"{stem}.png").unlink()
@@ -404,8 +436,7 @@ def test_only_the_faces_shown_get_a_name_and_split_halves_stay(page, url, galler
     choose(page, "Not them", 0)
     choose(page, "Not them", 1)
     page.get_by_role("combobox").press_sequentially("Typed first")
-    page.keyboard.press("Escape")
-    press(page, "Split off the ticked")
+    page.get_by_text("Split off the ticked", exact=True).click()
     expect(page.get_by_text("2 faces, seemingly")).to_have_count(2)
     name_group(page, "Bob", 1)
     says(page, "Named 2 faces Bob")

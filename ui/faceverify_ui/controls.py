@@ -79,10 +79,10 @@ def people_input(site: Site, label: str, several: bool = False) -> list[Person]:
         st.info(NOBODY)
     elif several:
         mirrored = state.mirror("people", chosen, lambda new: go_to_people(new, page=None))
-        st.multiselect(label, options, placeholder=hint, **mirrored)
+        st.multiselect(label, options, chosen, placeholder=hint, **mirrored)
     else:
         mirrored = state.mirror("person", next(iter(chosen), None), lambda new: go_to_people([new]))
-        st.selectbox(label, options, None, placeholder=hint, **mirrored)
+        st.selectbox(label, options, options.index(chosen[0]) if chosen else None, placeholder=hint, **mirrored)
     return people
 
 
@@ -112,7 +112,7 @@ def page_of(count: int, size: int = PAGE, name: str = "page") -> slice:
     page = min(state.number(name), pages)
     if pages > 1:
         mirrored = state.mirror(f"url {name}", page, lambda new: state.go(**{name: str(new) if new > 1 else None}))
-        st.pagination(pages, **mirrored)
+        st.pagination(pages, default=page, **mirrored)
     return slice((page - 1) * size, page * size)
 
 

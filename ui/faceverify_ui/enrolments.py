@@ -31,10 +31,10 @@ def report(site: Site, results: Sequence[Enrolment], remark: str = "") -> Messag
 
 
 def take_back(site: Site, added: Sequence[Enrolment]) -> None:
-    """Someone who is left with no face at all goes too."""
+    """Someone who is left with nothing but a name goes too."""
     site.gallery.remove_faces([result.face for result in added if result.face])
     for who in set(map(Who.of, added)):
-        if not site.gallery.faces_of(who.name, id=who.id, limit=1):
+        if (person := look_up(site, who)) and person.face is None and person.metadata is None:
             plan = site.gallery.forget(who.name, id=who.id, dry_run=True)
             if all(face.enrolled for face in plan.faces) and not plan.sidecars:
                 site.gallery.forget(who.name, id=who.id, shown=plan)

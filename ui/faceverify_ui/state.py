@@ -50,7 +50,11 @@ def number(name: str) -> int:
 
 
 def mirror(key: str, value: Value, on_change: Callable[[Value], None]) -> dict[str, Any]:
-    """The arguments that make a control show `value`, and hand the visitor's changes to `on_change`."""
+    """The arguments that make a control show `value`, and hand the visitor's changes to `on_change`.
+
+    Give the control `value` as its default too. Streamlit sends a new value only once, and a browser that is still
+    loading can miss it, then report the default as the visitor's choice.
+    """
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
     return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
@@ -62,16 +66,18 @@ def choice(label: str, name: str, options: Mapping[str, str], hide_label: bool =
     chosen = get(name) if get(name) in options else default
     mirrored = mirror(f"url {name}", chosen, lambda new: go(**{name: None if new == default else new, resets: None}))
     visibility: Any = "collapsed" if hide_label else "visible"
-    st.radio(label, options, format_func=options.__getitem__, horizontal=True, label_visibility=visibility, **mirrored)
+    position = list(options).index(chosen)
+    st.radio(label, options, position, options.__getitem__, horizontal=True, label_visibility=visibility, **mirrored)
     return chosen
 
 
 def text(label: str, name: str, **details: Any) -> str:
-    st.text_input(label, **mirror(f"url {name}", get(name), lambda new: go(**{name: new, "page": None})), **details)
+    mirrored = mirror(f"url {name}", get(name), lambda new: go(**{name: new, "page": None}))
+    st.text_input(label, get(name), **mirrored, **details)
     return get(name).strip()
 
 
 def flag(label: str, name: str, **details: Any) -> bool:
     mirrored = mirror(f"url {name}", bool(get(name)), lambda new: go(**{name: "1" if new else None, "page": None}))
-    st.checkbox(label, **mirrored, **details)
+    st.checkbox(label, bool(get(name)), **mirrored, **details)
     return bool(get(name))

@@ -34,7 +34,7 @@ _KINDS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "Small": lambda portrait: portrait.resize((portrait.width * 2 // 5, portrait.height * 2 // 5)),
     "Blurred": lambda portrait: portrait.filter(ImageFilter.GaussianBlur(2)),
     "Dim": _dim,
-    "Mouth and nose covered": _covered,
+    "Masked": _covered,
 }
 
 

@@ -121,17 +121,15 @@ def one_photo(site: Site, label: str) -> Upload | None:
 
 def pick_face(upload: Upload) -> None:
     """Show the photo, with a card for each face if there is a choice, and say what is wrong with the chosen one."""
+    if (picked := upload.face) and picked.subject_code:
+        markup.notice(wording.advice(picked.subject_code), "unsure")
+    elif not (picked or upload.problem):
+        markup.notice("There are several faces here. Which one is meant?", "unsure")
     upload.show()
-    if not (found := upload.found) or not found.faces:
-        return
-    if len(found.faces) > 1 or upload.picture is None:
-        if upload.chosen is None:
-            markup.notice("There are several faces here. Which one is meant?", "unsure")
+    if (found := upload.found) and (len(found.faces) > 1 or upload.picture is None):
         for row in controls.grid(range(len(found.faces))):
             face, chosen = found.faces[row], row == upload.chosen
             when = "" if face.start is None else f"At {wording.clock(face.start)}"
             markup.face(markup.card(as_jpeg(found.crops_rgb[row]), when, wording.briefly(face.code), chosen=chosen))
             label, key = f"{'Using' if chosen else 'Use'} face {row + 1}", f"use {upload.key} {row}"
             st.button(label, key, on_click=upload.choose, args=(row,), disabled=chosen, width="stretch")
-    if (picked := upload.face) and picked.subject_code:
-        markup.notice(wording.advice(picked.subject_code), "unsure")

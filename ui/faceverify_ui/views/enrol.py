@@ -82,7 +82,13 @@ def _photo(site: Site, draft: Draft, upload: Upload) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         markup.lines(upload.name)
         st.button("Remove", f"drop {upload.key}", on_click=draft.tray.drop, args=(upload,), type="tertiary")
+    with st.container():
+        _standing(site, draft, upload)
     pick_face(upload)
+
+
+def _standing(site: Site, draft: Draft, upload: Upload) -> None:
+    """What stands between this photo and its enrolment."""
     if upload.chosen is None or not (face := upload.usable_face):
         return
     pick = upload, upload.chosen

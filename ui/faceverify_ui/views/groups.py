@@ -102,7 +102,7 @@ def _review(site: Site, group: Shown, leads: bool, ignored: bool = False) -> Non
         for face in controls.grid(site.gallery.faces(shown)):
             markup.face(markup.card(site.gallery.crop(face.face), hover=face.photo or ""))
             mirrored = state.mirror(f"wrong {face.face}", face.face in ticked, partial(_tick, ticked, face.face))
-            st.checkbox("Not them", **mirrored)
+            st.checkbox("Not them", face.face in ticked, **mirrored)
             viewer.open_button(site, face.face, face.photo)
         with top:
             _choices(site, group, shown, tuple(sorted(ticked.intersection(group.faces))), leads, ignored)

@@ -27,7 +27,7 @@ def show(site: Site) -> None:
     model, calibration = pipeline.model, pipeline.model.calibration
     missed = 1 - calibration.true_accepts_at(calibration.one_to_one().score)
     markup.notice(
-        f"It takes about {one_in(DEFAULT_FAR)} pairs of strangers for one person, "
+        f"It mistakes about {one_in(DEFAULT_FAR)} pairs of strangers for one person, "
         f"and fails to match {missed:.0%} of pairs of photos that do show one person.",
         heading="How often is it wrong?",
     )

@@ -42,7 +42,8 @@ def show(site: Site) -> None:
         people = controls.people_input(site, "Person") if against == "person" else []
     with answer:
         if not (first and (a := first.face)) or not (people or (second and second.face)):
-            markup.notice("The answer appears here once both sides have a face.")
+            unpicked = any(side and not side.problem and not side.face for side in (first, second))
+            markup.notice("Pick a face below." if unpicked else "The answer appears here once both sides have a face.")
         elif second and (b := second.face):
             cards = [_card(first), _card(second)]
             _answer(lambda far: verify(a, b, far=far, pipeline=pipeline), rate, rates, cards, calibration)
@@ -54,7 +55,7 @@ def show(site: Site) -> None:
 def _strictness(rates: list[float]) -> float:
     rate = next((rate for rate in rates if f"{rate:g}" == state.get("far")), DEFAULT_FAR)
     mirrored = state.mirror("url far", rate, lambda new: state.go(far=None if new == DEFAULT_FAR else f"{new:g}"))
-    st.radio("Strictness: how often a stranger may pass", rates, format_func=one_in, horizontal=True, **mirrored)
+    st.radio("Strictness: how often a stranger may pass", rates, rates.index(rate), one_in, horizontal=True, **mirrored)
     return rate
 
 
