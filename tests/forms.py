@@ -140,3 +140,11 @@ UNREADABLE = [
     (png_declaring(10_000), "limit of 80 megapixels"),
     (jpeg_declaring(60_000), "limit of 256 megapixels"),
 ]
+
+
+def write_clip(path, portraits):
+    """Two seconds of each portrait."""
+    frames = [Image.new("RGB", (320, 240), "gray") for _ in portraits]
+    for frame, portrait in zip(frames, portraits, strict=True):
+        frame.paste(Image.open(portrait).resize((138, 168)), (90, 30))
+    path.write_bytes(as_video([frame for frame in frames for _ in range(20)]))

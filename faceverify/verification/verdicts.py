@@ -79,6 +79,8 @@ def as_similarity(score: float, a: np.ndarray, b: np.ndarray) -> float:
 
 def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
     similarity, accept, reject = None, threshold.score, None
+    if a.hindrance is b.hindrance is Reason.COVERED:
+        accept = calibration.between_covered(threshold)
     if a.embedding is not None and b.embedding is not None:
         scores = a.embedding @ b.embedding, accept, min(accept, calibration.rejection(a.quality * b.quality))
         similarity, accept, reject = (as_similarity(score, a.embedding, b.embedding) for score in scores)

@@ -2,11 +2,11 @@
 
 import shutil
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
 
+from forms import write_clip
 from helpers import cli, face_ids, roll, stems, tagged, with_orientation
 
 
@@ -91,17 +91,6 @@ def test_a_raw_file_and_its_jpeg_are_one_photo_with_one_sidecar(gallery, ada, tm
     result = gallery.index(folder)
     assert (result.added, result.skipped, result.ignored) == (1, (), {})
     assert [result.sidecar for result in gallery.write_xmp()] == [str(folder / "IMG.xmp")]
-
-
-def write_clip(path, portraits, seconds_each=2):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", 10, width=320, height=240, bit_rate=10**6)
-        for portrait in portraits:
-            frame = Image.new("RGB", (320, 240), "gray")
-            frame.paste(Image.open(portrait).resize((138, 168)), (90, 30))
-            for _ in range(10 * seconds_each):
-                container.mux(stream.encode(av.VideoFrame.from_image(frame)))
-        container.mux(stream.encode())
 
 
 def test_a_video_is_indexed_searched_identified_and_forgotten_by_track(gallery, library, ada, bob, tmp_path):

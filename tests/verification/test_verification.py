@@ -96,3 +96,9 @@ def test_help_loads_no_heavy_library_and_verifying_only_what_it_needs(ada):
     verifying = loaded_by("verify", *ada[:2])
     assert "onnxruntime" in verifying
     assert not verifying & {"tensorflow", "keras", "streamlit", "sklearn", "faiss", "rich", "onnx"}
+
+
+def test_two_strangers_in_one_and_the_same_cover_are_not_the_same(shared):
+    for cover in ("masked", "sunglasses"):
+        verdict = faceverify.verify(*(shared / "cases" / f"{cover}-{side}.jpg" for side in "ab"), face="center")
+        assert verdict.decision != "same"
