@@ -56,11 +56,13 @@ def commands(gallery, a, b):
         ["gallery", "write-xmp"],
         ["gallery", "export", export],
         ["gallery", "import", export],
-        ["gallery", "migrate"],
-        ["people", "rename", "Ada", "Ada"],
+        ["people", "rename", "Ada", "ADA"],
+        ["undo"],
         ["people", "forget", "Ada", "--yes"],
     ):
-        words = " ".join(word for word in arguments if isinstance(word, str) and word not in ("Ada", "--out", "--yes"))
+        words = " ".join(
+            word for word in arguments if isinstance(word, str) and word not in ("Ada", "ADA", "--out", "--yes")
+        )
         yield f"`{words}`", 1000 * timed(*FACEVERIFY, *arguments, "--gallery", gallery.path).seconds
 
 
@@ -84,7 +86,6 @@ def endpoints(gallery, a, b):
 def pages(gallery, a, b):
     with serving("ui", "--gallery", gallery.path) as url, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(url)
 
         def click(target, answer):
             page.wait_for_timeout(700)
@@ -99,25 +100,26 @@ def pages(gallery, a, b):
         def choice(name):
             return page.get_by_text(name, exact=True)
 
-        def upload(path, which=0):
-            return lambda: page.locator("input[type=file]").nth(which).set_input_files(path)
+        def upload(path):
+            return lambda: page.locator("input[type=file]").first.set_input_files(path)
 
-        for _ in range(2):  # The first round loads the page's scripts.
-            times = {"People": click(link("People"), "Open"), "Model": click(link("Model"), "Training")}
+        for _ in range(2):  # The first round fills the browser's cache and the server's.
+            page.goto(url)
+            times = {"People": click(link("People"), "Open"), "Model": click(link("Model"), "How often is it wrong")}
             times["Verify"] = click(link("Verify"), "The answer appears")
             click(upload(a), a.name)
-            times["Verify, an upload to its verdict"] = click(upload(b, 1), "Same person")
+            times["Verify, an upload to its verdict"] = click(upload(b), "Same person")
             times["Verify, a click"] = click(choice("1 in 100"), "1 in 100 pairs")
             times["Identify"] = click(link("Identify"), "Add a photo")
-            times["Identify, an upload to its names"] = click(upload(b), "From the left")
-            click(link("Enrol"), "Teach faceverify")
+            times["Identify, an upload to its names"] = click(upload(b), "Recognised")
+            click(link("Enrol"), "Type a name")
             page.get_by_label("Name").fill("Ada")
             page.keyboard.press("Enter")
             click(upload([a, b]), b.name)
-            times["Enrol, a click"] = click(page.get_by_role("button", name="Enrol", exact=True), "Ada is enrolled")
+            times["Enrol, a click"] = click(page.get_by_role("button", name="Enrol", exact=True), "Ada now has")
             click(link("Gallery"), "Index this folder")
             times["Gallery, search"] = click(choice("Search"), "Say whom")
-            times["Gallery, groups"] = click(choice("Groups"), "Name them")
+            times["Gallery, groups"] = click(choice("Groups"), "seemingly")
         yield from ((f"Page {name}", value) for name, value in times.items())
 
 
