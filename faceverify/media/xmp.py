@@ -81,11 +81,6 @@ class Xmp:
         for item in going:
             rdf.detach(item)
 
-    def clear_regions(self) -> None:
-        """Empty the region lists. The lists stay, so that a sidecar still overrides the regions in its photo."""
-        for item in rdf.items(self._rdf, *_MWG) + rdf.items(self._rdf, *_MICROSOFT):
-            rdf.detach(item)
-
     def merge_missing(self, other: "Xmp") -> None:
         """Copy the top-level properties that this packet lacks."""
         # The note points to more XMP in the same JPEG, and would be false anywhere else.

@@ -71,7 +71,7 @@ def test_a_raw_file_gives_its_sensors_size_and_its_orientation(portrait):
 
 def test_a_sidecar_overrides_only_what_it_has(tmp_path):
     (photo := tmp_path / "a.jpg").write_bytes(tagged("JPEG"))
-    (cleared := Xmp(packet(BOB))).clear_regions()
+    (cleared := Xmp(packet(BOB))).remove(BOB)
     for content, regions, taken in [
         (packet(BOB, date="2001-02-03T04:05:06.7+02:00"), (BOB,), "2001-02-03T04:05:06"),
         (packet(), (ADA,), TAKEN),

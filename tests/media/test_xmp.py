@@ -131,7 +131,7 @@ def test_keywords_go_only_when_asked_and_only_with_the_last_region_of_that_name(
     assert [xmp.to_bytes().count(word) for word in (b"Ada<", b"Adam", b"Nevada")] == [0, 1, 1]
 
 
-def test_merging_copies_only_what_is_missing_and_clearing_leaves_an_empty_list():
+def test_merging_copies_only_what_is_missing():
     xmp = Xmp(packet("<xmp:Rating>5</xmp:Rating>"))
     other = Xmp(packet(mwg(item()) + MICROSOFT, 'xmp:Rating="1" xmp:Label="Red"'))
     xmp.merge_missing(other)
@@ -139,7 +139,7 @@ def test_merging_copies_only_what_is_missing_and_clearing_leaves_an_empty_list()
     assert Xmp(written).regions() == [ADA] and b'xmp:Label="Red"' in written and b'Rating="1"' not in written
     xmp.merge_missing(other)
     assert xmp.to_bytes() == written
-    xmp.clear_regions()
+    xmp.remove(ADA)
     assert xmp.has_region_list() and b"Ada" not in xmp.to_bytes() and other.regions() == [ADA]
 
 

@@ -1,6 +1,6 @@
 """Clustering faces into likely people, by agglomeration along their nearest neighbours."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,23 +40,26 @@ class Clusters:
 
     def link(self, pairs: np.ndarray, least_mean_score: float, least_template_score: float) -> None:
         """Average linkage along pairs of rows, closest first; then join the clusters whose templates agree."""
-        parts = np.array_split(pairs, 1 + len(pairs) // 2**14)
-        scores = np.concatenate([np.einsum("ij,ij->i", *self._embeddings[part.T]) for part in parts])
-        order = np.argsort(-scores, kind="stable")
-        for first, second in pairs[order[scores[order] >= least_mean_score]].tolist():
-            one, other = self._of[first], self._of[second]
-            if one is not other and one.mean() @ other.mean() >= least_mean_score and _may_join(one, other):
-                self._join(one, other)
+        self._link(self._embeddings, pairs, _Cluster.mean, least_mean_score)
         for _ in range(2):
-            leaders = np.sort(np.array([cluster.rows[0] for cluster in self._of])[pairs[order]], axis=1)
-            for first, second in dict.fromkeys(map(tuple, leaders[leaders[:, 0] != leaders[:, 1]].tolist())):
-                one, other = self._of[first], self._of[second]
-                if (
-                    one is not other
-                    and one.template() @ other.template() >= least_template_score
-                    and _may_join(one, other)
-                ):
-                    self._join(one, other)
+            leaders = np.array([cluster.rows[0] for cluster in self._of])
+            templates = np.empty_like(self._embeddings)
+            for leader in np.unique(leaders).tolist():
+                templates[leader] = self._of[leader].template()
+            self._link(templates, leaders[pairs], _Cluster.template, least_template_score)
+
+    def _link(
+        self, vectors: np.ndarray, pairs: np.ndarray, summary: Callable[[_Cluster], np.ndarray], least_score: float
+    ) -> None:
+        """Along the pairs whose vectors score enough, join two clusters if their summaries still do."""
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+        parts = np.array_split(pairs, 1 + len(pairs) // 2**12)
+        scores = np.concatenate([np.einsum("ij,ij->i", *vectors[part.T]) for part in parts])
+        order = np.argsort(-scores, kind="stable")
+        for row, other_row in pairs[order[scores[order] >= least_score]].tolist():
+            one, other = self._of[row], self._of[other_row]
+            if one is not other and summary(one) @ summary(other) >= least_score and _may_join(one, other):
+                self._join(one, other)
 
     def rows(self) -> list[list[int]]:
         return [cluster.rows for row, cluster in enumerate(self._of) if cluster.rows[0] == row]

@@ -1,5 +1,6 @@
 """Groups of unnamed faces: taking in new faces, listing the groups, and the user's word on them."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -19,9 +20,7 @@ from faceverify.verification.templates import template_of
 
 _NEIGHBOURS = 16
 _WRONG_JOINS_A_FACE = 0.05
-# Times the false accepts, since there are fewer groups to confuse than faces. On the people set aside from training,
-# precision begins to fall beyond 10.
-_TEMPLATE_LENIENCY, _LOOSEST_TEMPLATE_FAR = 5, 5e-5
+_LOOSEST_TEMPLATE_FAR = 5e-5  # beyond it, small libraries of the people set aside from training lose precision
 _FACES_FOR_SUGGESTION = 16
 _MANY_FACES = 2000
 
@@ -84,11 +83,9 @@ def _clusters_with(
     )
     for members in groups.values():
         clusters.keep_together(row_of[members].tolist())
-    rows, ranks = np.nonzero((row_of[nearest] >= 0) & (nearest != new_ids[:, None]))
-    pairs = np.unique(np.sort(np.stack([rows, row_of[nearest[rows, ranks]]], axis=1), axis=1), axis=0)
-    clusters.link(
-        pairs, calibration.at(far).score, calibration.at(min(_LOOSEST_TEMPLATE_FAR, far * _TEMPLATE_LENIENCY)).score
-    )
+    rows, ranks = np.nonzero(row_of[nearest] >= 0)
+    pairs = np.stack([rows, row_of[nearest[rows, ranks]]], axis=1)
+    clusters.link(pairs, calibration.at(far).score, calibration.at(min(_LOOSEST_TEMPLATE_FAR, far)).score)
     return [ids[rows].tolist() for rows in clusters.rows()], numbers
 
 
@@ -96,7 +93,8 @@ def _with_suggestions(tx: Transaction, ranking: Ranking, groups: Sequence[tuple[
     if not ranking.people:
         return [Group(number, tuple(members), None) for number, members in groups]
     samples = [members[:: 1 + len(members) // _FACES_FOR_SUGGESTION] for _, members in groups]
-    templates = np.array([template_of(tx.faces.embeddings(sample)[1]) for sample in samples])
+    ids, embeddings = tx.faces.embeddings(itertools.chain(*samples))
+    templates = np.array([template_of(embeddings[np.searchsorted(ids, sample)]) for sample in samples])
     listed = []
     for (number, members), sample, best in zip(groups, samples, ranking.rivals(templates, None), strict=True):
         rejected = best and 2 * sum(best.row in tx.labels.ruled_out_people(face_id) for face_id in sample) >= len(

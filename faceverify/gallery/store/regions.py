@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from faceverify.gallery.store.records import RegionRecord
-from faceverify.gallery.store.sql import Repository, paths_under
+from faceverify.gallery.store.sql import Repository
 
 
 class Regions(Repository):
@@ -15,9 +15,6 @@ class Regions(Repository):
 
     def in_sidecar(self, sidecar: str) -> list[RegionRecord]:
         return self._where("sidecar = ?", os.fsencode(sidecar))
-
-    def under(self, folder: str) -> list[RegionRecord]:
-        return self._where("sidecar >= ? AND sidecar < ?", *paths_under(folder))
 
     def at_area(self, area_xyxy: tuple[float, ...]) -> list[RegionRecord]:
         return self._where("area = ?", _as_text(area_xyxy))

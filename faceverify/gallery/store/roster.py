@@ -57,10 +57,8 @@ class Roster(Repository):
         people, templates = self._people.templates({*candidates, *changed})
         if not len(people):
             return [[] for _ in embeddings]
-        return [
-            [(int(people[row]), templates[row]) for row in np.argsort(-scores, kind="stable")[:count]]
-            for scores in embeddings @ templates.T
-        ]
+        nearest = np.argsort(-(embeddings @ templates.T), kind="stable")[:, :count]
+        return [[(int(people[row]), templates[row]) for row in rows] for rows in nearest.tolist()]
 
     def _catch_up(self) -> None:
         cache = self._cache
