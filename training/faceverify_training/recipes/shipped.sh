@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains a face model like the shipped one, into the folder `model`.
+# Trains the face model vgg16-face-wide, into the folder `model`.
 # Run it in the folder that data/README.md describes, and run it again to resume.
 # STEPS and FAR replace the budget and the lowest false-accept rate. Arguments go to both training stages.
 set -euo pipefail
