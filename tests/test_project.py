@@ -45,7 +45,9 @@ def test_the_examples_run(page, readers_folder):
     def run_examples(text):
         for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
             command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-            done = subprocess.run(command, cwd=readers_folder, env=environment, capture_output=True, text=True)
+            done = subprocess.run(
+                command, cwd=readers_folder, env=environment, capture_output=True, text=True, timeout=300
+            )
             assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
     if page.name in ("api.md", "deployment.md"):
