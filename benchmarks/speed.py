@@ -98,8 +98,15 @@ def main(given, scratch):
 
     def accuracy(result):
         rows = list(csv.DictReader(io.StringIO(result.out)))
+        # As in `evaluate`, pairs are ranked by score, and only one without two usable faces counts as wrong.
         scores = np.array(
-            [row["similarity"] if row.get("decision") != "undecided" else "nan" for row in rows], np.float32
+            [
+                float(row["similarity"] or "nan") - float(row.get("threshold", 0))
+                if row.get("code", "") in ("", "too_close_to_call", "covered", "turned")
+                else np.nan
+                for row in rows
+            ],
+            np.float32,
         )
         scored = Scores(protocol, np.nan_to_num(scores, nan=UNDECIDED), np.ones(len(protocol.photos), bool))
         return f", {measure(scored, Threshold(0, 1, False), []).accuracy:.2%} right"
