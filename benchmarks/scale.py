@@ -1,5 +1,6 @@
 """Galleries of up to a million faces, with synthetic embeddings. docs/performance.md has the results."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -95,25 +96,27 @@ def reviewing(scratch, count, portraits):
     run("`gallery folders`", "gallery", "folders")
 
 
-def metadata_cost(scratch, portraits):
-    """Portraits of LFW's size: plain, and each with a date and an embedded tag, or a tag in a sidecar."""
-    exif, tag = Image.Exif(), Xmp()
+def metadata_cost(scratch, portraits, count, side, rounds):
+    """Plain portraits, and the same with a date, one of 200 names in a tag, and a raw file beside each."""
+    exif, tags = Image.Exif(), [Xmp() for _ in range(200)]
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 13:05:00"
-    tag.add(Region("Ada", (0.1, 0.15, 0.9, 0.95)), (205, 250))
-    kinds = {
-        "plain": {},
-        "dated": {"exif": exif},
-        "dated and tagged": {"exif": exif, "xmp": tag.to_bytes()},
-        "sidecar": {},
-    }
-    for kind, metadata in kinds.items():
-        (folder := scratch / kind).mkdir()
-        for number in range(1000):
-            portraits[number % 5].resize((205, 250)).save(folder / f"{number}.jpg", comment=str(number), **metadata)
-            if kind == "sidecar":
-                (folder / f"{number}.jpg.xmp").write_bytes(tag.to_bytes())
-        runs = [timed(*FACEVERIFY, "index", folder, "--gallery", scratch / f"{kind}{run}.db") for run in range(3)]
-        report(f"`index`, 1,000 portraits, {kind}", min(runs, key=lambda run: run.seconds))
+    for number, tag in enumerate(tags):
+        tag.add(Region(f"Person {number}", (0.1, 0.15, 0.9, 0.95)), (side * 92 // 112, side))
+    for kind in ("plain", "with metadata"):
+        jpegs = []
+        for number, tag in enumerate(tags):
+            metadata = {} if kind == "plain" else {"exif": exif, "xmp": tag.to_bytes()}
+            portraits[number % 5].resize((side * 92 // 112, side)).save(file := io.BytesIO(), "JPEG", **metadata)
+            jpegs.append(file.getvalue())
+        for number in range(count):
+            (path := scratch / kind / str(number // 500) / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(jpegs[number % len(jpegs)] + number.to_bytes(4))
+            if kind != "plain":
+                path.with_suffix(".cr2").touch()  # Beside its JPEG, a raw file is never opened.
+        galleries = (scratch / f"{kind}{count}-{run}.db" for run in range(rounds))
+        runs = [timed(*FACEVERIFY, "index", scratch / kind, "--gallery", gallery) for gallery in galleries]
+        report(f"`index`, {count:,} portraits, {kind}", min(runs, key=lambda run: run.seconds))
+        shutil.rmtree(scratch / kind)
 
 
 if __name__ == "__main__":
@@ -122,6 +125,7 @@ if __name__ == "__main__":
         scratch = Path(name)
         searching(scratch, given.faces, portraits)
         indexing(scratch, portraits)
-        metadata_cost(scratch, portraits)
+        metadata_cost(scratch, portraits, 1000, side=250, rounds=3)
+        metadata_cost(scratch, portraits, 100_000, side=112, rounds=1)
         for count in (1000, 100_000):
             reviewing(scratch, count, portraits)
