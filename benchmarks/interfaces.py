@@ -1,7 +1,7 @@
 """Every command, endpoint and page, on small and on large inputs.
 
 Small is 92x112 portraits and a gallery of four. Large is 12-megapixel photos and a gallery of 10,000 people
-and 100,000 synthetic faces. docs/performance.md has the results. It needs Chromium on the PATH.
+and 100,000 synthetic faces. It needs Chromium on the PATH.
 """
 
 import shutil
