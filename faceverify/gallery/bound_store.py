@@ -34,9 +34,7 @@ class BoundStore:
             self._move(pipeline, "derive", self._on_migration or no_progress)
         elif binding and binding.alike is None:
             with self.store.transaction("derive", long=True) as tx:
-                tx.model.bind(
-                    Binding(binding.fingerprint, binding.name, binding.folder, pipeline.model.calibration.alike())
-                )
+                tx.model.bind(binding._replace(alike=pipeline.model.calibration.alike()))
         return pipeline
 
     def reading(self, pipeline: Pipeline, long: bool = False) -> AbstractContextManager[Transaction]:

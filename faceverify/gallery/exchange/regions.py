@@ -25,6 +25,7 @@ from faceverify.system.files import PUBLIC, partial_path, replacing
 if TYPE_CHECKING:
     from faceverify.media.xmp import Xmp
 
+NAME_LEFT = "still holds a forgotten name ({})"  # takes a cause that `finish_erasures` gave
 _TAG_OVERLAP = 0.2  # other programs draw larger boxes than ours
 _REWRITTEN_OVERLAP = 0.7  # a program that saves our region again may round it to whole pixels
 

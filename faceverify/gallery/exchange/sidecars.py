@@ -54,7 +54,7 @@ def write_sidecars(store: Store, progress: Progress) -> list[Sidecar]:
         results += [Sidecar(one.photo, one.sidecar, one.code is None, one.reason, one.code) for one in updates]
         progress(done := done + len(some), len(paths))
     for sidecar, cause in regions.finish_erasures(store).items():
-        results.append(Sidecar(sidecar, sidecar, False, f"still holds a forgotten name ({cause})", Reason.UNWRITABLE))
+        results.append(Sidecar(sidecar, sidecar, False, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
     return results
 
 

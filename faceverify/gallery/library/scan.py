@@ -72,7 +72,7 @@ class Scan:
         self._read_and_store(plan.changed, cluster, progress)
         removed, disputed = self._finish(plan)
         for sidecar, cause in regions.finish_erasures(bound.store).items():
-            self._skipped.append(Skipped(sidecar, f"still holds a forgotten name ({cause})", Reason.UNWRITABLE))
+            self._skipped.append(Skipped(sidecar, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
         counts = self._counts
         return Indexing(
             added=counts["added"],
