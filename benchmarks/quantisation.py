@@ -47,7 +47,7 @@ if __name__ == "__main__":
     exact, floats = trained.embed(crops), as_onnx(trained, FloatGraph(trained.network, mirrored))
     networks = {
         "Float": floats,
-        "Ours": as_onnx(trained, Int8Graph(trained.network, sample, 7, mirrored)),
+        "Ours": as_onnx(trained, Int8Graph(trained.network, sample, mirrored)),
         **{f"ONNX Runtime, {method}": by_onnx_runtime(floats, sample, method) for method in ("MinMax", "Percentile")},
     }
     print("| Form | Mean cosine with Keras | ms a face | MB |\n" + "| --- " * 4 + "|")

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 from keras import layers
+from numpy.lib.stride_tricks import sliding_window_view
 
 from faceverify_training.export.graph import Graph
-from faceverify_training.networks.layers import LocalResponseNormalization, convolved
+from faceverify_training.export.rounding import rounded
+from faceverify_training.networks.layers import LocalResponseNormalization
 
 _PROBE_PIXELS = 500_000
+_PATCHES = 16_000  # of each layer's inputs
+# With eight signed bits, sums overflow on processors without VNNI. With eight unsigned ones, it is half as fast.
+_LARGEST_WEIGHT = 64
 _KEPT_RANGE = 99.999  # percent; the rarest activations are clipped so that the rest get finer steps
 
 
@@ -23,12 +28,9 @@ class _Bytes:
 
 
 class Int8Graph(Graph):
-    def __init__(self, network: keras.Model, sample: np.ndarray, weight_bits: int = 7, mirrored: bool = False) -> None:
-        """Eight signed bits overflow on processors without VNNI, so eight are stored unsigned, which is slower."""
+    def __init__(self, network: keras.Model, sample: np.ndarray, mirrored: bool = False) -> None:
         super().__init__(network, mirrored, any(isinstance(layer, layers.Rescaling) for layer in network.layers))
-        self._weight_steps = 2 ** (weight_bits - 1) - 1
-        self._weight_zero = np.uint8(128) if weight_bits == 8 else np.int8(0)
-        self._ranges, self._means = _activations(network, sample)
+        self._ranges, self._patches = _activations(network, sample)
         self._tensors: dict[int, _Bytes] = {}
         for layer in network.layers:
             inputs = [self._tensors[id(tensor)] for tensor in keras.tree.flatten(layer.input)]
@@ -72,31 +74,25 @@ class Int8Graph(Graph):
         name, (kernel, bias, options) = layer.name, self._folded(layer)
         # The second bound keeps a dead filter's bias within 32 bits.
         scale = np.maximum(
-            abs(kernel).max(axis=(0, 1, 2)) / self._weight_steps, (abs(bias) + 1e-6) / source.scale / 2.0**30
+            abs(kernel).max(axis=(0, 1, 2)) / _LARGEST_WEIGHT, (abs(bias) + 1e-6) / source.scale / 2.0**30
         )
-        steps, zero = np.round(kernel / scale), self._weight_zero
-        bias = bias + self._mean_response(layer, kernel - steps * scale)
+        weights, patches = (kernel / scale).reshape(-1, len(bias)), self._patches[name]
+        steps = rounded(weights, patches, _LARGEST_WEIGHT)
+        # Inputs are mostly positive, so rounding errors add up to a shift that a bias can undo.
+        bias = bias + patches.mean(axis=0) @ (weights - steps) * scale
         # With its zero at 0, saturation is the ReLU.
         last = self._layers.get(f"{name}_relu") or self._layers.get(f"{name}_norm") or layer
         inputs = [
             source.name,
             self._constant(np.array(source.scale, np.float32), f"{name}/input_scale"),
             self._constant(np.array(source.zero, np.uint8)),
-            self._constant((steps + zero).astype(zero.dtype).transpose(3, 2, 0, 1), f"{name}/kernel"),
+            self._constant(steps.reshape(kernel.shape).astype(np.int8).transpose(3, 2, 0, 1), f"{name}/kernel"),
             self._constant(scale.astype(np.float32), f"{name}/kernel_scale"),
-            self._constant(np.full(len(bias), zero)),
+            self._constant(np.zeros(len(bias), np.int8)),
             *self._steps(self._measured(last)),
             self._constant(np.round(bias / scale / source.scale).astype(np.int32), f"{name}/bias"),
         ]
         return self._measured(last, self.node("QLinearConv", inputs, **options))
-
-    def _mean_response(self, layer: keras.Layer, kernel: np.ndarray) -> np.ndarray:
-        """To the sample. Inputs are mostly positive, so rounding errors add up to a shift that a bias can undo."""
-        mean = self._means[id(layer.input)]
-        if isinstance(layer, layers.Dense):
-            return mean[0] @ kernel.reshape(mean.size, -1)
-        response = convolved(mean, kernel, layer.strides, layer.padding)
-        return keras.ops.convert_to_numpy(response).mean(axis=(0, 1, 2))
 
     def _measured(self, layer: keras.Layer, name: str = "") -> _Bytes:
         low, high = self._ranges[layer.name]
@@ -109,17 +105,31 @@ class Int8Graph(Graph):
 
 def _activations(
     network: keras.Model, sample: np.ndarray
-) -> tuple[dict[str, tuple[float, float]], dict[int, np.ndarray]]:
-    """The range of each layer's output by its name, and its mean over the sample by its tensor's id."""
+) -> tuple[dict[str, tuple[float, float]], dict[str, np.ndarray]]:
+    """By a layer's name, the range of its output and some of the patches that its kernel is applied to."""
     names = {layer.name for layer in network.layers}
     folded = {name for name in names if {f"{name}_norm", f"{name.removesuffix('_norm')}_relu"} & names}
     outputs = {name: network.get_layer(name).output for name in names - folded}
-    probe, ranges = keras.Model(network.input, outputs), dict.fromkeys(outputs, (0.0, 0.0))
-    means: dict[int, np.ndarray] = {}
-    for part in np.array_split(sample, min(len(sample) // 2 or 1, 1 + sample[..., 0].size // _PROBE_PIXELS)):
-        for name, tensor in probe(part, training=False).items():
-            values, key = keras.ops.convert_to_numpy(tensor), id(outputs[name])
+    weighted = [layer for layer in network.layers if isinstance(layer, layers.Conv2D | layers.Dense)]
+    probe = keras.Model(network.input, (outputs, [layer.input for layer in weighted]))
+    ranges, random = dict.fromkeys(outputs, (0.0, 0.0)), np.random.default_rng(0)
+    patches: dict[str, list[np.ndarray]] = {layer.name: [] for layer in weighted}
+    parts = np.array_split(sample, min(len(sample) // 2 or 1, 1 + sample[..., 0].size // _PROBE_PIXELS))
+    for part in parts:
+        seen, inputs = keras.tree.map_structure(keras.ops.convert_to_numpy, probe(part, training=False))
+        for name, values in seen.items():
             low, high = np.percentile(values, (100 - _KEPT_RANGE, _KEPT_RANGE)).tolist()
             ranges[name] = min(low, ranges[name][0]), max(high, ranges[name][1])
-            means[key] = means.get(key, 0) + values.sum(axis=0, keepdims=True) / len(sample)
-    return ranges, means
+        for layer, values in zip(weighted, inputs, strict=True):
+            patches[layer.name].append(_some_patches(layer, values, _PATCHES // len(parts), random))
+    return ranges, {name: np.concatenate(patches.pop(name)) for name in list(patches)}
+
+
+def _some_patches(layer: keras.Layer, inputs: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """A row for each, in the order of the kernel's first three axes."""
+    if isinstance(layer, layers.Dense):
+        return inputs
+    margins = [((side - 1) // 2, side // 2) if layer.padding == "same" else (0, 0) for side in layer.kernel_size]
+    windows = sliding_window_view(np.pad(inputs, [(0, 0), *margins, (0, 0)]), layer.kernel_size, axis=(1, 2))
+    places = np.unravel_index(random.permutation(windows[..., 0, 0, 0].size)[:most], windows.shape[:3])
+    return windows[places].transpose(0, 2, 3, 1).reshape(len(places[0]), -1)

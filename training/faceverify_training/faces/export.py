@@ -25,7 +25,7 @@ from faceverify_training.faces.thresholds import fit_thresholds
 
 LICENCE = "That of the training photos"
 LOOSEST_FAR = RATES[1]  # a calibration holds every rate that its people support, and at least this one
-_GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.995, 0.99
+_LEAST_AGREEMENT = 0.99
 _SAMPLE_PIXELS = 256 * 96**2
 _THUMBNAIL_SIDE = 64
 
@@ -113,11 +113,9 @@ def as_onnx(trained: FaceNetwork, graph: Graph) -> bytes:
 
 def _smallest_faithful_form(trained: FaceNetwork, sample: np.ndarray, crops_rgb: Crops) -> tuple[bytes, str, float]:
     exact, mirrored = trained.embed(crops_rgb), trained.architecture.design.mirror_pass
-    for weight_bits in (7, 8):
-        network = as_onnx(trained, Int8Graph(trained.network, sample, weight_bits, mirrored))
-        rounded = Embedder(Session(NETWORK_FILE, network), trained.preprocessing)(crops_rgb)
-        if (agreement := round(float(np.mean(np.sum(rounded * exact, axis=1))), 4)) >= _GOOD_AGREEMENT:
-            break
+    network = as_onnx(trained, Int8Graph(trained.network, sample, mirrored))
+    rounded = Embedder(Session(NETWORK_FILE, network), trained.preprocessing)(crops_rgb)
+    agreement = round(float(np.mean(np.sum(rounded * exact, axis=1))), 4)
     if agreement >= _LEAST_AGREEMENT:
         return network, "int8", agreement
     return as_onnx(trained, FloatGraph(trained.network, mirrored)), "float32", agreement

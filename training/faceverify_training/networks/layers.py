@@ -8,16 +8,12 @@ from keras import ops
 Tensor = Any
 
 
-def convolved(inputs: Tensor, kernel: Tensor, strides: tuple[int, ...], padding: str) -> Tensor:
-    """On AVX2 processors oneDNN convolves a batch of one hundreds of times as slowly as two, so it is given two."""
-    if inputs.shape[0] == 1:
-        return ops.conv(ops.concatenate([inputs, inputs]), kernel, strides, padding)[:1]
-    return ops.conv(inputs, kernel, strides, padding)
-
-
 class Conv2D(keras.layers.Conv2D):
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        return convolved(inputs, kernel, self.strides, self.padding)
+        """Without AVX-512, oneDNN convolves a batch of one hundreds of times as slowly as two, so it is given two."""
+        if inputs.shape[0] == 1:
+            return super().convolution_op(ops.concatenate([inputs, inputs]), kernel)[:1]
+        return super().convolution_op(inputs, kernel)
 
 
 class BatchNormalization(keras.layers.BatchNormalization):
