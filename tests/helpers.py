@@ -96,12 +96,12 @@ def encoded(image, kind="PNG", **options):
     return file.getvalue()
 
 
-def with_orientation(image, orientation, kind="JPEG"):
+def with_orientation(image, orientation, kind="JPEG", **options):
     """A file that shows as `image` once its orientation tag is applied."""
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     stored = image.transpose(Image.Transpose(TO_STORED[orientation])) if orientation > 1 else image
-    return encoded(stored, kind, exif=exif, **({"quality": 95} if kind != "TIFF" else {}))
+    return encoded(stored, kind, exif=exif, **({"quality": 95} if kind != "TIFF" else {}), **options)
 
 
 def blank():

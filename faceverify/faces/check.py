@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from faceverify.models.card import SHIPPED, read_card
+from faceverify.models.card import SHIPPED, Card
 from faceverify.models.session import Session
 
 SHIPPED_CHECK = SHIPPED / "face-check"
@@ -35,7 +35,7 @@ class FaceCheck:
 
     def load(self) -> Session:
         if self._session is None:
-            card = read_card(self._folder)
+            card = Card(self._folder)
             self._session = Session(card.onnx_path, card.network)
         return self._session
 

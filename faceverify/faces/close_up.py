@@ -14,6 +14,7 @@ from faceverify.media.pixels import Cutout, Photo
 from faceverify.models.embedder import CROP_SIDE
 
 _CLOSE_UP, _CLOSE_UP_FACE = 96, 68
+_MARGIN = 0.6  # of a box's longer side
 # Faces' heights in pixels.
 _ENOUGH_FACE = 56  # as decoded; smaller faces cost true accepts (benchmarks/poor_faces.py)
 _AMPLE_FACE = 160  # as cut out; above the aligned frame's size, so that the last shrinking is the smooth one
@@ -40,7 +41,7 @@ class CheckedDetections(Detections):
 def crops_of(check: FaceCheck, photo: Photo, faces: Detections) -> Sequence[Crop]:
     if isinstance(faces, CheckedDetections) and faces.photo is photo:
         return faces.crops
-    photo = photo.with_scale(scale_for(float(faces.heights.min(initial=np.inf))))
+    photo = photo.with_scale(scale_for(float(faces.heights.min(initial=np.inf))), map(around, faces.boxes_xyxy))
     return [cropped(check, surroundings(photo, face.boxes_xyxy[0]), face) for face in faces]
 
 
@@ -49,11 +50,16 @@ def scale_for(face_height: float) -> float:
     return _ENOUGH_FACE / max(_ENOUGH_FACE, face_height)
 
 
+def around(box_xyxy: np.ndarray) -> tuple[float, ...]:
+    """The box with enough of a margin for any close-up or crop of its face."""
+    x1, y1, x2, y2 = box_xyxy.tolist()
+    margin = _MARGIN * max(x2 - x1, y2 - y1, 1)
+    return x1 - margin, y1 - margin, x2 + margin, y2 + margin
+
+
 def surroundings(photo: Photo, box_xyxy: np.ndarray) -> Cutout:
     x1, y1, x2, y2 = box_xyxy.tolist()
-    size = max(x2 - x1, y2 - y1, 1)
-    margin = 0.6 * size
-    return photo.cutout((x1 - margin, y1 - margin, x2 + margin, y2 + margin), _AMPLE_FACE / size)
+    return photo.cutout(around(box_xyxy), _AMPLE_FACE / max(x2 - x1, y2 - y1, 1))
 
 
 def cropped(check: FaceCheck, near: Cutout, face: Detections) -> Crop:

@@ -10,7 +10,7 @@ import numpy as np
 
 from faceverify.errors import ModelError
 from faceverify.faces.detections import Detections
-from faceverify.models.card import CARD, SHIPPED, read_card
+from faceverify.models.card import CARD, SHIPPED, Card
 from faceverify.models.session import Session
 
 SHIPPED_DETECTOR = SHIPPED / "detector"
@@ -39,20 +39,18 @@ class Detector:
 
     def __init__(self, path: Path = SHIPPED_DETECTOR) -> None:
         folder = path if path.is_dir() else path.parent
-        card = (
-            read_card(folder) if path.is_dir() or (path.name == "detector.onnx" and (folder / CARD).exists()) else None
-        )
+        has_card = path.is_dir() or (path.name == "detector.onnx" and (folder / CARD).exists())
+        self._card = card = Card(folder) if has_card else None
         self._path = card.onnx_path if card else path
-        self._network = card.network if card else None
         if card is None and not path.is_file():
             raise ModelError(f"{path}: no such detector; check the path")
         self.settings = DetectorSettings(**card.fields.get("settings", {})) if card else _YUNET
-        self.fingerprint: str = card.fields["fingerprint"] if card else f"{path.name} {path.stat().st_size}"
+        self.fingerprint = card.fingerprint if card else f"{path.name} {path.stat().st_size}"
         self._session: Session | None = None
 
     def load(self) -> Session:
         if self._session is None:
-            session = Session(self._path, self._network)
+            session = Session(self._path, self._card.network if self._card else None)
             if not set(OUTPUTS) <= set(session.output_names):
                 raise ModelError(f"{self._path}: not a face detector with YuNet's outputs; give one that is")
             self._session = session

@@ -2,12 +2,12 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
-from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
+from faceverify.faces.results import AlignedFaces, CheckedFace, EmbeddedFaces, Face
 from faceverify.faces.tracks import Frame, follow_faces
 from faceverify.media.pixels import Photo
 from faceverify.models.liveness import load_liveness_model, view_sides
@@ -17,15 +17,6 @@ from faceverify.reasons import Reason
 # Square face heights. A crop of the head alone has under 2, and a face that fills 70% of a webcam's height has 2.7.
 _LEAST_SURROUNDINGS = 2.3
 _UNJUDGEABLE = (Reason.TOO_SMALL, Reason.TOO_DARK)
-
-
-@dataclass(frozen=True)
-class CheckedFace(Face):
-    """A face from a `Capture`. Unless it is `live`, it has a `code`. `liveness` is its median score over `frames`."""
-
-    live: bool | None = None
-    liveness: float | None = None
-    frames: int = 0
 
 
 class LivenessStage:

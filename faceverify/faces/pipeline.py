@@ -96,6 +96,7 @@ class Pipeline:
 
         >>> Pipeline().load()
         """
+        self.model.load_meanwhile()
         self.detector.load()
         self.check.load()
         self.model.load()

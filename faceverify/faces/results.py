@@ -45,6 +45,15 @@ class Face:
         object.__setattr__(self, "problem", sentence(self.code))
 
 
+@dataclass(frozen=True)
+class CheckedFace(Face):
+    """A face from a `Capture`. Unless it is `live`, it has a `code`. `liveness` is its median score over `frames`."""
+
+    live: bool | None = None
+    liveness: float | None = None
+    frames: int = 0
+
+
 def same_place(box: Sequence[float], other: Sequence[float]) -> bool:
     """Whether two boxes in one picture are one face, perhaps found by different detectors."""
     return bool(overlaps(np.array(box), np.array([other]))[0] > SAME_PLACE_OVERLAP)

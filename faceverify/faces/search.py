@@ -2,8 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from faceverify.faces.check import FaceCheck
 from faceverify.faces.close_up import (
     CheckedDetections,
     Crop,
+    around,
     cropped,
     scale_for,
     seen_closely,
@@ -43,6 +43,7 @@ _LEAST_FOR_CLOSE_UP = 20  # in the photo itself
 class _Confirmed(NamedTuple):
     face: Detections
     crop: Crop
+    suspect: Detections | None  # as first seen, if it has passed only a lenient look at too few pixels
 
     @property
     def is_sure(self) -> bool:
@@ -108,14 +109,14 @@ class _Search:
 
     def at(self, box_xyxy: np.ndarray) -> None:
         if not self._is_taken(box_xyxy):
-            self._decoded_again(scale_for(box_xyxy[3] - box_xyxy[1]))
+            self._photo = self._photo.with_scale(scale_for(box_xyxy[3] - box_xyxy[1]))
             near = _trimmed(surroundings(self._photo, box_xyxy), box_xyxy)
             self._confirm(candidates_in(self._detector, near.rgb, SMALLEST_VIEW).out_of(near), 0)
             if not self._is_taken(box_xyxy):
                 self._in_other_ways(near, SMALLEST_VIEW)
 
     def _in_whole(self, view_side: int) -> Cutout:
-        self._decoded_again(view_side / self._side)
+        self._photo = self._photo.with_scale(view_side / self._side)
         whole = self._photo.overview(round(view_side / _NEAR_ENOUGH))
         if max(whole.rgb.shape[:2]) < view_side * _NEAR_ENOUGH and whole.scale < 1:
             view_side = max(whole.rgb.shape[:2])
@@ -153,13 +154,22 @@ class _Search:
     def _confirm(self, candidates: Detections, view_scale: float) -> None:
         """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
         suspects = candidates.suppressed(self._detector.settings.faint_score)
-        if self._photo.scale < 1:
-            self._decoded_again(scale_for(suspects.heights[suspects.scores >= _SURE_SCORE].min(initial=np.inf)))
+        if self._photo.scale < 1 and len(sure := suspects.heights[suspects.scores >= _SURE_SCORE]) >= _CROWD:
+            self._photo = self._photo.with_scale(scale_for(np.sort(sure)[_CROWD - 1]))
         # Large and likely faces go first, since what lies inside one needs no look.
-        for row in np.lexsort((-suspects.longer_sides, suspects.scores < _SURE_SCORE)).tolist():
-            face = suspects[row]
+        order = np.lexsort((-suspects.longer_sides, suspects.scores < _SURE_SCORE))
+        self._look_at(self._photo, (suspects[row] for row in order.tolist()), view_scale)
+        if small := [one.suspect for one in self.found if one.suspect]:
+            self.found = [one for one in self.found if not one.suspect]
+            scale = max(scale_for(face.heights[0]) for face in small)
+            self._look_at(
+                self._photo.with_scale(scale, (around(face.boxes_xyxy[0]) for face in small)), small, view_scale
+            )
+
+    def _look_at(self, photo: Photo, suspects: Iterable[Detections], view_scale: float) -> None:
+        for face in suspects:
             if self._is_worth_a_look(face) and not self._is_taken(face.boxes_xyxy[0]):
-                one = self._confirmed(face, view_scale)
+                one = self._confirmed(photo, face, view_scale)
                 if one and (one.face is face or not self._is_taken(one.face.boxes_xyxy[0])):
                     self.found.append(one)
 
@@ -169,12 +179,12 @@ class _Search:
         height = float(face.heights[0])
         return height >= self._smallest_face / 2 and not (self._subject_only and self._has_sure_face(1.5 * height))
 
-    def _confirmed(self, face: Detections, view_scale: float) -> _Confirmed | None:
+    def _confirmed(self, photo: Photo, face: Detections, view_scale: float) -> _Confirmed | None:
         height = float(face.heights[0])
         # Decoding again costs more than the whole search, so a doubtful place first has to pass a lenient look.
-        lenient = self._has_more(scale_for(height))
+        lenient = photo.has_more(scale_for(height))
         min_score = SUSPECT_SCORE if lenient else self._detector.settings.min_score
-        near, closely = surroundings(self._photo, face.boxes_xyxy[0]), face
+        near, closely = surroundings(photo, face.boxes_xyxy[0]), face
         if height >= _LEAST_FOR_CLOSE_UP and (height * view_scale < _WELL_SEEN_FACE or face.best_score < _SURE_SCORE):
             closely = seen_closely(self._detector, near, face)
         best = closely if closely.best_score >= min_score else face
@@ -185,18 +195,7 @@ class _Search:
         # The less sure one of the three is, the surer the others have to be.
         if crop.chances.face < _LEAST_CHANCE or evidence < (_LENIENT_EVIDENCE if lenient else _LEAST_EVIDENCE):
             return None
-        return self._confirmed(face, view_scale) if self._decoded_again(scale_for(height)) else _Confirmed(best, crop)
-
-    def _has_more(self, least_scale: float) -> bool:
-        return least_scale > self._photo.scale and self._photo.decode_again is not None
-
-    def _decoded_again(self, least_scale: float) -> bool:
-        if not self._has_more(least_scale):
-            return False
-        self._photo = self._photo.with_scale(least_scale)
-        if self._photo.scale < least_scale:  # A huge photo is never decoded in full, so asking again would not help.
-            self._photo = replace(self._photo, decode_again=None)
-        return True
+        return _Confirmed(best, crop, face if lenient else None)
 
     def _has_sure_face(self, taller_than: float = 0) -> bool:
         return any(one.is_sure and one.face.heights[0] > taller_than for one in self.found)

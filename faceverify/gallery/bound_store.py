@@ -60,6 +60,7 @@ class BoundStore:
         binding = self._binding()
         model = model or self._asked_for.settings.model or (binding.folder if binding else None)
         target = self._with_model(model) if model else self._asked_for
+        target.model.load()
         self._move(target, "write", progress)
         self.pipeline = target
         if self._asked_for.settings.model:

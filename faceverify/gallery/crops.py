@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
 from faceverify.errors import GalleryError
 from faceverify.faces.pipeline import Pipeline
@@ -29,6 +28,8 @@ def embed_stored(pipeline: Pipeline, jpegs: list[bytes]) -> np.ndarray:
 
 
 def _decoded(jpeg: bytes) -> np.ndarray:
+    from PIL import Image
+
     try:
         with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
             if image.size == (CROP_SIDE, CROP_SIDE):

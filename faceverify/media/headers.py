@@ -29,6 +29,7 @@ _MOST_PARTS = 100_000  # segments or chunks
 @dataclass(slots=True)
 class Header:
     size: tuple[int, int] = (0, 0)  # as stored
+    height_at: int = 0  # where a JPEG states it
     orientation: int | None = None
     taken: str | None = None
     xmp: bytes = b""
@@ -96,7 +97,7 @@ def _read_jpeg(file: BinaryIO, header: Header, start: int = 0) -> None:
         if marker == 0xDA:  # The pixels begin.
             break
         if marker in _FRAME_MARKERS:
-            header.size = struct.unpack(">xHH", file.read(5))[::-1]
+            header.size, header.height_at = struct.unpack(">xHH", file.read(5))[::-1], position + 5
         elif marker == 0xE1:
             segment = file.read(max(0, length - 2))
             if segment.startswith(_EXIF):

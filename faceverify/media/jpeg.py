@@ -3,6 +3,8 @@
 import io
 import math
 
+import numpy as np
+
 from faceverify import limits
 from faceverify.media import formats
 from faceverify.media.headers import read_header
@@ -10,6 +12,7 @@ from faceverify.media.pixels import Photo
 from faceverify.media.sources import check_pixels
 
 _MOST_DECODED_PIXELS = 64_000_000
+_BLOCK = 32  # rows; a multiple of the height of any JPEG's blocks
 _LEAST_SIDE = 8  # below it, several reductions give one size
 
 
@@ -20,20 +23,28 @@ def reduction(width: int, height: int, long_side: float) -> int:
     return next((factor for factor in (8, 4, 2) if factor <= most), least)
 
 
-def read_jpeg(content: bytes, label: str, long_side: float) -> Photo | None:
-    """None for a file in printers' inks or with any blemish: Pillow converts the one, and forgives what viewers do."""
+def read_jpeg(content: bytes, label: str, long_side: float, rows: float = math.inf) -> Photo | None:
+    """None for a file in printers' inks or with any blemish: Pillow converts the one, and forgives what viewers do.
+
+    What lies below the first `rows`, as stored and at full size, may be left black.
+    """
     import simplejpeg  # type: ignore[import-untyped]
 
+    header = read_header(io.BytesIO(content), content[: formats.HEAD_BYTES])
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
         check_pixels(width * height, limits.CAMERA_PIXELS, label)
         if colours in ("CMYK", "YCCK"):
             return None
-        factor = reduction(width, height, long_side)
-        rgb = simplejpeg.decode_jpeg(
-            content, min_height=math.ceil(height / factor), min_width=math.ceil(width / factor)
-        )
+        factor, stated = reduction(width, height, long_side), height
+        if rows + 2 * _BLOCK < height and header.size == (width, height):
+            # The decoder cannot be asked to stop early, so it is told that the picture is shorter.
+            stated, start = (int(rows) // _BLOCK + 2) * _BLOCK, header.height_at
+            content = b"".join([content[:start], stated.to_bytes(2), memoryview(content)[start + 2 :]])
+        whole = stated == height
+        rgb = (np.empty if whole else np.zeros)((math.ceil(height / factor), math.ceil(width / factor), 3), np.uint8)
+        size = {"min_height": math.ceil(stated / factor), "min_width": rgb.shape[1]}
+        simplejpeg.decode_jpeg(content, **size, buffer=rgb, strict=whole)
     except (ValueError, KeyError):
         return None
-    orientation = read_header(io.BytesIO(content), content[: formats.HEAD_BYTES]).upright_by
-    return Photo.of_stored(rgb, 1 / factor, width, height, orientation)
+    return Photo.of_stored(rgb, 1 / factor, width, height, header.upright_by)

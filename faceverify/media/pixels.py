@@ -1,6 +1,6 @@
 """A decoded photo, and upright cutouts of it. Turning and copying all of a large one costs half as much as decoding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -33,7 +33,7 @@ class Photo:
     width: int
     height: int
     orientation: int
-    decode_again: Callable[[float], "Photo"] | None = None  # takes the longer side that is wanted
+    decode_again: Callable[[float, float], "Photo"] | None = None  # takes the longer side and the stored rows wanted
 
     @classmethod
     def of_stored(cls, rgb: np.ndarray, scale: float, width: int, height: int, orientation: int) -> "Photo":
@@ -41,11 +41,16 @@ class Photo:
         width, height = (height, width) if orientation >= 5 else (width, height)
         return cls(rgb, scale, width, height, orientation)
 
-    def with_scale(self, least_scale: float) -> "Photo":
-        """This photo, decoded again if it was decoded smaller than that."""
+    def has_more(self, least_scale: float) -> bool:
+        """Whether it was decoded smaller than that, and can be decoded larger."""
+        return least_scale > self.scale and self.decode_again is not None
+
+    def with_scale(self, least_scale: float, boxes_xyxy: Iterable[tuple[float, ...]] = ()) -> "Photo":
+        """This photo, decoded again if it was decoded smaller than that. Given boxes, the rest may be left black."""
         if least_scale <= self.scale or self.decode_again is None:
             return self
-        return self.decode_again(least_scale * max(self.width, self.height))
+        bottoms = (box_as_stored(box, self.width, self.height, self.orientation)[3] for box in boxes_xyxy)
+        return self.decode_again(least_scale * max(self.width, self.height), max(0, max(bottoms, default=np.inf)))
 
     @cached_property
     def rgb(self) -> np.ndarray:
@@ -57,11 +62,14 @@ class Photo:
         width, height = self.as_stored.shape[:2][:: 1 if self.orientation >= 5 else -1]
         if width * height <= _CHEAP_PIXELS:
             return Cutout(self.rgb, self.scale)
-        factor = min(max(1, int(self.scale / least_scale)), width, height)
+        halvings = int(max(1, min(self.scale / least_scale, width, height))).bit_length() - 1
+        factor = 2**halvings
         left, right = _whole_blocks(box_xyxy[0] * self.scale, box_xyxy[2] * self.scale, factor, width)
         top, bottom = _whole_blocks(box_xyxy[1] * self.scale, box_xyxy[3] * self.scale, factor, height)
         x1, y1, x2, y2 = box_as_stored((left, top, right, bottom), width, height, self.orientation)
-        part = _block_means(self.as_stored[y1:y2, x1:x2], factor)
+        part = self.as_stored[y1:y2, x1:x2]
+        for _ in range(halvings):  # Halving is several times faster than any other ratio.
+            part = cv2.resize(part, (part.shape[1] // 2, part.shape[0] // 2), interpolation=cv2.INTER_LINEAR_EXACT)
         return Cutout(self._upright(part), self.scale / factor, (left / factor, top / factor))
 
     def overview(self, long_side: int) -> Cutout:
@@ -71,15 +79,6 @@ class Photo:
     def _upright(self, rgb: np.ndarray) -> np.ndarray:
         rgb = cv2.transpose(rgb) if self.orientation >= 5 else rgb
         return cv2.flip(rgb, _FLIPS[self.orientation]) if self.orientation in _FLIPS else rgb
-
-
-def _block_means(rgb: np.ndarray, side: int) -> np.ndarray:
-    """Halving is several times faster than any other ratio."""
-    step = side if side % 2 else 2
-    if step == 1:
-        return rgb
-    smaller = cv2.resize(rgb, (rgb.shape[1] // step, rgb.shape[0] // step), interpolation=cv2.INTER_AREA)
-    return _block_means(smaller, side // step)
 
 
 def box_as_stored(

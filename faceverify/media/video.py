@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import BinaryIO
 
 import av
@@ -114,7 +113,7 @@ class _Video:
         size = max(1, width // factor), max(1, height // factor)
         rgb = self._reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA", threads=1).to_ndarray()
         photo = Photo.of_stored(rgb, 1 / factor, width, height, _orientation(frame))
-        return replace(photo, decode_again=partial(self.photo, frame))
+        return replace(photo, decode_again=lambda side, rows: self.photo(frame, side))
 
     def _needed_packets(self) -> Iterator[av.Packet | None]:
         """Packets are held back in the hope of a key frame, which makes them needless. None restarts the decoder."""

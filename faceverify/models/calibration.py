@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -92,6 +91,10 @@ class Calibration:
 
     def at(self, far: float) -> Threshold:
         """Between measured rates by interpolation; beyond them along a normal tail fitted to the last ones."""
+        if far in self.rates:
+            return Threshold(self.thresholds[self.rates.index(far)], far, False)
+        from statistics import NormalDist
+
         deviates = [-NormalDist().inv_cdf(rate) for rate in (*self.rates, far)]
         wanted = deviates.pop()
         score = float(np.interp(wanted, deviates, self.thresholds))

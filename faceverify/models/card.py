@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +16,57 @@ FORMAT = 3  # All that formats 2 and 3 added has a default, so earlier ones are 
 SHIPPED = Path(__file__).parent
 
 
-@dataclass(frozen=True)
 class Card:
-    """A model folder's card, with the files that it was checked against.
+    """A model folder's card. Its other files are read, and checked against it, when they are first needed.
 
     If the folder holds a detector too, the field `detector` is its path, so that a folder written from it gets a copy.
     """
 
-    folder: Path
-    fields: dict[str, Any]
-    network: bytes
-    cohort: bytes
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with self._reading():
+            self.fields: dict[str, Any] = json.loads((folder / CARD).read_bytes())
+            if self.fields["format"] > FORMAT:
+                raise ModelError(f"{folder}: made by a newer faceverify; upgrade to use it")
+            self.fingerprint = str(self.fields["fingerprint"])
+            self.onnx_path = folder.absolute() / Path(self.fields["file"]).name
+            self._check("seal", _seal(self.fields))
+        if "detector" in self.fields:
+            self.fields["detector"] = str(folder.absolute() / DETECTOR)
 
     @property
-    def onnx_path(self) -> Path:
-        return self.folder / Path(self.fields["file"]).name
+    def network(self) -> bytes:
+        return self._contents[0]
+
+    @property
+    def cohort(self) -> bytes:
+        return self._contents[1]
 
     @property
     def damaged(self) -> ModelError:
-        return _damaged(self.folder)
+        return ModelError(f"{self.folder / CARD}: damaged; use another copy of the model")
+
+    @cached_property
+    def _contents(self) -> tuple[bytes, bytes]:
+        with self._reading():
+            network = self.onnx_path.read_bytes()
+            cohort = self.onnx_path.with_name(COHORT).read_bytes() if self.fields.get("cohort") else b""
+        self._check("fingerprint", _fingerprint(self.fields, network, cohort))
+        return network, cohort
+
+    def _check(self, name: str, digest: str) -> None:
+        if self.fields[name] != digest:
+            raise ModelError(f"{self.folder}: the network or its card is damaged or was edited; use another copy")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}"
+            raise ModelError(f"{self.folder}: not a model folder ({cause}); check the path") from error
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise self.damaged from error
 
 
 def model_folder(name: StrPath) -> Path:
@@ -42,25 +75,6 @@ def model_folder(name: StrPath) -> Path:
     return (
         SHIPPED / path if not path.exists() and (SHIPPED / path.name / CARD).exists() and len(path.parts) == 1 else path
     )
-
-
-def read_card(folder: Path) -> Card:
-    try:
-        fields = json.loads((folder / CARD).read_bytes())
-        if fields["format"] > FORMAT:
-            raise ModelError(f"{folder}: made by a newer faceverify; upgrade to use it")
-        network = (folder / Path(fields["file"]).name).read_bytes()
-        cohort = (folder / COHORT).read_bytes() if fields.get("cohort") else b""
-        if any(fields[name] != digest for name, digest in _digests(fields, network, cohort).items()):
-            raise ModelError(f"{folder}: the network or its card is damaged or was edited; use another copy")
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}"
-        raise ModelError(f"{folder}: not a model folder ({cause}); check the path") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise _damaged(folder) from error
-    if "detector" in fields:
-        fields["detector"] = str(folder.absolute() / DETECTOR)
-    return Card(folder, fields, network, cohort)
 
 
 def check_model_output(folder: Path, *files: str) -> None:
@@ -78,7 +92,8 @@ def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str
     files = {file: network, COHORT: cohort}
     if "detector" in fields:
         files[DETECTOR], fields["detector"] = Path(fields["detector"]).read_bytes(), DETECTOR
-    card = json.dumps(fields | _digests(fields, network, cohort), indent=1) + "\n"
+    fields |= {"fingerprint": _fingerprint(fields, network, cohort), "seal": _seal(fields)}
+    card = json.dumps(fields, indent=1) + "\n"
     # The card goes first, so that a folder that a kill left unfinished is known as ours.
     for name, content in ({CARD: card.encode()} | files).items():
         if content:
@@ -86,15 +101,14 @@ def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str
                 new.write(content)
 
 
-def _digests(fields: dict[str, Any], network: bytes, cohort: bytes) -> dict[str, str]:
-    """The fingerprint covers all that decides an embedding and no more, so a new calibration keeps galleries valid.
+def _fingerprint(fields: dict[str, Any], network: bytes, cohort: bytes) -> str:
+    """It covers all that decides an embedding and no more, so a new calibration keeps galleries valid."""
+    return _digest((network, cohort), fields.get("preprocessing"))
 
-    The seal covers the calibration, where one wrong digit would change verdicts silently.
-    """
-    return {
-        "fingerprint": _digest((network, cohort), fields.get("preprocessing")),
-        "seal": _digest((), fields.get("calibration")),
-    }
+
+def _seal(fields: dict[str, Any]) -> str:
+    """It covers the calibration, where one wrong digit would change verdicts silently."""
+    return _digest((), fields.get("calibration"))
 
 
 def _digest(contents: Iterable[bytes], settings: object) -> str:
@@ -106,7 +120,3 @@ def _digest(contents: Iterable[bytes], settings: object) -> str:
 
 def _has_card(folder: Path) -> bool:
     return (folder / CARD).is_file() and b'"fingerprint"' in (folder / CARD).read_bytes()
-
-
-def _damaged(folder: Path) -> ModelError:
-    return ModelError(f"{folder / CARD}: damaged; use another copy of the model")

@@ -26,12 +26,10 @@ class Cohort:
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         """Normalised embeddings. The length of each is its weight, so that one threshold suits their dot products."""
-        # In single precision, the last digits would depend on how many faces come in one batch.
-        outputs = outputs.astype(np.float64)
         unit_embeddings = unit_length(outputs)
         shares = memberships(unit_embeddings, self.keys)
-        residuals = unit_length(unit_embeddings - shares @ self.shared)
-        weights = shares @ self.weights * length_weights(outputs, self.full_length)
+        residuals = unit_length(unit_embeddings - np.einsum("fc,cv->fv", shares, self.shared))
+        weights = (shares * self.weights).sum(axis=1) * length_weights(outputs, self.full_length)
         return (residuals * weights[:, None]).astype(np.float32)
 
     def to_bytes(self) -> bytes:
@@ -43,7 +41,7 @@ class Cohort:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        table = np.load(io.BytesIO(content)).astype(np.float64)
+        table = np.load(io.BytesIO(content)).astype(np.float32)
         size = (table.shape[1] - 1) // 2
         keys, shared, weights, full_length = np.hsplit(table, [size, 2 * size, 2 * size + 1])
         return cls(keys.copy(), shared.copy(), weights[:, 0].copy(), float(full_length.max(initial=0)))
@@ -55,6 +53,7 @@ def length_weights(outputs: np.ndarray, full_length: float) -> np.ndarray:
 
 
 def memberships(unit_embeddings: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    logits = unit_embeddings @ keys.T
+    # With `@`, BLAS's threads would wait for busy cores, and the last digits would depend on the size of the batch.
+    logits = np.einsum("fv,cv->fc", unit_embeddings, keys)
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

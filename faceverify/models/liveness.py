@@ -8,7 +8,7 @@ import numpy as np
 
 from faceverify.errors import ModelError
 from faceverify.media.pixels import Photo
-from faceverify.models.card import CARD, read_card
+from faceverify.models.card import CARD, Card
 from faceverify.models.session import Session
 
 VIEW_SIDE, VIEW_HEIGHTS, LIVENESS_OUTPUT = 112, 3.0, "liveness"
@@ -44,7 +44,7 @@ class TrainedLiveness:
     """A network from `faceverify train liveness`."""
 
     def __init__(self, folder: Path) -> None:
-        card = read_card(folder)
+        card = Card(folder)
         self._session = Session(card.onnx_path, card.network)
         if self._session.output_names != [LIVENESS_OUTPUT]:
             raise ModelError(f"{folder}: holds another kind of model; give a liveness model")

@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.models.calibration import Calibration
-from faceverify.models.card import SHIPPED, check_model_output, read_card, write_model_folder
+from faceverify.models.card import SHIPPED, Card, check_model_output, write_model_folder
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing, unit_length
 from faceverify.models.session import Session
@@ -25,24 +26,31 @@ class Model:
     def __init__(self, folder: Path = SHIPPED_MODEL) -> None:
         self.folder = folder.resolve()
         self.is_shipped = self.folder == SHIPPED_MODEL.resolve()
-        self.card = card = read_card(folder)
-        self.fingerprint: str = card.fields["fingerprint"]
+        self.card = card = Card(folder)
+        self.fingerprint = card.fingerprint
         # A folder for commercial use brings its own, and is used with none of the shipped networks.
         self.detector: str | None = card.fields.get("detector")
         try:
             self.name = str(card.fields["name"])
             self.calibration = Calibration(**card.fields["calibration"])
             self.preprocessing = Preprocessing(**card.fields["preprocessing"])
-            self.cohort = Cohort.from_bytes(card.cohort) if card.cohort else None
         except (KeyError, TypeError, ValueError) as error:
             raise card.damaged from error
         self._embedder: Embedder | None = None
         self._loading = threading.Lock()
 
+    @cached_property
+    def cohort(self) -> Cohort | None:
+        try:
+            return Cohort.from_bytes(self.card.cohort) if self.card.cohort else None
+        except ValueError as error:
+            raise self.card.damaged from error
+
     def load(self) -> Embedder:
         """The network alone, without the cohort."""
-        with self._loading:
-            self._embedder = self._embedder or self._started()
+        if self._embedder is None:  # A process that was forked since may have found the lock held.
+            with self._loading:
+                self._embedder = self._embedder or self._started()
         return self._embedder
 
     def load_meanwhile(self) -> None:
@@ -56,8 +64,9 @@ class Model:
             threading.Thread(target=load).start()
 
     def _started(self) -> Embedder:
+        network = self.card.network
         try:
-            embedder = Embedder(Session(self.card.onnx_path, self.card.network), self.preprocessing)
+            embedder = Embedder(Session(self.card.onnx_path, network), self.preprocessing)
             embedder(np.zeros((1, CROP_SIDE, CROP_SIDE, 3), np.uint8))
         except Exception as error:  # A card that disagrees with its network can fail in any library below.
             raise self.card.damaged from error

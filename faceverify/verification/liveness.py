@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from faceverify.errors import PhotoError
 from faceverify.faces.capture import probe
 from faceverify.faces.choice import FaceChoice
-from faceverify.faces.liveness import CheckedFace
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
-from faceverify.faces.results import AlignedFaces, Box
+from faceverify.faces.results import AlignedFaces, Box, CheckedFace
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress

@@ -52,14 +52,28 @@ def test_a_cutout_is_the_upright_photo_averaged_over_blocks(orientation):
     random = np.random.default_rng(orientation)
     upright = random.integers(256, size=(1003, 1201, 3), dtype=np.uint8)
     photo = read_photo(with_orientation(Image.fromarray(upright), orientation, "PNG"))
-    for factor in (1, 2, 3, 7):
+    for most, factor in ((1, 1), (2, 2), (3, 2), (7, 4)):
         x, y, side = random.integers((-300, -300, 350), (1100, 900, 900))
-        cutout = photo.cutout((x, y, x + side, y + side), 1 / (factor + 0.5))
+        cutout = photo.cutout((x, y, x + side, y + side), 1 / (most + 0.5))
         (left, top), (rows, columns) = np.multiply(cutout.corner_xy, factor).round().astype(int), cutout.rgb.shape[:2]
         assert (cutout.scale, left, top) == (1 / factor, max(x, 0), max(y, 0))
         assert 0 <= min(x + side, 1201) - (left + columns * factor) < factor
         blocks = upright[top : top + rows * factor, left : left + columns * factor]
         assert np.abs(blocks.reshape(rows, factor, columns, factor, 3).mean(axis=(1, 3)) - cutout.rgb).max() <= 1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}, {"restart_marker_rows": 1}])
+def test_a_jpeg_decoded_again_for_a_box_has_the_same_pixels_there(orientation, options):
+    random = np.random.default_rng(orientation)
+    upright = Image.fromarray(random.integers(256, size=(*random.integers(500, 700, 2), 3), dtype=np.uint8))
+    small = read_photo(with_orientation(upright, orientation, "JPEG", **options), 50)
+    (left, top), (right, bottom) = corners = random.integers(150, 250, 2) + np.array([[0], [100]])
+    for scale in (0.25, 0.5, 1):
+        whole, part = small.with_scale(scale), small.with_scale(scale, [tuple(corners.ravel())])
+        there = np.s_[int(top * scale) : int(bottom * scale), int(left * scale) : int(right * scale)]
+        assert (part.scale, part.width, part.rgb.shape) == (scale, whole.width, whole.rgb.shape)
+        assert np.array_equal(part.rgb[there], whole.rgb[there]) and not part.as_stored[-1].any()
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])

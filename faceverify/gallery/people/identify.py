@@ -7,9 +7,8 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.choice import FaceChoice, Wanted
-from faceverify.faces.liveness import CheckedFace
 from faceverify.faces.pipeline import Source
-from faceverify.faces.results import EmbeddedFaces, Face
+from faceverify.faces.results import CheckedFace, EmbeddedFaces, Face
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.candidates import Ranking, Scored
 from faceverify.gallery.lookup import PersonKey, require_template

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from faceverify.errors import ModelError
-from faceverify.models.card import read_card
+from faceverify.models.card import Card
 from faceverify_training.engine import checkpoint
 from faceverify_training.networks.architectures import Architecture
 
@@ -24,7 +24,7 @@ class InitialWeights:
         self._arrays: dict[str, np.ndarray] = {}
         self.stages: list[dict[str, Any]] = []
         if folder and self._exported:
-            card = read_card(folder)
+            card = Card(folder)
             self.stages = card.fields.get("training", [])
             if not self.stages:
                 raise ModelError(f"{folder}: only a model that faceverify trained can be trained further")

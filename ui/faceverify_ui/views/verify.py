@@ -6,7 +6,7 @@ import streamlit as st
 
 from faceverify import Verdict, verify
 from faceverify.evaluation.charts import score_chart
-from faceverify.faces.liveness import CheckedFace
+from faceverify.faces.results import CheckedFace
 from faceverify.gallery.results import Person
 from faceverify.media.photos import as_jpeg
 from faceverify.models.calibration import DEFAULT_FAR, Calibration
