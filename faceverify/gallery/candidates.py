@@ -7,7 +7,7 @@ import numpy as np
 from faceverify.gallery.results import Candidate
 from faceverify.gallery.store import StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
-from faceverify.verification.verdicts import as_similarity
+from faceverify.verification.verdicts import as_similarities
 
 
 class Scored(NamedTuple):
@@ -29,9 +29,12 @@ class Ranking:
 
     def rivals(self, embeddings: np.ndarray, person: int | None) -> list[Scored | None]:
         """For each embedding, the best match among the other people, if it passes."""
-        ranked = self._tx.roster.nearest(embeddings, 1 if person is None else 2)
-        others = [[(row, template) for row, template in best if row != person][:1] for best in ranked]
-        return [best[0] if best and best[0].candidate.passes else None for best in self._scored(embeddings, others)]
+        ranked, least = self._tx.roster.nearest(embeddings, 1 if person is None else 2), self.threshold.score
+        others = [
+            [(row, template) for row, template in best if row != person and embedding @ template >= least]
+            for embedding, best in zip(embeddings, ranked, strict=True)
+        ]
+        return [best[0] if best else None for best in self._scored(embeddings, others)]
 
     def _scored(self, embeddings: np.ndarray, ranked: list[list[tuple[int, np.ndarray]]]) -> list[list[Scored]]:
         people = self._tx.people.by_row({row for best in ranked for row, _ in best})
@@ -42,6 +45,6 @@ class Ranking:
 
     def scored(self, person: StoredPerson, embedding: np.ndarray, template: np.ndarray) -> Scored:
         score = float(embedding @ template)
-        similarity, threshold = (as_similarity(value, embedding, template) for value in (score, self.threshold.score))
+        similarity, threshold = as_similarities((score, self.threshold.score), embedding, template)
         candidate = Candidate(person.name, person.id, similarity, threshold, similarity >= threshold, person.metadata)
         return Scored(person.row, score, candidate)

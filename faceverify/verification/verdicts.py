@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from faceverify.errors import PhotoError
 from faceverify.faces.results import Box, EmbeddedFaces
@@ -72,9 +73,9 @@ class Subject:
         return cls(analysis.photo, analysis.embeddings[0], face.quality, code, face.problem, face.hindrance, face.box)
 
 
-def as_similarity(score: float, a: np.ndarray, b: np.ndarray) -> float:
-    """A score, or a threshold on scores, on the scale of these two embeddings' cosine, which is what users see."""
-    return round(float(score / (lengths(a) * lengths(b))), 4)
+def as_similarities(scores: ArrayLike, a: np.ndarray, b: np.ndarray) -> list[Any]:
+    """Scores, or thresholds on scores, on the scale of these embeddings' cosine, which is what users see."""
+    return (np.asarray(scores, float) / (lengths(a) * lengths(b))).round(4).tolist()
 
 
 def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
@@ -83,7 +84,7 @@ def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold
         accept = calibration.between_covered(threshold)
     if a.embedding is not None and b.embedding is not None:
         scores = a.embedding @ b.embedding, accept, min(accept, calibration.rejection(a.quality * b.quality))
-        similarity, accept, reject = (as_similarity(score, a.embedding, b.embedding) for score in scores)
+        similarity, accept, reject = as_similarities(scores, a.embedding, b.embedding)
     decision: Decision = "undecided"
     doubts = [(side.code, f"{side.label}: {side.reason}") for side in (a, b) if side.code]
     if not doubts and similarity is not None and reject is not None:

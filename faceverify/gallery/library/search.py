@@ -3,7 +3,8 @@
 import datetime
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ from faceverify.gallery.names import name_key
 from faceverify.gallery.results import Match
 from faceverify.gallery.store import IndexedPhoto, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
-from faceverify.models.embedder import lengths
 from faceverify.system.workers import chunks
 from faceverify.verification.templates import template_of
+from faceverify.verification.verdicts import as_similarities
 
 Date = str | datetime.date
 
@@ -49,9 +50,10 @@ class Hit(NamedTuple):
     confirmed: bool
     maybe: bool
 
-    @property
-    def rank(self) -> tuple[bool, float]:
-        return self.maybe, -self.similarity
+
+def _ranked(hits: Iterable[Hit]) -> list[Hit]:
+    """The most similar first, and near matches last."""
+    return sorted(sorted(hits, key=attrgetter("similarity"), reverse=True), key=attrgetter("maybe"))
 
 
 class Searcher:
@@ -76,67 +78,59 @@ class Searcher:
         """At most one face of a photo, besides those named; in a video, every track."""
         if query is None:  # Someone whose faces are all too poor to judge.
             return [Hit(face, person, 0.0, self.threshold.score, True, False) for face in named]
-        faces, embeddings, widened = self._similar(query, person)
         confirmed = {face.id: face for face in named}
-        ids, vectors = self._tx.faces.embeddings(confirmed)
-        embeddings |= dict(zip(ids.tolist(), vectors, strict=True))
-        faces |= confirmed
-        measures = self._measures(np.array([embeddings[face_id] for face_id in faces]), query, widened) if faces else []
+        faces, embeddings, widened = self._similar(query, person)
+        ids, vectors = self._tx.faces.embeddings(confirmed.keys() - {face.id for face in faces})
+        faces, embeddings = faces + [confirmed[one] for one in ids.tolist()], np.vstack([embeddings, *vectors])
+        # A face's similarity is to what the user asked for. The widened query lowers its threshold instead.
+        scores, wider = (np.einsum("fv,v->f", embeddings, one) for one in (query, widened))
+        measures = as_similarities([scores, self.threshold.score - np.maximum(0, wider - scores)], query, embeddings)
         hits = [
             Hit(face, person, similarity, threshold, not face.disputed, False)
             if face.id in confirmed
             else Hit(face, person, similarity, threshold, False, similarity < threshold)
-            for face, (similarity, threshold) in zip(faces.values(), measures, strict=True)
+            for face, similarity, threshold in zip(faces, *measures, strict=True)
         ]
-        kept, taken = [], set()
-        for hit in sorted(hits, key=lambda hit: (hit.face.id not in confirmed, hit.rank)):
+        kept, taken = [], {face.hash for face in named}
+        for hit in _ranked(hits):
             is_second = hit.face.hash in taken and hit.face.id not in confirmed and not hit.face.in_video
             taken.add(hit.face.hash)
             if self._maybe or not (is_second or hit.maybe):
                 kept.append(hit._replace(maybe=True) if is_second else hit)
         return kept
 
-    def _measures(self, embeddings: np.ndarray, query: np.ndarray, widened: np.ndarray) -> list[list[float]]:
-        """Each face's similarity to what the user asked for, and its threshold, which the widened query lowers."""
-        scores, wider = ((embeddings * one).sum(axis=1, dtype=float) for one in (query, widened))
-        thresholds = self.threshold.score - np.maximum(0, wider - scores)
-        return (np.array([scores, thresholds]) / (lengths(query) * lengths(embeddings))).round(4).T.tolist()
-
     def _similar(
         self, query: np.ndarray, person: StoredPerson | None
-    ) -> tuple[dict[int, StoredFace], dict[int, np.ndarray], np.ndarray]:
+    ) -> tuple[list[StoredFace], np.ndarray, np.ndarray]:
         """The faces near a query, their embeddings, and the query as widened with its matches."""
-        ruled_out = self._tx.labels.ruled_out_faces(person.row) if person else set()
-        faces: dict[int, StoredFace] = {}
-        embeddings: dict[int, np.ndarray] = {}
-        widened, included = query, list[int]()
+        known = self._tx.labels.ruled_out_faces(person.row) if person else set()
+        faces, embeddings = list[StoredFace](), np.empty((0, len(query)), np.float32)
+        widened, included = query, np.empty(0, int)
         for widening in range(_WIDENINGS + 1):
-            ids, vectors = self._tx.index.above(widened, self._least)
-            found = dict(zip(ids.tolist(), vectors, strict=True))
-            new = {face_id: found[face_id] for face_id in found.keys() - embeddings.keys() - ruled_out}
-            faces |= self._not_others(new, query, person)
-            embeddings |= new
-            matching = [face_id for face_id in faces if embeddings[face_id] @ widened >= self.threshold.score]
-            if matching == included or widening == _WIDENINGS:
+            ids, vectors = self._tx.index.above(widened, self._least, known)
+            known.update(ids.tolist())
+            new = self._not_others(ids, vectors, query, person)
+            faces, embeddings = faces + list(new.values()), np.concatenate([embeddings, vectors[list(new)]])
+            matching = np.flatnonzero(embeddings @ widened >= self.threshold.score)
+            if np.array_equal(matching, included) or widening == _WIDENINGS:
                 break
-            included = matching
-            widened = template_of(np.array([query, *(embeddings[face_id] for face_id in included)]))
+            widened, included = template_of(np.vstack([query, embeddings[matching]])), matching
         return faces, embeddings, widened
 
     def _not_others(
-        self, embeddings: dict[int, np.ndarray], template: np.ndarray, person: StoredPerson | None
+        self, ids: np.ndarray, embeddings: np.ndarray, template: np.ndarray, person: StoredPerson | None
     ) -> dict[int, StoredFace]:
-        """Leaves out the faces that are named as someone else, or are clearly more like another enrolled person."""
-        faces = self._tx.faces.by_id(embeddings)
+        """By row, leaving out the faces that are named as someone else, or are clearly more like another person."""
+        by_id = self._tx.faces.by_id(ids)
+        faces = {row: by_id[face_id] for row, face_id in enumerate(ids.tolist())}
         if person is None:
             return faces
-        unnamed = [face.id for face in faces.values() if face.person is None]
-        vectors = np.array([embeddings[face_id] for face_id in unnamed])
-        rivals = Ranking(self._tx, self._calibration).rivals(vectors, person.row) if unnamed else []
-        for face_id, vector, rival in zip(unnamed, vectors, rivals, strict=True):
-            if rival and rival.score > vector @ template + _RIVAL_MARGIN:
-                del faces[face_id]
-        return {face.id: face for face in faces.values() if face.person in (None, person.row)}
+        unnamed = [row for row, face in faces.items() if face.person is None]
+        rivals = Ranking(self._tx, self._calibration).rivals(embeddings[unnamed], person.row) if unnamed else []
+        for row, rival in zip(unnamed, rivals, strict=True):
+            if rival and rival.score > embeddings[row] @ template + _RIVAL_MARGIN:
+                del faces[row]
+        return {row: face for row, face in faces.items() if face.person in (None, person.row)}
 
 
 def search(bound: BoundStore, request: Request) -> list[Match]:
@@ -147,8 +141,10 @@ def search(bound: BoundStore, request: Request) -> list[Match]:
     with bound.reading(pipeline) as tx:
         people = _people(tx, request.people)
         searcher = Searcher(tx, pipeline.model.calibration, request.maybe)
-        hits_of_each = [searcher.for_face(probe.embeddings[0])] if probe else list(map(searcher.for_person, people))
-        return _matches(tx, hits_of_each, searcher.threshold.estimated, request)
+        hits = searcher.for_face(probe.embeddings[0]) if probe else []
+        hits += (hit for person in people for hit in searcher.for_person(person))
+        needed = 1 if probe or request.any_of else len(people)
+        return list(itertools.islice(_matches(tx, hits, needed, searcher.threshold.estimated, request), request.limit))
 
 
 def _people(tx: Transaction, keys: list[PersonKey]) -> list[StoredPerson]:
@@ -161,29 +157,32 @@ def _people(tx: Transaction, keys: list[PersonKey]) -> list[StoredPerson]:
     return list({person.row: person for person in (*by_name, *by_id)}.values())
 
 
-def _matches(tx: Transaction, hits_of_each: Sequence[list[Hit]], estimated: bool, request: Request) -> list[Match]:
-    """A line for each path, best first; for one person, a line for each track of a video too."""
-    any_of, (after, before) = request.any_of, request.period
-    by_photo: dict[tuple[bytes, int | None], dict[int, Hit]] = defaultdict(dict)
-    for hit, position in sorted(
-        ((hit, position) for position, hits in enumerate(hits_of_each) for hit in hits), key=lambda pair: pair[0].rank
-    ):
-        is_track = hit.face.in_video and (any_of or len(hits_of_each) == 1)
-        found = by_photo[hit.face.hash, hit.face.id if is_track else None]
-        if any_of or all(other.face.id != hit.face.id for other in found.values()):  # One face is not two people.
-            found.setdefault(position, hit)
-    complete = [list(found.values()) for found in by_photo.values() if any_of or len(found) == len(hits_of_each)]
-    lines = sorted(((hits[0 if any_of else -1], hits) for hits in complete), key=lambda line: line[0].rank)
+def _lines(hits: list[Hit], needed: int) -> list[list[Hit]]:
+    """The best hit for each person in each photo that has the `needed` number of them, ranked by the last needed.
 
-    def results() -> Iterator[Match]:
-        for some in chunks(lines, _LINES_AT_ONCE):
-            photos = tx.photos.of_faces(hit.face.id for hit, _ in some)
-            for hit, hits in some:
-                for photo in photos[hit.face.hash]:
-                    if not (after or before) or (photo.taken and (after or "") <= photo.taken < (before or "9999")):
-                        yield _match(photo, hit, hits, estimated)
+    Where one is enough, each track of a video is a line of its own.
+    """
+    by_photo: dict[tuple[bytes, int | None], list[Hit]] = defaultdict(list)
+    lines = []
+    for hit in _ranked(hits):
+        line = by_photo[hit.face.hash, hit.face.id if needed == 1 and hit.face.in_video else None]
+        # One face is not two people.
+        if not any(other.person is hit.person or (needed > 1 and other.face.id == hit.face.id) for other in line):
+            line.append(hit)
+            if len(line) == needed:
+                lines.append(line)
+    return lines
 
-    return list(itertools.islice(results(), request.limit))
+
+def _matches(tx: Transaction, hits: list[Hit], needed: int, estimated: bool, request: Request) -> Iterator[Match]:
+    """One for each path of each line's photo."""
+    after, before = request.period
+    for lines in chunks(_lines(hits, needed), _LINES_AT_ONCE):
+        photos = tx.photos.of_faces(line[0].face.id for line in lines)
+        for line in lines:
+            for photo in photos[line[0].face.hash]:
+                if not (after or before) or (photo.taken and (after or "") <= photo.taken < (before or "9999")):
+                    yield _match(photo, line[needed - 1], line, estimated)
 
 
 def _match(photo: IndexedPhoto, hit: Hit, everyone: list[Hit], estimated: bool) -> Match:

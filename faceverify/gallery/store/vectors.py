@@ -5,6 +5,7 @@ import math
 import sqlite3
 import threading
 import zlib
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ class FaceIndex(Repository):
         super().__init__(db)
         self._faces, self._cache, self._used = faces, cache, False
 
-    def above(self, query: np.ndarray, least_score: float) -> tuple[np.ndarray, np.ndarray]:
-        """Every face that scores at least this, as ids and embeddings."""
+    def above(self, query: np.ndarray, least_score: float, known: Container[int] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Every other face than the known ones that scores at least this, as ids and embeddings."""
         with self._cache.lock:
             cache, count = self._cache, _CANDIDATES
             if not self._catch_up():
@@ -67,7 +68,7 @@ class FaceIndex(Repository):
             while (found := cache.index.search(query[None], count))[0][0, -1] >= least and count < len(cache.ids):
                 count *= 8
             candidates = cache.ids[found[1][(found[0] >= least) & (found[1] >= 0)]]
-        ids, embeddings = self._faces.embeddings(candidates.tolist())
+        ids, embeddings = self._faces.embeddings(one for one in candidates.tolist() if one not in known)
         embeddings = embeddings.reshape(-1, len(query))
         passing = embeddings @ query >= least_score
         return ids[passing], embeddings[passing]
@@ -78,11 +79,11 @@ class FaceIndex(Repository):
             cache = self._cache
             if not self._catch_up():
                 return np.zeros((len(embeddings), 0), np.int64)
-            if len(embeddings) > EXACT_UP_TO // 2:
+            if by_cells := len(embeddings) > EXACT_UP_TO // 2:
                 ids, scores, rows = self._search_by_cells(embeddings, count)
             else:
                 ids, (scores, rows) = cache.ids, cache.index.search(embeddings, count)
-            least = least_score - (1e-4 if cache.is_exact else _CODE_ERROR)
+            least = least_score - (1e-4 if cache.is_exact and not by_cells else _CODE_ERROR)
         return np.where((rows >= 0) & (scores >= least), ids[rows], 0)
 
     def estimate_people(self, same_person: float) -> float:
@@ -154,14 +155,22 @@ class FaceIndex(Repository):
         import faiss
 
         dimension, cells = embeddings.shape[1], round(math.sqrt(len(self._cache.ids)))
-        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(dimension), dimension, cells, faiss.METRIC_INNER_PRODUCT)
-        index.nprobe = 24
-        index.train(embeddings[:: max(1, len(embeddings) // (50 * cells))])
+        index = faiss.index_factory(dimension, f"IVF{cells},{_codes(dimension)}", faiss.METRIC_INNER_PRODUCT)
+        faiss.extract_index_ivf(index).nprobe = 24
+        index.train(self._faces.embeddings(self._cache.ids[:: max(1, len(self._cache.ids) // (50 * cells))])[1])
         ids = np.empty(0, np.int64)
         while len((page := self._faces.searchable_after(int(ids[-1:].sum())))[0]):
             index.add(page[1])
             ids = np.concatenate([ids, page[0]])
-        return ids, *index.search(embeddings, count)
+        # Each query has a table of 8 kB while it is searched.
+        parts = [index.search(part, count) for part in np.array_split(embeddings, 1 + len(embeddings) // 8192)]
+        scores, rows = map(np.concatenate, zip(*parts, strict=True))
+        return ids, scores, rows
+
+
+def _codes(dimension: int) -> str:
+    """FAISS's name for four bits to each pair of values, laid out for its fast scan."""
+    return f"PQ{dimension // (2 - dimension % 2)}x4fs"
 
 
 def _compressed(embeddings: np.ndarray) -> Any:
@@ -169,7 +178,7 @@ def _compressed(embeddings: np.ndarray) -> Any:
     import faiss
 
     dimension = embeddings.shape[1]
-    index = faiss.IndexPQFastScan(dimension, dimension // (2 - dimension % 2), 4, faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(dimension, _codes(dimension), faiss.METRIC_INNER_PRODUCT)
     index.train(embeddings[:: max(1, len(embeddings) // _TRAINING_FACES)])
     index.add(embeddings)
     return index
