@@ -36,6 +36,12 @@ def test_a_short_output_has_less_weight_whatever_its_direction():
     assert short < 0.85 * full and full == pytest.approx(long)
 
 
+def test_an_embedding_is_the_same_to_the_last_digit_in_any_batch():
+    cohort = Model().cohort
+    outputs = np.random.default_rng(0).normal(size=(37, cohort.keys.shape[1])).astype(np.float32)
+    assert np.array_equal(cohort(outputs), np.concatenate([cohort(row[None]) for row in outputs]))
+
+
 def test_a_cohort_of_format_2_is_written_back_as_it_was():
     stored = (KNOWN / "sface" / "cohort.npy").read_bytes()
     cohort, face = Cohort.from_bytes(stored), unit_length(np.ones((1, 128)))

@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw, ImageFilter
 import faceverify
 from faceverify import Pipeline, Reason
 from faceverify.faces.detector import Detector
+from faceverify.media import photos
 from faceverify.media.photos import read_photo
 from helpers import encoded, tinted
 
@@ -50,6 +51,16 @@ def test_faces_of_sixty_pixels_are_found_at_twelve_megapixels(pipeline, shared):
     found = pipeline.detect(encoded(photo, "JPEG", quality=90))
     assert_found_once_each(found, corners_xy + np.array([33, 38]))
     assert np.median(found.heights) < 62
+
+
+def test_small_faces_cost_one_more_decoding_that_stops_below_the_last(pipeline, samples, monkeypatch):
+    photo, decodings, read_jpeg = Image.new("L", (4000, 3000), "gray"), [], photos.read_jpeg
+    for pictures, corner in zip(samples, [(300, 200), (2000, 900), (3500, 500)], strict=False):
+        photo.paste(pictures[0].resize((82, 100)), corner)
+    monkeypatch.setattr(photos, "read_jpeg", lambda *given: decodings.append(given[-1]) or read_jpeg(*given))
+    found = pipeline.find_faces(encoded(photo, "JPEG", quality=95))
+    assert len(found.faces) == 3 and len(decodings) == 2 and 1000 < decodings[1] < 1100
+    assert np.abs(np.subtract(found.crops_rgb, pipeline.align(photo, pipeline.detect(photo))[1], dtype=int)).mean() < 9
 
 
 def test_smaller_faces_are_found_when_asked_for_and_left_out_when_not_wanted(samples):

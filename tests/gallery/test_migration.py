@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from faceverify import Gallery, GalleryError
+from faceverify import Gallery, GalleryError, ModelError
 from faceverify.evaluation.calibrate import calibrate
 from faceverify.gallery.store import model as model_tables
-from faceverify.models.model import Model
+from faceverify.models.model import SHIPPED_MODEL, Model
 from helpers import cli, embedding_size, kill_at, query
 
 
@@ -52,6 +52,14 @@ def test_a_gallery_whose_model_is_gone_says_so_and_can_still_be_moved(filled, ot
     assert cli("identify", ada[0], *where).is_refusal("--model vgg16-face")
     assert cli("gallery", "migrate", *where).is_refusal("not a model folder") and cli("people", "list", *where).out
     assert cli("gallery", "migrate", "--model", "vgg16-face", *where).code == 0 and filled.verify(ada[0], "Ada")
+
+
+def test_a_gallery_is_not_moved_to_a_damaged_copy_of_its_model(filled, ada, tmp_path):
+    copy = shutil.copytree(SHIPPED_MODEL, tmp_path / "copy")
+    (copy / "model.onnx").write_bytes(b"cut short")
+    with pytest.raises(ModelError, match="damaged"):
+        filled.migrate(copy)
+    assert Gallery(filled.path).verify(ada[1], "Ada")
 
 
 def test_a_gallery_keeps_to_the_calibration_that_it_was_moved_to(filled, people_folder, ada, tmp_path):

@@ -11,7 +11,7 @@ import faceverify
 from faceverify.models.embedder import Embedder, Preprocessing, lengths
 from faceverify.models.foreign import picture_session, self_contained
 from faceverify.models.known import AVERAGE_FACES, KNOWN, add_model, write_measurements
-from faceverify.models.model import Model
+from faceverify.models.model import SHIPPED_MODEL, Model
 from helpers import cli
 
 FORMAT_1 = Path(__file__).with_name("format1")  # A pooling layer, as 0.1.0 and 0.2.0 both save it.
@@ -23,6 +23,13 @@ def test_a_model_folder_of_an_earlier_release_opens_with_its_fingerprint_and_thr
     verdict = faceverify.verify(ada[0], ada[0], model=FORMAT_1)
     assert verdict and verdict.threshold == pytest.approx(card["calibration"]["thresholds"][6], abs=1e-4)
     assert verdict.different_below == pytest.approx(0.233, abs=0.02)  # 99% of N(0, 0.1)
+
+
+def test_a_model_given_by_a_relative_path_loads_after_the_working_folder_has_changed(ada, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SHIPPED_MODEL, tmp_path / "model").parent)
+    pipeline = faceverify.Pipeline("model")
+    monkeypatch.chdir(FORMAT_1)
+    assert faceverify.verify(*ada[:2], pipeline=pipeline)
 
 
 def test_the_shipped_model_has_a_cohort_and_no_headroom():

@@ -93,7 +93,7 @@ class Scan:
     ) -> None:
         executor, workers = cluster or (None, self._pipeline.workers)
         analyse = partial(_analysed, self._pipeline, self._pipeline.model.fingerprint)
-        tasks = self._tasks(files, max(1, min(_TASK_PHOTOS, len(files) // (4 * workers))))
+        tasks = self._tasks(files, workers)
         if cluster:  # A video is streamed from its path, which the other machines may not have.
             tasks = (
                 analyse(task) if any(isinstance(file, str) for file, _ in task.files.values()) else task
@@ -121,8 +121,11 @@ class Scan:
             tx.photos.restamp(photo for photo, _ in self._tagged)
         self._tagged.clear()
 
-    def _tasks(self, files: list[ChangedFile], photos_a_task: int) -> Iterator[_Task]:
-        """Files are read here rather than by the workers, so a cluster needs no shared drive."""
+    def _tasks(self, files: list[ChangedFile], workers: int) -> Iterator[_Task]:
+        """Files are read here rather than by the workers, so a cluster needs no shared drive.
+
+        Tasks shrink toward the end, so that the workers finish together.
+        """
         reads, sources, size, under_way = [], [], 0, set[bytes]()
         for number, changed in enumerate(files, 1):
             try:
@@ -132,7 +135,7 @@ class Scan:
                 size += changed.size
             except PhotoError as error:
                 self._skipped.append(Skipped(changed.file.path, error.reason, error.code))
-            if len(reads) >= photos_a_task or size >= _TASK_BYTES or number == len(files):
+            if len(reads) >= min(_TASK_PHOTOS, (len(files) - number) // (2 * workers)) or size >= _TASK_BYTES:
                 task = _Task()
                 with self._bound.store.reading() as tx:
                     for read, source in zip(reads, sources, strict=True):
