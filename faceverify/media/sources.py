@@ -81,6 +81,14 @@ def is_video(source: PhotoSource) -> bool:
     return isinstance(source, bytes) and formats.demuxer(source[: formats.HEAD_BYTES]) is not None
 
 
+def file_size(source: object) -> int:
+    """In bytes; 0 for what is neither a file nor its content."""
+    with suppress(OSError, ValueError):
+        if isinstance(source, str | os.PathLike):
+            return Path(source).stat().st_size
+    return len(source) if isinstance(source, bytes) else 0
+
+
 def check_length(length: int, label: str) -> None:
     if length == 0:
         raise PhotoError(label, "the file is empty; use another copy")

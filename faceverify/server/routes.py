@@ -36,7 +36,7 @@ def verify(caller: Caller, fields: takes.Verify) -> Verdict:
         if fields.face_b:
             raise RequestError("there is no photo b to choose from", field="face_b")
         return caller.gallery.verify(fields.a, fields.person, id=fields.id, **options)
-    return verify_photos(fields.a, fields.b, face_b=fields.face_b, pipeline=pipeline, **options)
+    return verify_photos(fields.a, fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
 
 
 @endpoint("POST", "/liveness", "photos")

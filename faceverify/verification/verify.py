@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from faceverify.faces.capture import probe
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
+from faceverify.media.sources import file_size
 from faceverify.system.files import StrPath
-from faceverify.system.workers import Progress, no_progress
+from faceverify.system.workers import Progress, no_progress, ordered_map
 from faceverify.verification.verdicts import Subject, Verdict, judge
+
+_LARGE_FILE = 200_000  # bytes; on smaller ones, two threads mostly wait for the interpreter's lock
 
 
 def verify(
@@ -20,6 +23,7 @@ def verify(
     liveness: bool = False,
     model: StrPath | None = None,
     detector: StrPath | None = None,
+    workers: int | None = None,
     pipeline: Pipeline | None = None,
 ) -> Verdict:
     """Say whether two photos show the same person, or raise `PhotoError` if one cannot be read.
@@ -32,6 +36,7 @@ def verify(
         face_b: Another choice for `b`. Without it, `b` follows `face`, unless that is a box in `a`.
         liveness: `a` is from a camera, and is never "same" unless its face is live. `b` may be any picture.
         model, detector: As for `Pipeline`.
+        workers: Two large files are read at once, unless this is 1. If None, it is the pipeline's.
         pipeline: One that you made, in place of those settings.
 
     Returns:
@@ -46,9 +51,10 @@ def verify(
     if face_b is None and isinstance(face, str | int):
         face_b = face
     pipeline.model.load_meanwhile()
-    found_a = pipeline.find_faces(probe(a, liveness), face, hashed=False)  # decode, detect, choose, align, judge
-    found_b = pipeline.find_faces(b, face_b, hashed=False)
-    embedded_a, embedded_b = pipeline.embed([found_a, found_b])
+    at_once = min(2, workers or pipeline.workers) if min(file_size(a), file_size(b)) > _LARGE_FILE else 1
+    sides = (probe(a, liveness), face), (b, face_b)
+    found = ordered_map(lambda side: pipeline.find_faces(*side, hashed=False), sides, at_once)
+    embedded_a, embedded_b = pipeline.embed(list(found))
     return judge(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
 
 

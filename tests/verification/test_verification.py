@@ -85,6 +85,17 @@ def test_a_damaged_model_is_refused(damage, ada, tmp_path):
         faceverify.verify(*ada[:2], model=folder)
 
 
+def test_two_large_photos_read_at_once_give_the_verdict_and_the_first_error_as_in_turn(samples, tmp_path):
+    a, b, broken, also_broken = (tmp_path / f"{name}.bmp" for name in "abcd")
+    for path, portrait in zip((a, b), samples[5], strict=False):
+        portrait.resize((460, 560)).save(path)
+    assert faceverify.verify(a, b, workers=2) == faceverify.verify(a, b, workers=1) != faceverify.verify(b, a)
+    for path in (broken, also_broken):
+        path.write_bytes(a.read_bytes()[:220_000])
+    with pytest.raises(PhotoError, match=broken.name):
+        faceverify.verify(broken, also_broken, workers=2)
+
+
 def test_help_loads_no_heavy_library_and_verifying_only_what_it_needs(ada):
     def loaded_by(*arguments):
         code = f"import sys; from faceverify.cli import run; run({arguments!r}); print(*sys.modules)"
