@@ -155,6 +155,7 @@ class _Search:
         """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
         suspects = candidates.suppressed(self._detector.settings.faint_score)
         if self._photo.scale < 1 and len(sure := suspects.heights[suspects.scores >= _SURE_SCORE]) >= _CROWD:
+            # In a crowd of small faces, lenient looks would spare no decoding.
             self._photo = self._photo.with_scale(scale_for(np.sort(sure)[_CROWD - 1]))
         # Large and likely faces go first, since what lies inside one needs no look.
         order = np.lexsort((-suspects.longer_sides, suspects.scores < _SURE_SCORE))
@@ -162,9 +163,8 @@ class _Search:
         if small := [one.suspect for one in self.found if one.suspect]:
             self.found = [one for one in self.found if not one.suspect]
             scale = max(scale_for(face.heights[0]) for face in small)
-            self._look_at(
-                self._photo.with_scale(scale, (around(face.boxes_xyxy[0]) for face in small)), small, view_scale
-            )
+            detailed = self._photo.with_scale(scale, (around(face.boxes_xyxy[0]) for face in small))
+            self._look_at(detailed, small, view_scale)
 
     def _look_at(self, photo: Photo, suspects: Iterable[Detections], view_scale: float) -> None:
         for face in suspects:
