@@ -31,6 +31,11 @@ PUBLISHED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    keras.utils.set_random_seed(0)
+
+
 def noise(*shape):
     return np.random.default_rng(0).normal(0, 50, shape).astype(np.float32)
 
