@@ -9,7 +9,7 @@ from faceverify import limits
 from faceverify.errors import PhotoError
 from faceverify.media import formats
 from faceverify.media.deep import narrowed, open_deep
-from faceverify.media.jpeg import reduction
+from faceverify.media.jpeg import is_scalable, reduction
 from faceverify.media.pixels import ORIENTATIONS, Photo
 from faceverify.media.sources import check_pixels, too_many_pixels
 
@@ -50,7 +50,7 @@ def _decoded(image: Image.Image, label: str, long_side: float | None = None, ori
     limit = limits.OTHER_PIXELS if image.format in formats.PILLOW_FORMATS else limits.CAMERA_PIXELS
     check_pixels(width * height, limit, label)
     scale = 1.0
-    if long_side is not None and image.format == "JPEG":
+    if long_side is not None and image.format == "JPEG" and is_scalable(image.fp.getvalue()):  # type: ignore[attr-defined]
         factor = reduction(width, height, long_side)
         drafted = image.draft(None, (max(1, width // factor), max(1, height // factor)))
         scale = drafted[1][2] / width if drafted else 1.0

@@ -3,6 +3,7 @@ import math
 import subprocess
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -37,3 +38,12 @@ def test_verifying_jpegs_does_not_wait_for_pillow_to_load(portrait, tmp_path):
     portrait.save(path := tmp_path / "a.jpg")
     code = "import sys, faceverify; print(faceverify.verify(*sys.argv[1:]).decision, 'PIL' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, path, path], text=True).split() == ["same", "False"]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("before_frame", [b"", b"\xff\xd0", b"\xff\xfe\0\6\xff\xc0\0\2"])
+def test_a_large_lossless_jpeg_is_read_whole_however_little_is_asked_for(portrait, mode, before_frame):
+    picture = portrait.convert(mode).resize((3000, 2000))
+    saved = bytes(imagecodecs.jpeg8_encode(np.asarray(picture), lossless=True))
+    photo = read_photo(saved.replace(b"\xff\xc3", before_frame + b"\xff\xc3", 1), 400)
+    assert photo.scale == 1 and np.array_equal(photo.rgb, picture.convert("RGB"))
