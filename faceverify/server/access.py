@@ -1,7 +1,9 @@
 """From a request's bearer token to what it may use."""
 
 import os
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from faceverify.faces.pipeline import Pipeline
@@ -23,15 +25,16 @@ class Caller:
     _own: Gallery
     folder: Collections | None
     collection: str | None
+    in_use: ExitStack = field(default_factory=ExitStack)
 
     @property
     def pipeline(self) -> Pipeline:
         """For work on photos alone. It reads no gallery, so none can hold it up."""
         return self._own.pipeline
 
-    @property
+    @cached_property
     def gallery(self) -> Gallery:
-        return self.collections.gallery(self.collection) if self.collection else self._own
+        return self.in_use.enter_context(self.collections.gallery(self.collection)) if self.collection else self._own
 
     @property
     def collections(self) -> Collections:
@@ -45,16 +48,16 @@ class Access:
         # No header can end in the line break that a secret read from a file does. Headers are read as Latin-1.
         self._secret = service.secret and os.fsencode(service.secret).strip().decode("latin-1")
         self.gallery = Gallery(service.gallery, pipeline=service.pipeline, missing_ok=True)
-        self._collections = Collections(service.collections, service.pipeline) if service.collections else None
+        self.collections = Collections(service.collections, service.pipeline) if service.collections else None
 
     def caller(self, authorization: str, audience: Audience) -> Caller:
         scheme, _, token = authorization.partition(" ")
         token = token.strip(" \t") if scheme.lower() == "bearer" else ""
         if self._secret is None or is_secret(token, self._secret) or (audience == "anyone" and not token):
-            return Caller(self.gallery, self._collections, None)
-        if not (collection := self._collections and self._collections.opened_by(token)):
+            return Caller(self.gallery, self.collections, None)
+        if not (collection := self.collections and self.collections.opened_by(token)):
             message = "send the server's secret or a collection's key as `Authorization: Bearer TOKEN`"
             raise RequestError(message, Reason.UNAUTHORIZED)
         if audience == "operator":
             raise RequestError("this needs the server's secret, and not a collection's key", Reason.FORBIDDEN)
-        return Caller(self.gallery, self._collections, collection)
+        return Caller(self.gallery, self.collections, collection)

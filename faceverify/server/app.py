@@ -1,5 +1,6 @@
 """The application. Each request is admitted, parsed, queued and answered, in that order."""
 
+import asyncio
 import functools
 import random
 from collections.abc import AsyncIterator
@@ -69,10 +70,20 @@ class _Dispatcher:
 
     @asynccontextmanager
     async def lifespan(self, app: FastAPI) -> AsyncIterator[None]:
+        closer = asyncio.create_task(self._close_deleted_collections())
         yield
+        closer.cancel()
         for queue in self._queues.values():
             queue.close()
         self._access.gallery.close()
+        if self._access.collections:
+            self._access.collections.close()
+
+    async def _close_deleted_collections(self) -> None:
+        """Another process may have deleted them."""
+        while self._access.collections:
+            await asyncio.sleep(1)
+            await asyncio.to_thread(self._access.collections.close, only_deleted=True)
 
     async def answer(self, by_method: dict[str, Endpoint], request: Request) -> Response:
         endpoint = by_method["GET" if request.method == "HEAD" else request.method]
@@ -84,7 +95,12 @@ class _Dispatcher:
             outcome.collection = caller().collection
             async with self._parser.fields(request, endpoint.takes) as fields:
                 queue = self._queues[endpoint.work_for(fields)]
-                response = await queue.run(lambda: response_for(endpoint.answer(caller(), fields)))
+
+                def work() -> Response:
+                    with (admitted := caller()).in_use:
+                        return response_for(endpoint.answer(admitted, fields))
+
+                response = await queue.run(work)
             # A connection stays with the process that accepted it. Closing some lets idler processes take them.
             if self._has_siblings and queue.is_long and random.random() < _SHARE_CLOSED:
                 response.headers["Connection"] = "close"

@@ -1,6 +1,7 @@
 """Running the application, in this process or in several, until a signal stops it."""
 
 import functools
+import gc
 import logging
 import multiprocessing
 import os
@@ -75,6 +76,7 @@ class _Supervisor(Multiprocess):
 
 
 def _worker_app(service: Service) -> FastAPI:
+    gc.set_threshold(700)  # Python's default. The command line puts collection off, which suits only a short run.
     LOG.addHandler(logging.StreamHandler())
     LOG.setLevel(logging.INFO)
     LOG.propagate = False

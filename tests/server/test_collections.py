@@ -1,3 +1,8 @@
+import gc
+import shutil
+import time
+from pathlib import Path
+
 import httpx
 import pytest
 
@@ -83,6 +88,49 @@ def test_an_upload_under_way_does_not_reach_the_next_owner_of_its_collections_na
 
     assert api.post("/enroll", content=slowly(), headers=headers).status_code == 401
     assert api.get("/people", headers={"Authorization": f"Bearer {keys[0]}"}).json() == []
+
+
+@pytest.fixture
+def open_files(folder):
+    """Lists this process's open files in the folder, deleted ones included. The garbage collector closes none."""
+    if not (descriptors := Path("/proc/self/fd")).exists():
+        pytest.skip("only Linux lists open files that were deleted")
+    gc.disable()
+    yield lambda: [link for link in descriptors.iterdir() if link.resolve().parent == folder]
+    gc.enable()
+
+
+def test_only_the_last_32_collections_stay_open(api, folder, gallery, open_files, ada):
+    gallery.enroll("Ada", ada[0])
+    for number in range(40):
+        shutil.copy(gallery.path, folder / f"{number}.db")
+    keys = [key_from(api, "/collections/key", str(number)) for number in range(40)]
+    assert all(api.get("/people", headers=key).json()[0]["person"] == "Ada" for key in keys * 2)
+    assert len(open_files()) == 32
+
+
+def test_a_collection_that_is_deleted_while_in_use_is_closed_afterwards(api, folder, open_files, ada):
+    (collections := Collections(folder, faceverify.Pipeline())).create("red")
+    with collections.gallery("red") as gallery:
+        gallery.enroll("Ada", ada[0])
+    with collections.gallery("red") as gallery:
+        collections.close()
+        assert len(gallery.people()) == 1
+        collections.delete("red")
+    collections.close(only_deleted=True)
+    assert open_files() == []
+
+
+def test_no_process_keeps_a_deleted_collection_on_disk(api, start, secret, uploads, folder, open_files, ada):
+    second, key = start(secret=secret, collections=folder), key_from(api, "/collections", "red")
+    api.post("/enroll", data={"id": "1"}, files=uploads(photos=ada[0]), headers=key)
+    assert len(second.get("/people", headers=key).json()) == 1 and len(open_files()) == 2
+    api.post("/collections/delete", json={"collection": "red"})
+    assert len(open_files()) <= 1
+    deadline = time.monotonic() + 30
+    while open_files() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert open_files() == []
 
 
 def test_a_lost_folder_of_collections_fails_health(api, folder):
