@@ -74,19 +74,20 @@ def _enrolled_text(result: Enrolment) -> str:
 
 @click.command(cls=options.Command)
 @click.argument("photos", nargs=-1, required=True, metavar="PHOTO...")
+@click.option("--far", type=float, metavar="RATE", help="The rate at which a stranger is named.  [default: 0.01]")
 @click.option("--top", type=click.IntRange(1, 100), metavar="K", help="Also list each face's K nearest people.")
 @options.smallest_face
 @options.liveness
 @options.common
-def identify(settings: Settings, photos: tuple[str, ...], top: int | None, liveness: bool) -> int:
+def identify(settings: Settings, photos: tuple[str, ...], far: float | None, top: int | None, liveness: bool) -> int:
     """Name every enrolled person in photos or videos."""
     gallery, read = settings.open_gallery(), 0
     with progress_bar("Identifying") as progress:
         many = len(photos) > 1
         for result in (
-            gallery.identify_each(photos, progress, top=top or 0, liveness=liveness)
+            gallery.identify_each(photos, progress, far=far, top=top or 0, liveness=liveness)
             if many
-            else [gallery.identify(photos[0], top=top or 0, liveness=liveness)]
+            else [gallery.identify(photos[0], far=far, top=top or 0, liveness=liveness)]
         ):
             _emit_identified(result, settings.as_json)
             read += result.reason is None

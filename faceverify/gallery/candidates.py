@@ -4,10 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faceverify.errors import FaceVerifyError
 from faceverify.gallery.results import Candidate
 from faceverify.gallery.store import StoredPerson, Transaction
-from faceverify.models.calibration import Calibration
+from faceverify.models.calibration import STRANGERS_NAMED, Calibration
 from faceverify.verification.verdicts import as_similarities
+
+
+def naming_rate(far: float | None) -> float:
+    if far is not None and not 1e-6 <= far <= 0.5:
+        raise FaceVerifyError(f"expected a rate of strangers named from 1e-06 to 0.5, got {far:g}")
+    return far or STRANGERS_NAMED
 
 
 class Scored(NamedTuple):
@@ -19,9 +26,9 @@ class Scored(NamedTuple):
 class Ranking:
     """Holds the threshold for this many people, so that a stranger seldom passes as any of them."""
 
-    def __init__(self, tx: Transaction, calibration: Calibration) -> None:
+    def __init__(self, tx: Transaction, calibration: Calibration, far: float = STRANGERS_NAMED) -> None:
         self._tx, self.people = tx, tx.people.count()
-        self.threshold = calibration.among(self.people)
+        self.threshold = calibration.at(far / max(self.people, 10))
 
     def nearest(self, embeddings: np.ndarray, count: int) -> list[list[Scored]]:
         """For each embedding, the best first."""

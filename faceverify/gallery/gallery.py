@@ -232,16 +232,19 @@ class Gallery:
         """
         return identify.verify(self._bound, probe(photo, liveness), PersonKey(name, id), far, face)
 
-    def identify(self, photo: Source, *, top: int = 0, face: Wanted = "all", liveness: bool = False) -> Identified:
+    def identify(
+        self, photo: Source, *, far: float | None = None, top: int = 0, face: Wanted = "all", liveness: bool = False
+    ) -> Identified:
         """Name every enrolled person in a photo or video, or only the one that `face` chooses.
 
+        `far` is the rate at which a stranger is given a name, 0.01 if None.
         With `top`, each face also gets that many ranked `candidates`, passing or not.
         With `liveness`, a face that is not live gets no name.
 
         >>> sorted(str(face.person) for face in gallery.identify("party.jpg").faces)
         ['Ada', 'None', 'None']
         """
-        (identified,) = self.identify_each([photo], top=top, face=face, liveness=liveness)
+        (identified,) = self.identify_each([photo], far=far, top=top, face=face, liveness=liveness)
         if identified.code == Reason.UNREADABLE:
             raise PhotoError(identified.photo, identified.reason)
         return identified
@@ -251,6 +254,7 @@ class Gallery:
         photos: Sequence[Source],
         progress: Progress = no_progress,
         *,
+        far: float | None = None,
         top: int = 0,
         face: Wanted = "all",
         liveness: bool = False,
@@ -260,7 +264,7 @@ class Gallery:
         >>> [len(result.faces) for result in gallery.identify_each(["door.jpg", "missing.jpg"])]
         [1, 0]
         """
-        return identify.identify(self._bound, [probe(photo, liveness) for photo in photos], face, top, progress)
+        return identify.identify(self._bound, [probe(photo, liveness) for photo in photos], face, far, top, progress)
 
     def search(
         self,

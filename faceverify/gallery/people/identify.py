@@ -10,7 +10,7 @@ from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Source
 from faceverify.faces.results import CheckedFace, EmbeddedFaces, Face
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.candidates import Ranking, Scored
+from faceverify.gallery.candidates import Ranking, Scored, naming_rate
 from faceverify.gallery.lookup import PersonKey, require_template
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.results import Candidate, Identified, Identity
@@ -36,17 +36,17 @@ def verify(bound: BoundStore, photo: Source, key: PersonKey, far: float | None, 
 
 
 def identify(
-    bound: BoundStore, photos: Sequence[Source], face: Wanted, top: int, progress: Progress
+    bound: BoundStore, photos: Sequence[Source], face: Wanted, far: float | None, top: int, progress: Progress
 ) -> Iterator[Identified]:
     if not 0 <= top <= MOST_CANDIDATES:
         raise FaceVerifyError(f"expected 0 to {MOST_CANDIDATES} candidates, got {top}")
-    pipeline = bound.ready()
+    far, pipeline = naming_rate(far), bound.ready()
     calibration = pipeline.model.calibration
     with bound.reading(pipeline):
         pass  # A missing gallery is reported before any photo is read.
     for analysis in pipeline.analyse_each(photos, face, progress=progress):
         with bound.reading(pipeline) as tx:
-            ranking = Ranking(tx, calibration)
+            ranking = Ranking(tx, calibration, far)
             found = isinstance(analysis, EmbeddedFaces) and _identities(tx, calibration, ranking, analysis, top)
         reason = analysis.reason if isinstance(analysis, PhotoError) else sentence(analysis.code)
         threshold = ranking.threshold
