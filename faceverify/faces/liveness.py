@@ -2,12 +2,12 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from faceverify.faces.results import AlignedFaces, CheckedFace, EmbeddedFaces, Face
+from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
 from faceverify.faces.tracks import Frame, follow_faces
 from faceverify.media.pixels import Photo
 from faceverify.models.liveness import load_liveness_model, view_sides
@@ -31,8 +31,9 @@ class LivenessStage:
         seen: list[tuple[np.ndarray, list[float | None]]] = []
 
         def scored(frame: Frame) -> Frame:
-            if frame.faces:
-                seen.append((model.embed(frame.crops_rgb), [self._score(frame.photo, face) for face in frame.faces]))
+            if frame.sightings:
+                embeddings = np.array([each.embedding for each in frame.sightings])
+                seen.append((embeddings, [self._score(frame.photo, each.face) for each in frame.sightings]))
             return frame
 
         clip, same_person = follow_faces(label, map(scored, frames), model), model.calibration.one_to_one().score
@@ -45,7 +46,7 @@ class LivenessStage:
 
     def confirm(self, found: AlignedFaces) -> AlignedFaces:
         """Faces that were found without this stage have lost their surroundings, so they cannot pass it now."""
-        faces = [face if isinstance(face, CheckedFace) else self._judged(face, []) for face in found.faces]
+        faces = [self._judged(face, []) if face.frames is None else face for face in found.faces]
         return replace(found, faces=faces)
 
     def _score(self, photo: Photo, face: Face) -> float | None:
@@ -67,5 +68,4 @@ class LivenessStage:
             live = True
         else:
             code = code or Reason.LIVENESS_UNCERTAIN
-        known = {field.name: getattr(face, field.name) for field in fields(Face) if field.init}
-        return replace(CheckedFace(**known), code=code, live=live, liveness=score, frames=len(scores))
+        return replace(face, code=code, live=live, liveness=score, frames=len(scores))

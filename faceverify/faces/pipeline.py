@@ -1,17 +1,18 @@
-"""The stages from a photo's bytes to its embedded faces, and running them on many photos."""
+"""The stages from a photo's bytes to its embedded faces."""
 
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.faces.batches import in_parallel, result_or_error
 from faceverify.faces.capture import Capture, Source
 from faceverify.faces.check import FaceCheck
 from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face
@@ -22,7 +23,7 @@ from faceverify.faces.quality import judged
 from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
 from faceverify.faces.rule_check import RuleCheck
 from faceverify.faces.search import DECODED_SIDE, LONG_SIDE, SMALLEST_FACE, search_photo
-from faceverify.faces.tracks import Frame, follow_faces, one_track_each
+from faceverify.faces.tracks import Frame, Sighting, follow_faces, one_track_each
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, content_hash, is_video, loaded, photo_label
@@ -30,15 +31,12 @@ from faceverify.models.card import CARD, model_folder
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
-from faceverify.system.workers import Progress, chunks, no_progress, ordered_map, process_pool, usable_cores
+from faceverify.system.workers import Progress, no_progress, usable_cores
 
 if TYPE_CHECKING:
     from faceverify.faces.liveness import LivenessStage
 
-Analysis = TypeVar("Analysis", bound=AlignedFaces)
-
 _LIVENESS_VARIABLE = "FACEVERIFY_LIVENESS_MODEL"
-_PHOTOS_A_TASK = 16
 _BURST_STEP = 0.1  # seconds; the frames of a burst bring no times of their own
 
 
@@ -147,20 +145,29 @@ class Pipeline:
         >>> Pipeline().find_faces("ada1.jpg").crops_rgb[0].shape
         (112, 112, 3)
         """
-        subject_only = face != "all" and not names_one_face(face)
         liveness = self.liveness if isinstance(photo, Capture) else None
-        photo, *later = photo.frames if isinstance(photo, Capture) else (photo,)
-        if isinstance(photo, AlignedFaces):
-            if later:
-                raise _not_a_frame()
-            photo = liveness.confirm(photo) if liveness else photo
-            return choose_among(one_track_each(photo, self.model) if subject_only else photo, face)
-        label, content = photo_label(photo), loaded(photo)
-        path = os.path.abspath(photo) if isinstance(photo, str | os.PathLike) else None  # noqa: PTH100 (pathlib is slow)
-        if later or is_video(content):
-            follow = liveness.follow if liveness else follow_faces
-            video = follow(label, self._frames([content, *later]), self.model)
-            return self.find_faces(replace(video, path=path, hash=content_hash(content) if hashed else None), face)
+        first, *later = frames = photo.frames if isinstance(photo, Capture) else (photo,)
+        if later:
+            return self._choose(self._in_burst(frames, liveness, hashed), face)
+        if isinstance(first, AlignedFaces):
+            return self._choose(liveness.confirm(first) if liveness else first, face)
+        content = loaded(first)
+        if isinstance(content, str | os.PathLike | bytes) and is_video(content):
+            found = self._choose(self._in_video(content, liveness), face)
+        else:
+            found = self._in_still(content, liveness, face, hints, on_decoded)
+        path = os.path.abspath(first) if isinstance(first, str | os.PathLike) else None  # noqa: PTH100 (pathlib is slow)
+        return replace(found, path=path, hash=content_hash(content) if hashed else None)
+
+    def _in_still(
+        self,
+        content: PhotoSource,
+        liveness: "LivenessStage | None",
+        face: Wanted,
+        hints: Sequence[Box],
+        on_decoded: Callable[[Photo], object],
+    ) -> AlignedFaces:
+        label, subject_only = photo_label(content), _wants_subject(face)
         decoded = read_photo(content, LONG_SIDE if subject_only else DECODED_SIDE)
         on_decoded(decoded)
         detections, code = self.detect(decoded, hints, subject_only), None
@@ -171,12 +178,32 @@ class Pipeline:
             detections, code = (detections[:0], chosen) if isinstance(chosen, Reason) else (detections[chosen], None)
         faces, crops = self.align(decoded, detections)
         faces = liveness.check(decoded, faces) if liveness else faces
-        digest = content_hash(content) if hashed else None
-        return AlignedFaces(label, path, digest, decoded.width, decoded.height, faces, crops, code)
+        return AlignedFaces(label, None, None, decoded.width, decoded.height, faces, crops, code)
 
-    def _frames(self, sources: Sequence[PhotoSource | AlignedFaces]) -> Iterator[Frame]:
-        for time, picture in _pictures(sources):
-            yield Frame(time, picture, *self.align(picture, self.detect(picture)))
+    def _in_video(self, video: StrPath | bytes, liveness: "LivenessStage | None") -> EmbeddedFaces:
+        from faceverify.media.video import sampled_frames
+
+        return self._follow(photo_label(video), sampled_frames(video, LONG_SIDE), liveness)
+
+    def _in_burst(
+        self, frames: Sequence[PhotoSource | AlignedFaces], liveness: "LivenessStage | None", hashed: bool
+    ) -> EmbeddedFaces:
+        """A burst is no one file, so it has no path, and its hash covers all of its frames."""
+        photos = [frame for frame in frames if not isinstance(frame, AlignedFaces)]
+        if len(photos) < len(frames):
+            raise FaceVerifyError("expected the frames of a burst to be photos, got faces that were found already")
+        pictures = ((round(row * _BURST_STEP, 1), read_photo(photo, LONG_SIDE)) for row, photo in enumerate(photos))
+        found = self._follow(photo_label(photos[0]), pictures, liveness)
+        return replace(found, hash=content_hash(b"".join(map(content_hash, photos))) if hashed else None)
+
+    def _follow(
+        self, label: str, pictures: Iterable[tuple[float, Photo]], liveness: "LivenessStage | None"
+    ) -> EmbeddedFaces:
+        follow = liveness.follow if liveness else follow_faces
+        return follow(label, (analyse_frame(self, time, picture) for time, picture in pictures), self.model)
+
+    def _choose(self, found: AlignedFaces, face: Wanted) -> AlignedFaces:
+        return choose_among(one_track_each(found, self.model) if _wants_subject(face) else found, face)
 
     # The stages
 
@@ -251,7 +278,8 @@ class Pipeline:
         [1, 3]
         """
         self.load()
-        return self._in_parallel(functools.partial(self.analyse_batch, face=face, hashed=hashed), photos, progress)
+        run_batch = functools.partial(self.analyse_batch, face=face, hashed=hashed)
+        return in_parallel(run_batch, photos, self.workers, progress)
 
     def find_faces_in_each(
         self, photos: Sequence[Source], face: Wanted = "all", *, progress: Progress = no_progress
@@ -262,31 +290,23 @@ class Pipeline:
         [1, 3]
         """
         self.detector.load()
-        return self._in_parallel(functools.partial(self._find_in_batch, face=face, hashed=False), photos, progress)
+        run_batch = functools.partial(self._find_in_batch, face=face, hashed=False)
+        return in_parallel(run_batch, photos, self.workers, progress)
 
     def _find_in_batch(
         self, photos: Sequence[Source], face: Wanted, hashed: bool, hints: Sequence[Sequence[Box]] | None = None
     ) -> list[AlignedFaces | PhotoError]:
-        found: list[AlignedFaces | PhotoError] = []
-        for photo, places in zip(photos, hints or itertools.repeat(()), strict=False):
-            try:
-                found.append(self.find_faces(photo, face, hashed=hashed, hints=places))
-            except PhotoError as error:
-                found.append(PhotoError(error.photo, error.reason))  # The traceback would keep its pixels alive.
-        return found
+        return [
+            result_or_error(functools.partial(self.find_faces, photo, face, hashed=hashed, hints=places))
+            for photo, places in zip(photos, hints or itertools.repeat(()), strict=False)
+        ]
 
-    def _in_parallel(
-        self,
-        run_batch: Callable[[Sequence[Source]], list[Analysis | PhotoError]],
-        photos: Sequence[Source],
-        progress: Progress,
-    ) -> Iterator[Analysis | PhotoError]:
-        batches = chunks(photos, max(1, min(_PHOTOS_A_TASK, len(photos) // (4 * self.workers))))
-        with process_pool(self.workers, len(photos)) as pool:
-            results = ordered_map(run_batch, batches, min(self.workers, len(photos) or 1), pool)
-            for done, result in enumerate(itertools.chain.from_iterable(results), 1):
-                progress(done, len(photos))
-                yield result
+
+def analyse_frame(pipeline: Pipeline, time: float, picture: Photo) -> Frame:
+    """Every face in one frame of a video, a burst or a stream, embedded."""
+    faces, crops = pipeline.align(picture, pipeline.detect(picture))
+    timed = (replace(face, time=time) for face in faces)
+    return Frame(time, picture, list(map(Sighting, timed, crops, pipeline.model.embed(crops))))
 
 
 def shared_pipeline(
@@ -307,21 +327,9 @@ def _cached(settings: Settings, modified: object) -> Pipeline:
     return Pipeline(*settings)
 
 
-def _pictures(sources: Sequence[PhotoSource | AlignedFaces]) -> Iterator[tuple[float, Photo]]:
-    """The sampled frames of one video, or the photos of a burst, each with its time."""
-    for number, source in enumerate(sources):
-        if isinstance(source, AlignedFaces):
-            raise _not_a_frame()
-        if len(sources) == 1 and isinstance(source, str | os.PathLike | bytes):
-            from faceverify.media.video import sampled_frames
-
-            yield from sampled_frames(source, LONG_SIDE)
-        else:
-            yield round(number * _BURST_STEP, 1), read_photo(source, LONG_SIDE)
-
-
-def _not_a_frame() -> FaceVerifyError:
-    return FaceVerifyError("expected the frames of a burst to be photos, got faces that were found already")
+def _wants_subject(face: Wanted) -> bool:
+    """Whether one face is wanted by a rule, as opposed to all of them or one that `detect` gave."""
+    return face != "all" and not names_one_face(face)
 
 
 def _absolute(name: StrPath | None) -> Path | None:

@@ -23,6 +23,7 @@ class Face:
     `yaw` is in degrees, and `quality` runs from 0 to 1. `code` and `problem` say why the face cannot be judged, if so;
     `hindrance` is `covered` or `turned` where it can, but less surely.
     A face in a video is seen from `start` to `end`, and best at `time`, all in seconds.
+    A face in a `Capture` has a `code` unless it is `live`; `liveness` is its median score over that many `frames`.
 
     >>> (face,) = detect("ada1.jpg")
     >>> face.problem, abs(face.yaw) < 30, face.quality > 0.5
@@ -39,19 +40,18 @@ class Face:
     time: float | None = None
     start: float | None = None
     end: float | None = None
+    live: bool | None = None
+    liveness: float | None = None
+    frames: int | None = None  # None unless it was checked for liveness
     problem: str | None = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "problem", sentence(self.code))
 
-
-@dataclass(frozen=True)
-class CheckedFace(Face):
-    """A face from a `Capture`. Unless it is `live`, it has a `code`. `liveness` is its median score over `frames`."""
-
-    live: bool | None = None
-    liveness: float | None = None
-    frames: int = 0
+    @property
+    def failed_liveness(self) -> bool:
+        """Whether it was checked, and not found to be live."""
+        return self.frames is not None and not self.live
 
 
 def same_place(box: Sequence[float], other: Sequence[float]) -> bool:

@@ -24,17 +24,9 @@ _CUT = 0.25
 
 
 @dataclass(frozen=True)
-class Frame:
-    """One sampled frame with its faces."""
+class Sighting:
+    """One face in one frame."""
 
-    time: float
-    photo: Photo
-    faces: list[Face]
-    crops_rgb: list[np.ndarray]
-
-
-@dataclass(frozen=True)
-class _Sighting:
     face: Face
     crop_rgb: np.ndarray
     embedding: np.ndarray
@@ -45,19 +37,33 @@ class _Sighting:
         return (self.face.quality or 1) * self.face.score * min(1, max(x2 - x1, y2 - y1) / CROP_SIDE)
 
 
-@dataclass
-class _Track:
-    """Either all of its sightings can be judged or none can, since a poor face's embedding says little."""
+@dataclass(frozen=True)
+class Frame:
+    """One sampled frame with its faces."""
+
+    time: float
+    photo: Photo
+    sightings: list[Sighting]
+
+
+@dataclass(eq=False)
+class Track:
+    """One appearance of a person.
+
+    Either all of its sightings can be judged or none can, since a poor face's embedding says little.
+    """
 
     start: float
     end: float
-    last: _Sighting
-    best: list[_Sighting]
-    is_over: bool = False
+    last: Sighting
+    best: list[Sighting]
 
-    def extend(self, time: float, sighting: _Sighting) -> None:
+    def extend(self, time: float, sighting: Sighting) -> None:
         self.end, self.last = time, sighting
         self.best = sorted([*self.best, sighting], key=lambda each: -each.merit)[:BEST_FRAMES]
+
+    def is_at(self, sighting: Sighting) -> bool:
+        return same_place(self.last.face.box, sighting.face.box)
 
     @property
     def embedding(self) -> np.ndarray:
@@ -68,65 +74,87 @@ class _Track:
     def is_credible(self) -> bool:
         return len(self.best) > 1 or (not self.last.face.code and self.last.face.score >= _SURE_SCORE)
 
-    def summary(self) -> _Sighting:
+    def summary(self) -> Sighting:
         best = self.best[0]
-        return _Sighting(replace(best.face, start=self.start, end=self.end), best.crop_rgb, self.embedding)
+        return Sighting(replace(best.face, start=self.start, end=self.end), best.crop_rgb, self.embedding)
+
+
+class Follower:
+    """Links the faces of successive frames into tracks. It keeps only the open tracks, and their best frames."""
+
+    def __init__(self, model: Model) -> None:
+        self.tracks: list[Track] = []
+        self._same_person = model.calibration.at(_LINK_FAR).score
+        self._colours: np.ndarray | None = None
+
+    def update(self, frame: Frame) -> list[Track]:
+        """Take the next frame, and give the tracks that it ends."""
+        before, self._colours = self._colours, _colours(frame.photo)
+        is_cut = before is not None and float(np.abs(self._colours - before).sum()) / 2 > _CUT
+        ended = self.finish() if is_cut else self.expire(frame.time)
+        clear = [each for each in frame.sightings if not each.face.code]
+        newcomers = self._link_clear(clear, frame.time)
+        # Someone who has been replaced in their place is gone: their track must not span the other's time.
+        replaced = [track for track in self.tracks if track.end < frame.time and any(map(track.is_at, newcomers))]
+        newcomers += self._link_poor([each for each in frame.sightings if each.face.code], frame.time)
+        self.tracks += [Track(frame.time, frame.time, sighting, [sighting]) for sighting in newcomers]
+        return ended + self._close(replaced)
+
+    def expire(self, time: float) -> list[Track]:
+        """End the tracks that have been out of sight for too long by then, and give them."""
+        return self._close([track for track in self.tracks if time - track.end > _LOST_AFTER])
+
+    def finish(self) -> list[Track]:
+        """End every track, and give them."""
+        return self._close(self.tracks)
+
+    def _close(self, ended: list[Track]) -> list[Track]:
+        self.tracks = [track for track in self.tracks if track not in ended]
+        return ended
+
+    def _link_clear(self, clear: list[Sighting], time: float) -> list[Sighting]:
+        """Clear faces join a track by likeness, since a face moves far between samples. Gives those that join none."""
+        known, linked = [track for track in self.tracks if not track.last.face.code], set()
+        if clear and known:
+            embeddings = np.array([sighting.embedding for sighting in clear]).T
+            to_best, to_last = [track.embedding for track in known], [track.last.embedding for track in known]
+            scores = np.maximum(np.array(to_best) @ embeddings, np.array(to_last) @ embeddings)
+            # Place settles it between lookalikes, such as twins or a face and its reflection.
+            stayed = [[track.is_at(each) for each in clear] for track in known]
+            scores = np.where(scores >= self._same_person, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
+            while scores.max() > -np.inf:
+                row, column = divmod(int(scores.argmax()), len(clear))
+                known[row].extend(time, clear[column])
+                linked.add(column)
+                scores[row], scores[:, column] = -np.inf, -np.inf
+        return [sighting for column, sighting in enumerate(clear) if column not in linked]
+
+    def _link_poor(self, poor: list[Sighting], time: float) -> list[Sighting]:
+        """Poor faces go by place. Gives those that are where no track is."""
+        newcomers = []
+        for sighting in poor:
+            there = next((track for track in self.tracks if track.end < time and track.is_at(sighting)), None)
+            if there is None:
+                newcomers.append(sighting)
+            elif there.last.face.code:
+                there.extend(time, sighting)
+        return newcomers
 
 
 def follow_faces(label: str, frames: Iterable[Frame], model: Model) -> EmbeddedFaces:
-    """One face a track, in order of appearance. Only the open tracks' best frames are kept meanwhile."""
-    same_person = model.calibration.at(_LINK_FAR).score
-    tracks: list[_Track] = []
-    finished: list[_Sighting] = []
-    colours, size = None, (0, 0)
+    """One face for each track of a video or a burst, in order of appearance."""
+    follower, size = Follower(model), (0, 0)
+    finished: list[Sighting] = []
     for frame in frames:
-        before, colours, size = colours, _colours(frame.photo), (frame.photo.width, frame.photo.height)
-        is_cut = before is not None and float(np.abs(colours - before).sum()) / 2 > _CUT
-        for track in tracks:
-            track.is_over |= is_cut or frame.time - track.end > _LOST_AFTER
-        finished += [track.summary() for track in tracks if track.is_over and track.is_credible]
-        tracks = [track for track in tracks if not track.is_over]
-        faces = (replace(face, time=frame.time) for face in frame.faces)
-        _link(
-            tracks, list(map(_Sighting, faces, frame.crops_rgb, model.embed(frame.crops_rgb))), frame.time, same_person
-        )
-        if len(finished) + len(tracks) > limits.FACES_IN_VIDEO:
+        size = frame.photo.width, frame.photo.height
+        finished += [track.summary() for track in follower.update(frame) if track.is_credible]
+        if len(finished) + len(follower.tracks) > limits.FACES_IN_VIDEO:
             raise PhotoError(label, f"more faces than the limit of {limits.FACES_IN_VIDEO}; cut it into parts")
-    finished += [track.summary() for track in tracks if track.is_credible]
+    finished += [track.summary() for track in follower.finish() if track.is_credible]
     finished.sort(key=lambda track: (track.face.start, track.face.box))
     embeddings = np.array([track.embedding for track in finished]) if finished else model.embed([])
     faces_found, crops = [track.face for track in finished], [track.crop_rgb for track in finished]
     return EmbeddedFaces(label, None, None, *size, faces_found, crops, None, embeddings, model.fingerprint)
-
-
-def _link(tracks: list[_Track], sightings: list[_Sighting], time: float, same_person: float) -> None:
-    """Clear faces join a track by likeness, since a face moves far between samples. Poor ones go by place."""
-    clear, poor = ([each for each in sightings if bool(each.face.code) == is_poor] for is_poor in (False, True))
-    known, linked = [track for track in tracks if not track.last.face.code], set()
-    if clear and known:
-        embeddings = np.array([sighting.embedding for sighting in clear]).T
-        to_best, to_last = [track.embedding for track in known], [track.last.embedding for track in known]
-        scores = np.maximum(np.array(to_best) @ embeddings, np.array(to_last) @ embeddings)
-        # Place settles it between lookalikes, such as twins or a face and its reflection.
-        stayed = [[same_place(track.last.face.box, each.face.box) for each in clear] for track in known]
-        scores = np.where(scores >= same_person, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
-        while scores.max() > -np.inf:
-            row, column = divmod(int(scores.argmax()), len(clear))
-            known[row].extend(time, clear[column])
-            linked.add(column)
-            scores[row], scores[:, column] = -np.inf, -np.inf
-    newcomers = [sighting for column, sighting in enumerate(clear) if column not in linked]
-    for track in tracks:
-        # Someone who has been replaced in their place is gone: their track must not span the other's time.
-        if track.end < time and any(same_place(track.last.face.box, each.face.box) for each in newcomers):
-            track.is_over = True
-    for sighting in poor:
-        there = (track for track in tracks if track.end < time and same_place(track.last.face.box, sighting.face.box))
-        if (track_there := next(there, None)) is None:
-            newcomers.append(sighting)
-        elif track_there.last.face.code:
-            track_there.extend(time, sighting)
-    tracks += [_Track(time, time, sighting, [sighting]) for sighting in newcomers]
 
 
 def _colours(photo: Photo) -> np.ndarray:

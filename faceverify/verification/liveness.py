@@ -7,7 +7,7 @@ from faceverify.errors import PhotoError
 from faceverify.faces.capture import probe
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
-from faceverify.faces.results import AlignedFaces, Box, CheckedFace
+from faceverify.faces.results import AlignedFaces, Box
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
@@ -81,7 +81,8 @@ def _result(found: AlignedFaces | PhotoError, pipeline: Pipeline) -> Liveness:
     threshold = pipeline.liveness.model.thresholds.live
     if isinstance(found, PhotoError):
         return Liveness(found.photo, None, None, threshold, found.code, found.reason)
-    if not (found.faces and isinstance(face := found.faces[0], CheckedFace)):
+    if not found.faces:
         return Liveness(found.photo, None, None, threshold, found.subject_code, sentence(found.subject_code))
+    face = found.faces[0]
     code = None if face.live else face.code
-    return Liveness(found.photo, face.live, face.liveness, threshold, code, sentence(code), face.box, face.frames)
+    return Liveness(found.photo, face.live, face.liveness, threshold, code, sentence(code), face.box, face.frames or 0)

@@ -112,3 +112,9 @@ def test_a_damaged_or_crowded_video_is_an_error_in_its_batch(pipeline, faces, mo
     assert isinstance(damaged, PhotoError) and "damaged" in damaged.reason
     assert isinstance(crowded, PhotoError) and "limit of 1" in crowded.reason
     assert len(photo.embeddings) == 1
+
+
+def test_a_burst_is_known_by_all_of_its_frames(liveness_model, ada, bob):
+    bursts = [(ada[0],), (ada[0], bob[0]), (ada[0], bob[1]), (ada[0], bob[1])]
+    hashes = [Pipeline().find_faces(faceverify.Capture(*frames)).hash for frames in bursts]
+    assert len(set(hashes)) == 3 and hashes[2] == hashes[3]

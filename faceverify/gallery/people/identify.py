@@ -8,7 +8,7 @@ import numpy as np
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Source
-from faceverify.faces.results import CheckedFace, EmbeddedFaces, Face
+from faceverify.faces.results import EmbeddedFaces, Face
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.candidates import Ranking, Scored, naming_rate
 from faceverify.gallery.lookup import PersonKey, require_template
@@ -65,7 +65,7 @@ def _identities(
     allowed = [[one for one in best if one.row not in out] for best, out in zip(nearest, ruled_out, strict=True)]
     # If the gallery knows this very photo, what the user said about its faces outranks any score.
     named = [
-        None if _failed_liveness(face) else _labelled(tx, ranking, same, embedding)
+        None if face.failed_liveness else _labelled(tx, ranking, same, embedding)
         for face, same, embedding in zip(analysis.faces, known, analysis.embeddings, strict=True)
     ]
     clear = calibration.among(_SECOND_FACE_STRICTNESS * max(ranking.people, 10)).score
@@ -76,10 +76,6 @@ def _identities(
             if best.score >= clear or all(other is None or other.row != best.row for other in together):
                 named[row] = best
     return tuple(_identity(*parts, top) for parts in zip(analysis.faces, named, allowed, strict=True))
-
-
-def _failed_liveness(face: Face) -> bool:
-    return isinstance(face, CheckedFace) and not face.live
 
 
 def _labelled(tx: Transaction, ranking: Ranking, stored: list[StoredFace], embedding: np.ndarray) -> Scored | None:

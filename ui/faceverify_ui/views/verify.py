@@ -6,7 +6,6 @@ import streamlit as st
 
 from faceverify import Verdict, verify
 from faceverify.evaluation.charts import score_chart
-from faceverify.faces.results import CheckedFace
 from faceverify.gallery.results import Person
 from faceverify.media.photos import as_jpeg
 from faceverify.models.calibration import DEFAULT_FAR, Calibration
@@ -71,7 +70,7 @@ def _card(upload: Upload) -> str:
     count = len(upload.found.faces)
     which = f"Face {upload.chosen + 1} of {count}" if count > 1 else ""
     face = upload.found.faces[upload.chosen]
-    checked = "Live" if isinstance(face, CheckedFace) and face.live else wording.briefly(face.code)
+    checked = "Live" if face.live else wording.briefly(face.code)
     return markup.card(as_jpeg(upload.found.crops_rgb[upload.chosen]), upload.name, which, checked)
 
 
