@@ -67,12 +67,19 @@ def allow_forking() -> None:
 
 def process_pool(workers: int, items: int) -> AbstractContextManager[Executor | None]:
     """Forks for many small items, on which threads queue for the interpreter's lock; None where threads have to do."""
-    if _forking_thread is threading.current_thread() and workers > 1 and items >= _FEWEST_FOR_PROCESSES:
+    return forked_pool(workers) if workers > 1 and items >= _FEWEST_FOR_PROCESSES else nullcontext()
+
+
+def forked_pool(workers: int) -> AbstractContextManager[Executor | None]:
+    """None where forking is not allowed."""
+    if _forking_thread is threading.current_thread() and workers:
         import multiprocessing
         from concurrent.futures import ProcessPoolExecutor
 
         with suppress(OSError):  # Some containers have no shared memory for its semaphores.
-            return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent)
+            pool.submit(int)  # It forks at its first task, which has to come from this thread.
+            return pool
     return nullcontext()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from faceverify.errors import FaceVerifyError
@@ -12,14 +13,19 @@ from faceverify.system.network import is_loopback
 _CONNECT_SECONDS = 10
 
 
+class Cluster(NamedTuple):
+    executor: Executor
+    threads: int  # of all its workers
+    crash: type[Exception]  # what a task raises if it ends the workers that run it
+
+
 @contextmanager
-def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
-    """An executor on the scheduler's workers, and how many threads they have in all."""
+def cluster_executor(address: str) -> Iterator[Cluster]:
     parts = urlsplit(address if "://" in address else f"tcp://{address}")
     if parts.scheme != "tls" and not is_loopback(parts.hostname or ""):
         raise FaceVerifyError(f"{address}: Dask trusts whoever connects, so off this machine use a tls:// address")
     require_extra("cluster")
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, security=_security(parts.scheme))
@@ -30,7 +36,7 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             raise FaceVerifyError(f"{address}: the scheduler has no workers; start some with `dask worker`") from None
-        yield client.get_executor(pure=False), sum(client.nthreads().values())
+        yield Cluster(client.get_executor(pure=False), sum(client.nthreads().values()), KilledWorker)
 
 
 def _security(scheme: str) -> object:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,21 +14,26 @@ from faceverify.faces.results import Box
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.exchange import regions
+from faceverify.gallery.library.distributed import Cluster
 from faceverify.gallery.library.inheritance import adopt_orphans, inherit_in_place, store_faces
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
 from faceverify.gallery.library.tags import Tagged, apply_tags, has_a_say
 from faceverify.gallery.results import Indexing, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
+from faceverify.media import formats
+from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata, read_metadata
-from faceverify.media.sources import PhotoSource, content_hash, loaded
+from faceverify.media.sources import PhotoSource, content_hash, loaded, photo_label
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
-from faceverify.system.workers import Progress, ordered_map, process_pool
+from faceverify.system.isolation import CrashError, Isolation
+from faceverify.system.workers import Progress, forked_pool, ordered_map
 
 _TASK_PHOTOS, _TASK_BYTES = 24, 2**20
 _COMMIT_SECONDS = 1.0
 _MANY_PATHS = 2000
 _TAGS_AT_ONCE = 10_000
+_CRASHED = "reading it crashed the decoder; use another copy, or save it again with another program"
 
 _Analysis = tuple[Content, list[NewFace]] | PhotoError
 
@@ -59,9 +64,7 @@ class Scan:
         self._unreadable: dict[bytes, PhotoError] = {}
         self._tagged: list[tuple[IndexedPhoto, Tagged]] = []  # stored, with their tags still to be applied
 
-    def run(
-        self, folders: Sequence[StrPath], progress: Progress, cluster: tuple[Executor, int] | None = None
-    ) -> Indexing:
+    def run(self, folders: Sequence[StrPath], progress: Progress, cluster: Cluster | None = None) -> Indexing:
         bound, pipeline = self._bound, self._pipeline
         plan = survey(bound.store, pipeline, folders, self._prune, self._again)
         self._skipped = plan.skipped
@@ -88,21 +91,15 @@ class Scan:
             disputed=disputed,
         )
 
-    def _read_and_store(
-        self, files: list[ChangedFile], cluster: tuple[Executor, int] | None, progress: Progress
-    ) -> None:
-        executor, workers = cluster or (None, self._pipeline.workers)
-        analyse = partial(_analysed, self._pipeline, self._pipeline.model.fingerprint)
-        tasks = self._tasks(files, workers)
-        if cluster:  # A video is streamed from its path, which the other machines may not have.
-            tasks = (
-                analyse(task) if any(isinstance(file, str) for file, _ in task.files.values()) else task
-                for task in tasks
-            )
-        # Large files cost more to hand to another process than it saves.
-        light = not cluster and sum(file.size for file in files) < _TASK_BYTES * len(files)
-        with process_pool(workers, len(files) if light else 0) as pool:
-            finished, done = ordered_map(analyse, tasks, workers, executor or pool), 0
+    def _read_and_store(self, files: list[ChangedFile], cluster: Cluster | None, progress: Progress) -> None:
+        workers = min(self._pipeline.workers, len(files))
+        with forked_pool(0 if cluster else workers) as pool:
+            here = Isolation(workers, pool)
+            there = Isolation(workers, cluster.executor, cluster.crash) if cluster else here
+            at_once = cluster.threads if cluster else workers
+            analyse = partial(_analysed_apart, self._pipeline, here, there)
+            threads = 2 * at_once if cluster else at_once + 1  # so that a worker's next task is waiting for it
+            finished, done = ordered_map(analyse, self._tasks(files, at_once, here), threads), 0
             while batch := _until_next_commit(finished):
                 with self._bound.writing(self._pipeline) as tx:
                     for task in batch:
@@ -121,7 +118,7 @@ class Scan:
             tx.photos.restamp(photo for photo, _ in self._tagged)
         self._tagged.clear()
 
-    def _tasks(self, files: list[ChangedFile], workers: int) -> Iterator[_Task]:
+    def _tasks(self, files: list[ChangedFile], workers: int, here: Isolation) -> Iterator[_Task]:
         """Files are read here rather than by the workers, so a cluster needs no shared drive.
 
         Tasks shrink toward the end, so that the workers finish together.
@@ -130,7 +127,7 @@ class Scan:
         for number, changed in enumerate(files, 1):
             try:
                 source = loaded(changed.file.path)
-                reads.append(_Read(changed, content_hash(source), read_metadata(source, changed.file.sidecar)))  # type: ignore[arg-type]
+                reads.append(_Read(changed, content_hash(source), _metadata(changed.file, source, here)))
                 sources.append(source)
                 size += changed.size
             except PhotoError as error:
@@ -214,11 +211,38 @@ class Scan:
             return len(gone), len(tx.faces.disputed())
 
 
+def _metadata(file: MediaFile, source: PhotoSource, here: Isolation) -> Metadata:
+    if isinstance(source, bytes) and source.startswith((formats.JPEG, formats.PNG, *formats.TIFF)):
+        return read_metadata(source, file.sidecar)  # No decoder has a part in it.
+    try:
+        return here.call(read_metadata, file.path, file.sidecar)
+    except CrashError:
+        return Metadata()  # as for any damaged metadata
+
+
+def _analysed_apart(pipeline: Pipeline, here: Isolation, there: Isolation, task: _Task) -> _Task:
+    """In another process. If a decoder crashes, each file is tried by itself, to find the one at fault."""
+    if not task.files:
+        return task
+    analyse = partial(_analysed, pipeline, pipeline.model.fingerprint)
+    # A video is streamed from its path, which the other machines of a cluster may not have.
+    has_video = any(isinstance(source, str) for source, _ in task.files.values())
+    with suppress(CrashError):
+        return (here if has_video else there).call(analyse, task)
+    analyses = dict(task.analyses)
+    for digest, (source, hints) in task.files.items():
+        try:
+            analyses |= here.call(analyse, _Task({digest: (source, hints)})).analyses
+        except CrashError:
+            analyses[digest] = PhotoError(photo_label(source), _CRASHED)
+    return _Task({}, analyses)
+
+
 def _analysed(pipeline: Pipeline, fingerprint: str, task: _Task) -> _Task:
-    """Runs on a thread, in another process or on another machine."""
+    """Runs in another process or on another machine."""
     if pipeline.model.fingerprint != fingerprint:
         raise ModelError("a worker has another model; install the same faceverify and model on every machine")
-    sources, hints = zip(*task.files.values(), strict=True) if task.files else ((), ())
+    sources, hints = zip(*task.files.values(), strict=True)
     analyses = dict(task.analyses)
     for digest, found in zip(task.files, pipeline.analyse_batch(sources, hashed=False, hints=hints), strict=True):
         if isinstance(found, PhotoError):
