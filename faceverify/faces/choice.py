@@ -11,12 +11,17 @@ from faceverify.faces.detections import overlaps
 from faceverify.faces.results import SAME_PLACE_OVERLAP, AlignedFaces
 from faceverify.reasons import Reason
 
-FaceChoice = Literal["largest", "center"] | int | Sequence[float] | None
+FaceChoice = Literal["largest", "center"] | int | np.integer | Sequence[float] | np.ndarray | None
 """A rule, a position in the list that `detect` gives, a box, or None for the one face that clearly dominates."""
 
 Wanted = FaceChoice | Literal["all"]
 
 _DOMINANCE = 2.0  # times the area of the next face
+
+
+def plain(wanted: Wanted) -> Wanted:
+    """With Python's numbers in place of NumPy's, whose arrays cannot be compared with a word."""
+    return wanted.tolist() if isinstance(wanted, np.ndarray | np.generic) else wanted
 
 
 def names_one_face(wanted: Wanted) -> bool:
@@ -26,7 +31,8 @@ def names_one_face(wanted: Wanted) -> bool:
 
 def choose_face(boxes_xyxy: np.ndarray, width: int, height: int, choice: Wanted) -> int | Reason:
     """The chosen face's position, or the reason why there is none."""
-    if choice not in (None, "largest", "center") and (isinstance(choice, str) or np.shape(choice) not in ((), (4,))):
+    choice = plain(choice)
+    if choice not in (None, "largest", "center") and not isinstance(choice, int) and np.shape(choice) != (4,):
         raise FaceVerifyError(f"expected the face to be largest, center, a number or a box, got {choice!r}")
     if not len(boxes_xyxy):
         return Reason.NO_FACE
@@ -47,7 +53,7 @@ def choose_face(boxes_xyxy: np.ndarray, width: int, height: int, choice: Wanted)
 
 def choose_among(found: AlignedFaces, wanted: Wanted) -> AlignedFaces:
     """The same choice, among faces that are aligned already."""
-    if wanted == "all" or not found.faces:
+    if plain(wanted) == "all" or not found.faces:
         return found
     chosen = choose_face(np.array([face.box for face in found.faces]), found.width, found.height, wanted)
     return replace(found.only(), code=chosen) if isinstance(chosen, Reason) else found.only(chosen)

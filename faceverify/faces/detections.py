@@ -36,8 +36,8 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, which: int | slice | np.ndarray) -> "Detections":
-        rows = [which] if isinstance(which, int) else which
+    def __getitem__(self, which: int | np.integer | slice | np.ndarray) -> "Detections":
+        rows = which if isinstance(which, slice) or np.ndim(which) else np.atleast_1d(which)
         return Detections(self.points_xy[rows], self.scores[rows])
 
     def __iter__(self) -> Iterator["Detections"]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from faceverify.faces.capture import probe
-from faceverify.faces.choice import FaceChoice
+from faceverify.faces.choice import FaceChoice, plain
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.media.sources import file_size
 from faceverify.system.files import StrPath
@@ -48,7 +48,7 @@ def verify(
     pipeline = pipeline or shared_pipeline(model, detector)
     calibration = pipeline.model.calibration
     threshold = calibration.one_to_one(far)
-    if face_b is None and isinstance(face, str | int):
+    if face_b is None and isinstance(plain(face), str | int):
         face_b = face
     pipeline.model.load_meanwhile()
     at_once = min(2, workers or pipeline.workers) if min(file_size(a), file_size(b)) > _LARGE_FILE else 1
