@@ -1,28 +1,28 @@
 """Finding the photos and videos in folders, each with its sidecar."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from faceverify.errors import FaceVerifyError
-from faceverify.media.formats import RAW_SUFFIXES
-from faceverify.system.files import StrPath
+from faceverify.media import formats
+from faceverify.system.files import StrPath, is_database
 
 Kind = Literal["photo", "raw", "video"]
 
 _KINDS: dict[str, Kind | None] = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".avif"), "photo"),
     **dict.fromkeys((".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".pbm", ".pnm", ".jp2"), "photo"),
-    **dict.fromkeys(RAW_SUFFIXES, "raw"),
-    **dict.fromkeys(
-        (".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts"), "video"
-    ),
+    **dict.fromkeys(formats.RAW_SUFFIXES, "raw"),
+    **dict.fromkeys((".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".webm", ".mkv", ".avi"), "video"),
+    **dict.fromkeys((".mpg", ".mpeg", ".vob", ".mts", ".m2ts"), "video"),
     # Never opened: what sits beside photos in a library.
     **dict.fromkeys((".xmp", ".aae", ".json", ".txt", ".csv", ".ini", ".db", ".thm", ".partial"), None),
 }
+_MAYBE_VIDEO = (".ts", ".m2t", ".mod", ".tod")
 _CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".hif")  # what a camera writes beside a raw file
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
 _BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
@@ -51,6 +51,7 @@ class MediaFile:
 class Listing:
     """What one folder holds."""
 
+    path: str
     media: list[MediaFile] = field(default_factory=list)
     folders: list[os.DirEntry[str]] = field(default_factory=list)
     sidecars: list[str] = field(default_factory=list)  # with a photo or without
@@ -63,7 +64,7 @@ def has_media_suffix(name: str) -> bool:
 
 def list_folder(folder: str) -> Listing:
     """In name order, leaving out hidden files and the folders of file managers and NAS systems."""
-    listing, sidecars, by_stem = Listing(), {}, defaultdict(list)
+    listing, sidecars, by_stem = Listing(folder), {}, defaultdict(list)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
@@ -106,24 +107,31 @@ def _with_raw_paired(namesakes: list[MediaFile]) -> list[MediaFile]:
 
 def _kind_by_content(entry: os.DirEntry[str]) -> Kind | None:
     try:
+        if is_database(entry.path):
+            return None
         if not entry.is_file():
             return "photo"  # A pipe or a broken link: reading it gives the user the reason.
         with Path(entry.path).open("rb") as file:
-            head = file.read(12)
+            head = file.read(formats.HEAD_BYTES)
     except OSError:
         return "photo"
+    if formats.demuxer(head):  # By name alone, .ts may be TypeScript, and .mod music or Go's list of modules.
+        return "video" if _split(entry.name)[1] in _MAYBE_VIDEO else None
     is_bmp = head[:2] == b"BM" and head[6:10] == bytes(4)
-    return "photo" if head.startswith(_SIGNATURES) or head[8:] in _BRANDS or is_bmp else None
+    return "photo" if head.startswith(_SIGNATURES) or head[8:12] in _BRANDS or is_bmp else None
 
 
-def walk(root: StrPath, on_error: Callable[[str, OSError], None] | None = None) -> Iterator[Listing]:
-    """A folder and all below it. Links are followed, each folder once."""
-    folders, seen = [os.fspath(root)], set()
+def walk(
+    root: StrPath, on_error: Callable[[str, OSError], None] | None = None, is_real: bool = False
+) -> Iterator[Listing]:
+    """A folder and all below it, but for those that the caller removes. Links are followed, each folder once."""
+    top = os.fspath(root)
+    folders = deque([(top, top if is_real else None)])  # each with its real path, if that is known
+    seen = set()  # by path, since some network drives give every folder the same inode number
     while folders:
-        folder = folders.pop()
+        folder, real = folders.pop()
         try:
-            # By path, since some network drives give every folder the same inode number.
-            if (real := os.path.realpath(folder)) in seen:
+            if (real := real or os.path.realpath(folder)) in seen:
                 continue
             seen.add(real)
             listing = list_folder(folder)
@@ -133,9 +141,12 @@ def walk(root: StrPath, on_error: Callable[[str, OSError], None] | None = None) 
             on_error(folder, error)
             continue
         yield listing
-        # Links wait until last, so that a folder is known by its real name where it has one.
-        folders[:0] = [entry.path for entry in listing.folders if entry.is_symlink()]
-        folders += [entry.path for entry in reversed(listing.folders) if not entry.is_symlink()]
+        for entry in reversed(listing.folders):
+            # Links wait until last, so that a folder is known by its real name where it has one.
+            if entry.is_symlink():
+                folders.appendleft((entry.path, None))
+            else:  # On Windows it may still be a junction.
+                folders.append((entry.path, None if os.name == "nt" else f"{real.rstrip('/')}/{entry.name}"))
 
 
 def photos_under(root: StrPath) -> Iterable[str]:
@@ -143,15 +154,36 @@ def photos_under(root: StrPath) -> Iterable[str]:
     return (file.path for listing in walk(root) for file in listing.media if file.kind != "video")
 
 
-def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
-    """(label, path) for each photo in a folder with one subfolder a person."""
-    parts = [(Path(path).relative_to(root).parts, path) for path in photos_under(root)]
-    labelled = [(inner[0], path) for inner, path in parts if len(inner) > 1]
-    if not labelled:
+def labelled_media(root: StrPath) -> list[tuple[str, MediaFile]]:
+    """Each photo and video with its label, the subfolder's name. A file that lies in no subfolder has an empty one."""
+    listings = [(Path(listing.path).relative_to(root).parts, listing) for listing in walk(root)]
+    labelled = [(parts[0] if parts else "", file) for parts, listing in listings for file in listing.media]
+    if not any(label for label, _ in labelled):
         raise FaceVerifyError(f"{root}: no photos in subfolders; put each person's photos in a folder of their own")
     return labelled
 
 
-def holds_media(folder: StrPath) -> bool:
-    """False also for a folder that is missing, or is the empty place where a drive was mounted."""
-    return any(listing.media for listing in walk(folder, lambda path, error: None))
+def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
+    """(label, path) for each still photo in a folder with one subfolder a person."""
+    labelled = [(label, file.path) for label, file in labelled_media(root) if label and file.kind != "video"]
+    if not labelled:
+        raise FaceVerifyError(f"{root}: its subfolders hold only videos; add photos")
+    return labelled
+
+
+def holds_media(folder: StrPath, known: dict[str, bool] | None = None) -> bool:
+    """False also for a folder that is missing, or is the empty place where a drive was mounted.
+
+    Calls that share `known` list no chain of folders twice.
+    """
+    top, known, visited = os.fspath(folder), {} if known is None else known, []
+    if top in known:
+        return known[top]
+    for listing in walk(top, lambda path, error: None, is_real=True):  # At worst, a link leads round once more.
+        visited.append(listing.path)
+        if listing.media or any(known.get(entry.path) for entry in listing.folders):
+            known.update((path, True) for path in visited if f"{listing.path}{os.sep}".startswith(path + os.sep))
+            return True
+        listing.folders = [entry for entry in listing.folders if entry.path not in known]
+    known.update(dict.fromkeys([top, *visited], False))
+    return False

@@ -14,6 +14,17 @@ from faceverify.reasons import Reason
 StrPath = str | os.PathLike[str]
 
 PRIVATE, PUBLIC = 0o600, 0o644
+_databases: set[str] = set()
+
+
+def note_database(path: StrPath) -> None:
+    """A process loses SQLite's locks on a file when it closes any other handle on that file."""
+    _databases.add(os.path.realpath(path))
+
+
+def is_database(path: str) -> bool:
+    """Whether SQLite may have it open in this process, so that nothing else may open it."""
+    return path.endswith(("-wal", "-shm", "-journal")) or os.path.realpath(path) in _databases
 
 
 def check_output(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:

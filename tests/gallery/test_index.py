@@ -1,12 +1,16 @@
 import os
 import shutil
+import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery
-from faceverify.faces.pipeline import Pipeline
+from faceverify.gallery.library import scan
+from faceverify.media import folders
 from helpers import face_ids, query, roll, stems
 
 
@@ -56,10 +60,8 @@ def test_a_photo_replaced_with_its_size_and_time_kept_is_noticed(gallery, ada, b
 
 
 def test_identical_and_moved_files_are_looked_at_once_and_never_written(gallery, library, monkeypatch):
-    looked_at, analyse = [], Pipeline.analyse_batch
-    monkeypatch.setattr(
-        Pipeline, "analyse_batch", lambda self, photos, **how: looked_at.extend(photos) or analyse(self, photos, **how)
-    )
+    looked_at, analyse = [], scan._analysed_apart
+    monkeypatch.setattr(scan, "_analysed_apart", lambda *given: looked_at.extend(given[-1].files) or analyse(*given))
     shutil.copytree(library, library / "backup")
     before = {path: path.stat().st_ctime_ns for path in library.rglob("*")}
     assert gallery.index(library, library / "backup").added == 30
@@ -204,3 +206,39 @@ def test_a_better_detector_looks_again_and_keeps_every_name(gallery, library):
     assert (counts(result), result.faces, gallery.info().faces) == ((0, 0, 0, 15), 1, 15)
     assert stems(gallery.faces_of("Ada")) == ["a0", "a1"] and roll(gallery) == {"Ada": 2}
     assert gallery.faces([missed]) == [] and gallery.index().faces == 0
+
+
+@pytest.mark.parametrize("emptied", [slice(None), slice(-1), slice(1, None)])
+def test_a_chain_of_folders_is_listed_a_few_times_each(gallery, ada, tmp_path, monkeypatch, emptied):
+    photos = [tmp_path.joinpath(*"d" * depth, "a.png") for depth in range(1, 61)]
+    for photo in photos:
+        photo.parent.mkdir()
+        shutil.copy(ada[0], photo)
+    gallery.index(tmp_path / "d")
+    for photo in photos[emptied]:
+        photo.unlink()
+    listed, list_folder = [], folders.list_folder
+    monkeypatch.setattr(folders, "list_folder", lambda folder: listed.append(folder) or list_folder(folder))
+    result = gallery.index()
+    assert (result.removed, len(result.skipped)) == ((59, 0) if emptied.stop else (0, 1))
+    assert len(listed) <= 3 * len(photos)
+
+
+@pytest.mark.parametrize("name", ["faces", "faces.gallery", "faces.db"])
+def test_a_gallery_inside_an_indexed_folder_keeps_its_locks(library, name):
+    probe = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    with Gallery(library / name) as gallery:
+        gallery.index(library)
+        for long in (False, True):
+            with gallery._store.writing(long=long):
+                folders.list_folder(str(library))
+                other = subprocess.run([sys.executable, "-c", probe, gallery.path], capture_output=True, text=True)
+            assert "locked" in other.stderr
+        assert gallery.index().skipped == ()
+
+
+def test_an_old_sqlite_is_named_as_the_cause(gallery, library, monkeypatch):
+    gallery.index(library)
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(FaceVerifyError, match=r"needs SQLite 3\.35"):
+        Gallery(gallery.path).info()

@@ -81,9 +81,8 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
                 result.changed.append(ChangedFile(file, status.st_size, stamp))
             else:
                 result.unchanged += 1
-    result.missing += [
-        path for path in stamps if prune or out_of_reach.isdisjoint(map(str, (path, *Path(path).parents)))
-    ]
+    unseen = tuple(path + os.sep for path in out_of_reach)
+    result.missing += [path for path in stamps if prune or not (path + os.sep).startswith(unseen)]
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -108,24 +107,25 @@ def gone_paths(tx: Transaction, missing: list[str], prune: bool) -> tuple[list[s
     elsewhere along with most of that folder, which was then moved.
     """
     moved = {path for path in tx.photos.older_copies_of_fresh() if not os.path.lexists(path)}
-    roots, has_media = set(tx.folders.all()), functools.cache(holds_media)
+    roots, has_media = set(tx.folders.all()), functools.partial(holds_media, known={})
 
     @functools.cache
-    def outermost_without_media(folder: Path) -> Path | None:
+    def outermost_without_media(folder: str) -> str | None:
         if has_media(folder):
             return None
-        at_top = str(folder) in roots or folder == folder.parent
-        return folder if at_top else outermost_without_media(folder.parent) or folder
+        while folder not in roots and (parent := os.path.dirname(folder)) != folder and not has_media(parent):  # noqa: PTH120
+            folder = parent
+        return folder
 
     by_folder, surveyed = defaultdict(list), set(missing)
     for path in surveyed | moved:
-        by_folder[None if prune and path in surveyed else outermost_without_media(Path(path).parent)].append(path)
+        by_folder[None if prune and path in surveyed else outermost_without_media(str(Path(path).parent))].append(path)
     gone, kept = by_folder.pop(None, []), []
     for folder, paths in by_folder.items():
         turned_up = moved.intersection(paths)
-        if 2 * len(turned_up) >= tx.photos.count(str(folder)):
+        if 2 * len(turned_up) >= tx.photos.count(folder):
             gone += turned_up
             paths = [path for path in paths if path not in turned_up]
         if not surveyed.isdisjoint(paths):
-            kept.append(Skipped(str(folder), str(sentence(Reason.FOLDER_MISSING)), Reason.FOLDER_MISSING))
+            kept.append(Skipped(folder, str(sentence(Reason.FOLDER_MISSING)), Reason.FOLDER_MISSING))
     return gone, kept

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from faceverify.errors import GalleryError
 from faceverify.gallery.store.upgrades import FORMAT, format_of, upgrade
 from faceverify.reasons import Reason
-from faceverify.system.files import create
+from faceverify.system.files import create, note_database
 
 Access = Literal["read", "write", "create", "derive"]
 """To derive is to write what can be worked out again. For a read-only gallery that goes to a copy in memory."""
@@ -45,6 +45,12 @@ class Database:
     """
 
     def __init__(self, path: Path, missing_ok: bool) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            needed = f"a gallery needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}"
+            raise GalleryError(
+                f"{needed}; upgrade SQLite, or use a Python from python.org, uv or conda", Reason.INVALID
+            )
+        note_database(path)
         self.path, self._missing_ok = path, missing_ok
         self._lock, self._writer, self._memory_lock = threading.Lock(), threading.Lock(), threading.Lock()
         self._idle: list[sqlite3.Connection] = []
