@@ -65,7 +65,7 @@ def enroll(
         if not result.enrolled:
             score = f" (similarity {result.candidate.similarity:.3f})" if result.candidate else ""
             tell(f"{result.photo}: not enrolled: {result.reason}{score}")
-    return 0 if folders or any(result.enrolled for result in results) else FAILED
+    return 0 if any(result.enrolled for result in results) else FAILED
 
 
 def _enrolled_text(result: Enrolment) -> str:
