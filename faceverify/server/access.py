@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from fastapi import Request
+
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.gallery import Gallery
 from faceverify.reasons import Reason
@@ -48,16 +50,17 @@ class Access:
         # No header can end in the line break that a secret read from a file does. Headers are read as Latin-1.
         self._secret = service.secret and os.fsencode(service.secret).strip().decode("latin-1")
         self.gallery = Gallery(service.gallery, pipeline=service.pipeline, missing_ok=True)
-        self.collections = Collections(service.collections, service.pipeline) if service.collections else None
+        self._collections = Collections(service.collections, service.pipeline) if service.collections else None
 
-    def caller(self, authorization: str, audience: Audience) -> Caller:
-        scheme, _, token = authorization.partition(" ")
+    def caller(self, request: Request, audience: Audience) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = token.strip(" \t") if scheme.lower() == "bearer" else ""
         if self._secret is None or is_secret(token, self._secret) or (audience == "anyone" and not token):
-            return Caller(self.gallery, self.collections, None)
-        if not (collection := self.collections and self.collections.opened_by(token)):
+            return Caller(self.gallery, self._collections, None)
+        if not (collection := self._collections and self._collections.opened_by(token)):
             message = "send the server's secret or a collection's key as `Authorization: Bearer TOKEN`"
             raise RequestError(message, Reason.UNAUTHORIZED)
+        request.scope["outcome"].collection = collection
         if audience == "operator":
             raise RequestError("this needs the server's secret, and not a collection's key", Reason.FORBIDDEN)
-        return Caller(self.gallery, self.collections, collection)
+        return Caller(self.gallery, self._collections, collection)

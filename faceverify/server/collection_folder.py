@@ -1,9 +1,9 @@
 """A folder of galleries: NAME.db, and in NAME.key the digest of its key. Every process reads the same files."""
 
+import functools
 import hashlib
 import re
 import secrets
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from faceverify.system.files import replacing
 from faceverify.system.network import is_secret
 
 NAME = "[a-z0-9][a-z0-9_-]{0,62}"  # lower case, since some file systems ignore case
-_KEPT_OPEN = 32  # each holds open files, and its people's templates in memory
+_KEPT = 32  # galleries, each with its people's templates in memory
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class CollectionKey:
 
 class Collections:
     def __init__(self, folder: Path, pipeline: Pipeline) -> None:
-        self._folder, self._pipeline, self._lock = folder.absolute(), pipeline, threading.Lock()
-        self._open: dict[str, tuple[Gallery, int | None]] = {}  # with its file's inode; the least recently used first
+        self._folder = folder.absolute()
+        self._kept = functools.lru_cache(_KEPT)(functools.partial(Gallery, pipeline=pipeline, missing_ok=True))
 
     def opened_by(self, key: str) -> str | None:
         """The collection that has this key. A key starts with its collection's name."""
@@ -47,27 +47,9 @@ class Collections:
             return None
         return name if known else None
 
-    @contextmanager
-    def gallery(self, name: str) -> Iterator[Gallery]:
-        """Use reopens a closed gallery, so it is listed as open after each use, and closed as it leaves the list."""
-        path = self._folder / f"{name}.db"
-        kept = self._open.get(name) or (Gallery(path, pipeline=self._pipeline, missing_ok=True), _inode(path))
-        try:
-            yield kept[0]
-        finally:
-            with self._lock:
-                if (other := self._open.pop(name, kept)) is not kept:
-                    other[0].close()
-                self._open[name] = kept
-                if len(self._open) > _KEPT_OPEN:
-                    self._open.pop(next(iter(self._open)))[0].close()
-
-    def close(self, only_deleted: bool = False) -> None:
-        """A deleted file's content stays on disk for as long as any process has it open."""
-        for name, (gallery, inode) in self._open.copy().items():
-            if not only_deleted or inode is None or _inode(gallery.path) != inode:
-                with self._lock:
-                    self._open.pop(name, (gallery, inode))[0].close()
+    def gallery(self, name: str) -> Gallery:
+        """Close it after each use: a deleted file stays on disk for as long as any process has it open."""
+        return self._kept(self._folder / f"{name}.db")
 
     def listing(self) -> list[Collection]:
         with self._on_disk():
@@ -88,15 +70,16 @@ class Collections:
 
     def delete(self, name: str) -> None:
         files = self._require(name)
+        self._kept.cache_clear()
         with self._on_disk():
             for file in files:
                 file.unlink(missing_ok=True)
-        self.close(only_deleted=True)
 
     def _claim(self, name: str) -> bool:
         """Of two requests at once, one gets the name."""
         with self._on_disk(), suppress(FileExistsError):
             self._key_file(name).touch(0o600, exist_ok=False)
+            (self._folder / f"{name}.db").touch(0o600)  # From now on, a missing file is a lost one.
             return True
         return False
 
@@ -119,12 +102,6 @@ class Collections:
             yield
         except (OSError, FaceVerifyError) as error:
             raise GalleryError(f"{self._folder}: cannot be used; check the disk", Reason.UNWRITABLE) from error
-
-
-def _inode(path: Path) -> int | None:
-    with suppress(OSError):
-        return path.stat().st_ino
-    return None
 
 
 def _digest(key: str) -> str:

@@ -1,8 +1,9 @@
 """What goes wrong in a request, as a status and a typed reply."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from faceverify.errors import FaceVerifyError, GalleryError, ModelError, PhotoError
 from faceverify.reasons import Reason
@@ -21,6 +22,7 @@ STATUSES = {
     500: "A fault in the server",
     503: "The queue is full; for /health, the gallery or a model cannot be used",
 }
+NOT_TEXT = "expected a string in UTF-8, or in the charset that its Content-Type names"
 _STATUS_OF = {
     Reason.UNAUTHORIZED: 401,
     Reason.FORBIDDEN: 403,
@@ -32,6 +34,7 @@ _STATUS_OF = {
 }
 # The library's own sentences for these name the server's files.
 _WITHOUT_PATHS = {
+    Reason.NO_GALLERY: "the collection's file is missing; the server's operator must restore it",
     Reason.BAD_GALLERY: "the gallery is damaged or of another kind; the server's operator must restore it",
     Reason.BAD_MODEL: "the gallery's model cannot be used; the server's operator must restore it, or migrate",
     Reason.READ_ONLY: "the gallery cannot be changed; the server's operator must make it writable",
@@ -68,7 +71,18 @@ class RequestError(FaceVerifyError):
 
 
 def malformed(message: str, field: str | None = None) -> RequestError:
-    return RequestError(message, field=field, status=422)
+    return RequestError(message, field=field and field[:100], status=422)
+
+
+def overloaded() -> RequestError:
+    return RequestError("the server has too many requests waiting; try again shortly", Reason.OVERLOADED)
+
+
+def first_fault(faults: Sequence[Any]) -> RequestError:
+    """Of those that FastAPI's validation found."""
+    fault = next((fault for fault in faults if fault["type"] == "string_unicode"), faults[0])
+    message = NOT_TEXT if fault["type"] == "string_unicode" else fault["msg"][:1].lower() + fault["msg"][1:]
+    return malformed(message, next(iter(fault["loc"][1:]), None))
 
 
 class UploadName(str):

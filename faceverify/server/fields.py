@@ -2,8 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
     PlainValidator,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -19,8 +19,7 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
-from pydantic.fields import FieldInfo
-from pydantic_core import PydanticCustomError, ValidationError, from_json
+from pydantic_core import PydanticCustomError, ValidationError
 
 from faceverify import limits
 from faceverify.gallery.library.search import moment
@@ -31,29 +30,19 @@ from faceverify.models.calibration import RATES
 from faceverify.reasons import Reason
 from faceverify.server.collection_folder import NAME
 from faceverify.server.failures import RequestError, UploadName, blaming, malformed
+from faceverify.server.forms import JsonObject, parsed_json
 
-JSON_BODY = "json"  # the validation context of a JSON body; elsewhere every value is text or a file
+JSON_BODY, FORM = "json", "form"  # validation contexts; in a form or a query string every value is text or a file
 
 # Marks on a field, for forms and query strings.
 REPEATABLE = "may be given several times"
 MAY_BE_EMPTY = "an empty value means something"
+IN_A_FORM = "x-in-a-form"  # a key in a structure's schema, for the text that stands for it in a form
 
 BASE64 = {"type": "string", "format": "byte", "contentEncoding": "base64"}
 _LARGEST_NUMBER = 2**53 - 1  # that every JSON parser keeps exact
 _PRINTABLE = r"[^\u0000-\u001f\u007f-\u009f\u2028\u2029]"
 _COORDINATE = r" *-?[0-9]{1,9}(\.[0-9]+)? *"
-
-
-@dataclass(frozen=True)
-class AsText:
-    """Marks a structure, which a form gives as text that has this `schema`."""
-
-    schema: dict[str, str]
-
-
-def may_be_left_empty(field: FieldInfo) -> bool:
-    """As a browser sends an input that was not filled in. A flag may not: `dry_run=` must not erase anyone."""
-    return MAY_BE_EMPTY not in field.metadata and (field.default is None or REPEATABLE in field.metadata)
 
 
 def _whole(value: object) -> object:
@@ -90,7 +79,7 @@ def _few_enough(photos: object, validate: ValidatorFunctionWrapHandler, info: Va
     return validate(photos)
 
 
-def _as_list(value: object) -> object:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
@@ -104,11 +93,7 @@ def _choice(value: object, validate: ValidatorFunctionWrapHandler, info: Validat
 
 
 def _metadata(value: Any, info: ValidationInfo) -> Any:
-    if info.context != JSON_BODY:
-        try:
-            value = from_json(value, allow_inf_nan=False)
-        except ValueError:
-            raise PydanticCustomError("json", 'expected JSON such as {"team": "red"}') from None
+    value = value if info.context == JSON_BODY else parsed_json(value, info.field_name)
     with blaming(info.field_name):
         return clean_metadata(value)
 
@@ -140,19 +125,43 @@ Box = Annotated[list[Annotated[float, Field(ge=-1e9, le=1e9)]], Field(min_length
 Choice = Annotated[
     Literal["largest", "center"] | Box | None,
     WrapValidator(_choice),
-    AsText({"pattern": rf"^(largest|center|\[?({_COORDINATE},){{3}}{_COORDINATE}\]?)?$"}),
+    _described(**{IN_A_FORM: {"pattern": rf"^(largest|center|\[?({_COORDINATE},){{3}}{_COORDINATE}\]?)?$"}}),
     Field(description="Which face to use: largest, center, or its box as x1,y1,x2,y2"),
 ]
 Metadata = Annotated[
     Any,
     AfterValidator(_metadata),
-    AsText({"contentMediaType": "application/json"}),
+    _described(**{IN_A_FORM: {"contentMediaType": "application/json"}}),
     Field(description="Any JSON to keep with the person, in place of theirs"),
 ]
 
 
 class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _as_sent(cls, given: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        """FastAPI converts types freely. That suits a form's text, but in JSON `true` must not pass for face 1."""
+        if info.context:
+            return validate(given)
+        if unknown := [name for name in given if name not in cls.model_fields]:
+            raise malformed(f"no such field; expected {', '.join(cls.model_fields) or 'none'}", unknown[0])
+        if isinstance(given, JsonObject):
+            return cls.model_validate(given, strict=True, context=JSON_BODY)
+        return cls.model_validate(dict(cls._filled_in(given)), context=FORM)
+
+    @classmethod
+    def _filled_in(cls, form: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """A browser sends an input that was not filled in as empty. An empty flag stays: `dry_run=` must not erase."""
+        for name, given in form.items():
+            field, values = cls.model_fields[name], _as_list(given)
+            if MAY_BE_EMPTY not in field.metadata and (field.default is None or REPEATABLE in field.metadata):
+                values = [value for value in values if value != ""]
+            if len(values) > 1 and REPEATABLE not in field.metadata:
+                raise malformed("takes one value, but was given twice", name)
+            if values:
+                yield name, values if REPEATABLE in field.metadata else values[0]
 
 
 class Paged(Fields):
@@ -165,7 +174,7 @@ class Paged(Fields):
 class MaybeWho(Fields):
     person: Name | None = None
     """The person's name"""
-    id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
+    id: ExactId | None = None
     """The person's exact ID, in place of their name or with it"""
 
 
@@ -233,7 +242,7 @@ class Search(Paged):
     """A photo of whom to look for"""
     person: Annotated[Name | list[Name] | None, REPEATABLE] = None
     """One or several names"""
-    id: Annotated[ExactId | list[ExactId] | None, REPEATABLE, MAY_BE_EMPTY] = None
+    id: Annotated[ExactId | list[ExactId] | None, REPEATABLE] = None
     """One or several exact IDs"""
     any: bool = False
     """A photo need show only one of the people"""
@@ -253,11 +262,6 @@ class People(Paged):
 
 class Faces(Who, Paged):
     pass
-
-
-class Crop(Fields):
-    face: Number
-    """A face's number"""
 
 
 class Remove(MaybeWho):
@@ -280,7 +284,7 @@ class Merge(Who):
 
     into: Name | None = None
     """The name of the person who remains"""
-    into_id: Annotated[ExactId | None, MAY_BE_EMPTY] = None
+    into_id: ExactId | None = None
     """Their exact ID"""
     force: bool = False
     """Merge two who do not look alike"""

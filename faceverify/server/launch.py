@@ -35,6 +35,7 @@ def serve(service: Service, host: str, port: int) -> None:
         access_log=False,  # It would show query strings, and so names.
         proxy_headers=False,
         server_header=False,
+        http="h11",  # httptools drops the body that comes with `Upgrade: h2c`, which Java's client sends.
         ws="none",
         timeout_keep_alive=75,  # Proxies reuse an idle connection for 60 seconds, and give 502 if it has closed.
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,

@@ -22,7 +22,7 @@ def reference_page(schema: Schema) -> str:
     def takes(operation: Schema) -> str:
         if "requestBody" in operation:
             return f"Takes, as a form or as JSON:{content(operation['requestBody'])}"
-        given = {parameter["name"]: parameter for parameter in operation["parameters"]}
+        given = {parameter["name"]: parameter for parameter in operation.get("parameters", ())}
         required = [name for name in given if given[name]["required"]]
         return f"Takes, in the address:{listed({'properties': given, 'required': required})}"
 

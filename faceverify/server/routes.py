@@ -1,8 +1,10 @@
 """The endpoints. Photos arrive as bytes and are called by their file or field names; no path or URL is opened."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from faceverify.errors import FaceVerifyError
+from fastapi import APIRouter, Query, Response
+
+from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.faces import shortcuts
 from faceverify.faces.capture import Capture
 from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
@@ -11,20 +13,27 @@ from faceverify.server import fields as takes
 from faceverify.server import monitoring
 from faceverify.server.access import Caller
 from faceverify.server.collection_folder import Collection, CollectionKey
-from faceverify.server.endpoints import Endpoints
-from faceverify.server.failures import RequestError, as_request_error, blaming
-from faceverify.server.replies import Detected, Embedded, Health, Jpeg, Page, PrometheusText, paged
+from faceverify.server.failures import STATUSES, Failure, RequestError, as_request_error, blaming
+from faceverify.server.guarded_route import GuardedRoute
+from faceverify.server.queues import Operator, PhotoCaller, Reader, Writer, turn
+from faceverify.server.replies import PAGED, Detected, Embedded, Health, paged
 from faceverify.verification.liveness import Liveness, liveness
 from faceverify.verification.verdicts import Verdict
 from faceverify.verification.verify import verify as verify_photos
 
-endpoint = ENDPOINTS = Endpoints()
+router = APIRouter(
+    route_class=GuardedRoute,
+    generate_unique_id_function=lambda route: route.name,
+    responses={status: {"description": cause, "model": Failure} for status, cause in STATUSES.items()},
+)
+NoFields = Annotated[takes.Fields, Query()]
+Verifier = Annotated[Caller, turn(lambda values: "read" if values.get("b") in (None, [""]) else "photos")]
 
 # Photos
 
 
-@endpoint("POST", "/verify", lambda fields: "read" if fields.b is None else "photos")
-def verify(caller: Caller, fields: takes.Verify) -> Verdict:
+@router.post("/verify")
+def verify(caller: Verifier, fields: takes.Verify) -> Verdict:
     """Compare photo `a` with photo `b`, or with an enrolled person. `liveness` checks `a` alone."""
     if (fields.b is None) == (fields.person is None and not fields.id):
         raise RequestError("give either a photo b, or a person or id to compare with")
@@ -39,39 +48,39 @@ def verify(caller: Caller, fields: takes.Verify) -> Verdict:
     return verify_photos(fields.a, fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
 
 
-@endpoint("POST", "/liveness", "photos")
-def check_liveness(caller: Caller, fields: takes.CheckLiveness) -> Liveness:
+@router.post("/liveness")
+def check_liveness(caller: PhotoCaller, fields: takes.CheckLiveness) -> Liveness:
     """Tell a person before the camera from a print or a screen."""
     return liveness(Capture(*fields.photo), face=fields.face, pipeline=caller.pipeline)
 
 
-@endpoint("POST", "/detect", "photos")
-def detect(caller: Caller, fields: takes.Detect) -> Detected:
+@router.post("/detect")
+def detect(caller: PhotoCaller, fields: takes.Detect) -> Detected:
     """Find the faces in a photo."""
     return Detected(fields.photo.name, shortcuts.detect(fields.photo, pipeline=caller.pipeline))
 
 
-@endpoint("POST", "/embed", "photos")
-def embed(caller: Caller, fields: takes.Embed) -> Embedded:
+@router.post("/embed")
+def embed(caller: PhotoCaller, fields: takes.Embed) -> Embedded:
     """Give a unit-length embedding of every face, or of the chosen one."""
     return Embedded.of(caller.pipeline.analyse(fields.photo, fields.face or "all", hashed=False))
 
 
-@endpoint("POST", "/enroll", "write")
-def enroll(caller: Caller, fields: takes.Enroll) -> list[Enrolment]:
+@router.post("/enroll")
+def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
     """Add photos of a person, or replace theirs. Each photo has its own result; check `enrolled`."""
     options = dict(fields)
     return caller.gallery.enroll(options.pop("person"), **options)
 
 
-@endpoint("POST", "/identify", "read")
-def identify(caller: Caller, fields: takes.Identify) -> Identified:
+@router.post("/identify")
+def identify(caller: Reader, fields: takes.Identify) -> Identified:
     """Name every enrolled person in a photo, or only the chosen face."""
     return caller.gallery.identify(fields.photo, top=fields.top, face=fields.face or "all", liveness=fields.liveness)
 
 
-@endpoint("POST", "/search", "read")
-def search(caller: Caller, fields: takes.Search) -> Page[Match]:
+@router.post("/search", responses=PAGED)
+def search(caller: Reader, fields: takes.Search) -> list[Match]:
     """List the indexed photos of the face in `photo`, or of enrolled people; best first."""
     query = {name: value for name, value in fields if name not in takes.Paged.model_fields}
     return paged(fields, lambda offset, limit: caller.gallery.search(**query, limit=limit and offset + limit)[offset:])
@@ -80,60 +89,60 @@ def search(caller: Caller, fields: takes.Search) -> Page[Match]:
 # People
 
 
-@endpoint("GET", "/people", "read")
-def people(caller: Caller, fields: takes.People) -> Page[Person]:
+@router.get("/people", responses=PAGED)
+def people(caller: Reader, fields: Annotated[takes.People, Query()]) -> list[Person]:
     """List the people in the gallery, by name."""
     return paged(fields, lambda offset, limit: caller.gallery.people(fields.containing, offset=offset, limit=limit))
 
 
-@endpoint("GET", "/people/show", "read")
-def person(caller: Caller, fields: takes.Who) -> Person:
+@router.get("/people/show")
+def person(caller: Reader, fields: Annotated[takes.Who, Query()]) -> Person:
     """Give one person."""
     return caller.gallery.person(fields.person, id=fields.id)
 
 
-@endpoint("GET", "/people/faces", "read")
-def faces(caller: Caller, fields: takes.Faces) -> Page[GalleryFace]:
+@router.get("/people/faces", responses=PAGED)
+def faces(caller: Reader, fields: Annotated[takes.Faces, Query()]) -> list[GalleryFace]:
     """List a person's faces, oldest first."""
     return paged(
         fields, lambda offset, limit: caller.gallery.faces_of(fields.person, id=fields.id, offset=offset, limit=limit)
     )
 
 
-@endpoint("GET", "/faces/{face}/crop", "read")
-def crop(caller: Caller, fields: takes.Crop) -> Jpeg:
+@router.get("/faces/{face}/crop", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def crop(caller: Reader, face: takes.Number, fields: NoFields) -> Response:
     """Give a stored face, aligned, as a JPEG."""
-    if (jpeg := caller.gallery.crop(fields.face)) is None:
-        raise RequestError(f"no face {fields.face} in the gallery; list the faces again", Reason.UNKNOWN_FACE)
-    return Jpeg(jpeg)
+    if (jpeg := caller.gallery.crop(face)) is None:
+        raise RequestError(f"no face {face} in the gallery; list the faces again", Reason.UNKNOWN_FACE)
+    return Response(jpeg, media_type="image/jpeg")
 
 
-@endpoint("POST", "/people/remove", "write")
-def remove(caller: Caller, fields: takes.Remove) -> None:
+@router.post("/people/remove", status_code=204)
+def remove(caller: Writer, fields: takes.Remove) -> None:
     """Take faces away from a person."""
     caller.gallery.remove_faces(fields.faces, fields.person, id=fields.id)
 
 
-@endpoint("POST", "/people/rename", "write")
-def rename(caller: Caller, fields: takes.Rename) -> None:
+@router.post("/people/rename", status_code=204)
+def rename(caller: Writer, fields: takes.Rename) -> None:
     """Change a person's name."""
     caller.gallery.rename(fields.person, fields.new_name, id=fields.id)
 
 
-@endpoint("POST", "/people/update", "write")
-def update(caller: Caller, fields: takes.Update) -> Person:
+@router.post("/people/update")
+def update(caller: Writer, fields: takes.Update) -> Person:
     """Change a person's ID or metadata."""
     return caller.gallery.update(fields.person, id=fields.id, new_id=fields.new_id, metadata=fields.metadata)
 
 
-@endpoint("POST", "/people/merge", "write")
-def merge(caller: Caller, fields: takes.Merge) -> None:
+@router.post("/people/merge", status_code=204)
+def merge(caller: Writer, fields: takes.Merge) -> None:
     """Give all of a person's faces to another."""
     caller.gallery.merge(fields.person, fields.into, id=fields.id, into_id=fields.into_id, force=fields.force)
 
 
-@endpoint("POST", "/people/forget", "write")
-def forget(caller: Caller, fields: takes.Forget) -> Forgetting | None:
+@router.post("/people/forget", response_model=Forgetting, responses={204: {"description": "Erased"}})
+def forget(caller: Writer, fields: takes.Forget) -> Forgetting | None:
     """Erase a person's name and faces, for good. Only a dry run has a reply."""
     if fields.dry_run:
         return caller.gallery.forget(fields.person, id=fields.id, dry_run=True)
@@ -144,26 +153,28 @@ def forget(caller: Caller, fields: takes.Forget) -> Forgetting | None:
 # Collections
 
 
-@endpoint("GET", "/collections", "read", "operator")
-def collections(caller: Caller, fields: takes.Paged) -> Page[Collection]:
+@router.get("/collections", responses=PAGED)
+def collections(
+    caller: Annotated[Caller, turn("read", "operator")], fields: Annotated[takes.Paged, Query()]
+) -> list[Collection]:
     """List the collections."""
     return paged(fields, lambda offset, limit: caller.collections.listing()[offset:][:limit])
 
 
-@endpoint("POST", "/collections", "write", "operator")
-def create_collection(caller: Caller, fields: takes.NamedCollection) -> CollectionKey:
+@router.post("/collections")
+def create_collection(caller: Operator, fields: takes.NamedCollection) -> CollectionKey:
     """Make an empty collection, and give its key."""
     return caller.collections.create(fields.collection)
 
 
-@endpoint("POST", "/collections/key", "write", "operator")
-def replace_key(caller: Caller, fields: takes.NamedCollection) -> CollectionKey:
+@router.post("/collections/key")
+def replace_key(caller: Operator, fields: takes.NamedCollection) -> CollectionKey:
     """Give a collection a new key. The old one stops working at once."""
     return caller.collections.replace_key(fields.collection)
 
 
-@endpoint("POST", "/collections/delete", "write", "operator")
-def delete_collection(caller: Caller, fields: takes.NamedCollection) -> None:
+@router.post("/collections/delete", status_code=204)
+def delete_collection(caller: Operator, fields: takes.NamedCollection) -> None:
     """Delete a collection's key and gallery, for good."""
     caller.collections.delete(fields.collection)
 
@@ -171,12 +182,14 @@ def delete_collection(caller: Caller, fields: takes.NamedCollection) -> None:
 # Monitoring
 
 
-@endpoint("GET", "/health", "monitor", "anyone")
-def health(caller: Caller, fields: takes.Fields) -> Health:
+@router.get("/health")
+def health(caller: Annotated[Caller, turn("monitor", "anyone")], fields: NoFields) -> Health:
     """Check the models and the gallery: the server's own, or that of the collection whose key is given."""
     try:
         gallery = caller.gallery
         gallery.close()  # An open connection would answer from its cache, whatever has become of the file.
+        if caller.collection and not gallery.path.exists():
+            raise GalleryError(f"{gallery.path}: is missing", Reason.NO_GALLERY)
         gallery.ready()
         gallery.info()
         if caller.folder and not caller.collection:
@@ -186,7 +199,7 @@ def health(caller: Caller, fields: takes.Fields) -> Health:
     return Health("ok")
 
 
-@endpoint("GET", "/metrics", "monitor", "operator")
-def metrics(caller: Caller, fields: takes.Fields) -> PrometheusText:
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(caller: Annotated[Caller, turn("monitor", "operator")], fields: NoFields) -> Response:
     """Give the counts and durations of requests, over all worker processes, as Prometheus text."""
-    return PrometheusText(monitoring.metrics_text())
+    return Response(monitoring.metrics_text(), media_type="text/plain; version=0.0.4")

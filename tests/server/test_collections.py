@@ -1,6 +1,5 @@
 import gc
 import shutil
-import time
 from pathlib import Path
 
 import httpx
@@ -100,37 +99,33 @@ def open_files(folder):
     gc.enable()
 
 
-def test_only_the_last_32_collections_stay_open(api, folder, gallery, open_files, ada):
+def test_no_collection_stays_open_between_requests(api, folder, gallery, open_files, ada):
     gallery.enroll("Ada", ada[0])
     for number in range(40):
         shutil.copy(gallery.path, folder / f"{number}.db")
     keys = [key_from(api, "/collections/key", str(number)) for number in range(40)]
     assert all(api.get("/people", headers=key).json()[0]["person"] == "Ada" for key in keys * 2)
-    assert len(open_files()) == 32
-
-
-def test_a_collection_that_is_deleted_while_in_use_is_closed_afterwards(api, folder, open_files, ada):
-    (collections := Collections(folder, faceverify.Pipeline())).create("red")
-    with collections.gallery("red") as gallery:
-        gallery.enroll("Ada", ada[0])
-    with collections.gallery("red") as gallery:
-        collections.close()
-        assert len(gallery.people()) == 1
-        collections.delete("red")
-    collections.close(only_deleted=True)
+    assert api.get("/people/show?person=Eve", headers=keys[0]).status_code == 404
     assert open_files() == []
+    with faceverify.Gallery(folder / "0.db"):
+        assert len(open_files()) == 1
 
 
 def test_no_process_keeps_a_deleted_collection_on_disk(api, start, secret, uploads, folder, open_files, ada):
     second, key = start(secret=secret, collections=folder), key_from(api, "/collections", "red")
     api.post("/enroll", data={"id": "1"}, files=uploads(photos=ada[0]), headers=key)
-    assert len(second.get("/people", headers=key).json()) == 1 and len(open_files()) == 2
+    assert len(second.get("/people", headers=key).json()) == 1
     api.post("/collections/delete", json={"collection": "red"})
-    assert len(open_files()) <= 1
-    deadline = time.monotonic() + 30
-    while open_files() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert open_files() == []
+    assert open_files() == [] and not any(folder.iterdir())
+
+
+def test_a_new_collection_is_healthy_and_one_whose_file_is_missing_is_not(api, folder):
+    red, blue = (key_from(api, "/collections", name) for name in ("red", "blue"))
+    assert api.get("/health", headers=red).status_code == 200
+    (folder / "red.db").unlink()
+    replies = [api.get("/health", headers=key) for key in (red, blue, {})]
+    assert [reply.status_code for reply in replies] == [503, 200, 200]
+    assert replies[0].json()["code"] == "no_gallery" and "red.db" not in replies[0].text
 
 
 def test_a_lost_folder_of_collections_fails_health(api, folder):

@@ -1,6 +1,5 @@
 """Health, metrics, the log, the queues, and real server processes."""
 
-import asyncio
 import contextlib
 import http.client
 import json
@@ -14,11 +13,11 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import httpx
 import pytest
+from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
 import faceverify
 from faceverify import limits
-from faceverify.server.queues import Queue
 from helpers import finished, free_port, is_listening, spawn, wait_until
 
 DAMAGES = {
@@ -77,27 +76,27 @@ def test_a_long_write_holds_up_no_read_and_a_full_queue_answers_503(start, uploa
         assert [future.result().status_code for future in waiting] == [200] * 3
 
 
-def test_a_slow_job_holds_up_no_other_and_a_long_queue_hands_back_every_result():
-    async def crowded():
-        queue, release = Queue(1, 40, lambda seconds: None), threading.Event()
-        slow = asyncio.create_task(queue.run(release.wait))
-        results = await asyncio.gather(*(queue.run(number.__neg__) for number in range(20)))
-        # The next jobs keep the queue long, and both threads busy.
-        first, *stuck = (asyncio.create_task(queue.run(job)) for job in (int, *[release.wait] * 9))
-        try:
-            assert await asyncio.wait_for(first, 60) == 0 and queue.is_long
-        finally:
-            release.set()
-        return results, await asyncio.gather(slow, *stuck)
+def test_a_slow_request_holds_up_no_other_and_each_wait_is_measured(start, monkeypatch):
+    def waits():
+        return REGISTRY.get_sample_value("faceverify_queue_seconds_count", {"work": "read"}) or 0
 
-    assert asyncio.run(crowded()) == ([-number for number in range(20)], [True] * 10)
+    api, started, release = start(pipeline=faceverify.Pipeline(workers=1)), threading.Event(), threading.Event()
+    monkeypatch.setattr(faceverify.Gallery, "crop", lambda self, face: started.set() or (release.wait(60) and b"jpeg"))
+    before = waits()
+    with ThreadPoolExecutor(9) as pool:
+        slow = pool.submit(api.get, "/faces/1/crop")
+        assert started.wait(60)
+        assert all(pool.map(lambda _: api.get("/people").is_success, range(20))) and not slow.done()
+        release.set()
+    assert slow.result().content == b"jpeg" and waits() == before + 21
 
 
-@pytest.mark.parametrize(("processes", "is_long", "closes"), [(2, True, True), (2, False, False), (1, True, False)])
-def test_a_busy_process_lets_go_of_some_connections_for_the_others(start, monkeypatch, processes, is_long, closes):
-    monkeypatch.setattr(Queue, "is_long", is_long)
-    monkeypatch.setattr("faceverify.server.app._SHARE_CLOSED", 1)
-    assert (start(processes=processes).get("/people").headers.get("Connection") == "close") == closes
+def test_a_request_that_offers_to_upgrade_to_http2_keeps_its_body(uploads, ada):
+    """Java's HttpClient sends these headers unless it is told not to."""
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAAAAIAAAAB"}
+    with server_process() as (_, client):
+        for _ in range(2):
+            assert client.post("/verify", files=uploads(a=ada[0], b=ada[1]), headers=offer).json()["decision"] == "same"
 
 
 def test_each_request_is_counted_and_logged_with_nothing_that_a_client_wrote(api, ada, caplog, monkeypatch):

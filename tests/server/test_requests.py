@@ -1,13 +1,13 @@
 """Bad requests, limits, and who is admitted."""
 
+import asyncio
 from pathlib import Path
 
 import httpx
 import pytest
 
 from faceverify import limits
-from faceverify.server.failures import RequestError
-from faceverify.server.forms import multipart_values
+from faceverify.server import Service, create_app
 from helpers import cli, serving
 
 URLENCODED = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -50,6 +50,13 @@ def test_a_bad_request_names_its_field(api, uploads, ada):
         (api.post("/enroll", files=one, data={"id": ""}), 422, "person", "unless id"),
         (api.post("/people/merge", json={"id": "7"}), 422, "into", "unless into_id"),
         (api.post("/people/forget", json={"id": 7}), 422, "id", "string"),
+        (api.post("/people/remove", json={"faces": [True]}), 422, "faces", "integer"),
+        (api.post("/people/forget", json={"id": "7", "dry_run": 0}), 422, "dry_run", "boolean"),
+        (api.post("/detect", files={"photo": (None, ada[0])}), 422, "photo", "no path"),
+        (api.get("/people?limit=1&limit=2"), 422, "limit", "twice"),
+        (api.get("/health?deep=1"), 422, "deep", "expected none"),
+        (api.get("/people/show"), 422, "person", "unless id"),
+        (api.post("/people/forget"), 422, "person", "unless id"),
         (api.post("/search", json={"person": "Ada", "after": "May"}), 400, "after", "date"),
         (api.get("/nowhere"), 404, None, "/docs"),
         (api.get("/verify"), 405, None, "/docs"),
@@ -66,25 +73,24 @@ def test_a_browsers_empty_inputs_count_as_absent(api, uploads, gallery, ada):
     assert api.post("/verify", files=uploads(a=ada[0], b=ada[1]), data={"person": "", "id": ""}).status_code == 200
 
 
-def test_a_form_is_read_whole_or_not_at_all():
-    photo, kind = b"\r\n--edg\r\n\r\n", 'multipart/form-data; charset=utf-8; boundary="edge"'
-    form = (
-        b"preamble\r\n--edge \r\nContent-Type: text/plain\r\ncontent-disposition: form-data; name=id\r\n\r\n\xc3\xa9"
-        b'\r\n--edge\r\nContent-Disposition: form-data; name="person"\r\n\r\n'
-        b'\r\n--edge\r\nContent-Disposition: form-data; filename="a;b.jpg"; name="a"\r\n\r\n%b\r\n--edge--' % photo
-    )
-    values = list(multipart_values(kind, form))
-    assert values == [("id", "é"), ("person", ""), ("a", photo)] and values[2][1].name == "a;b.jpg"
-    for length in range(len(form)):
-        with pytest.raises(RequestError, match="cannot be read"):
-            list(multipart_values(kind, form[:length]))
+def test_a_body_that_stops_arriving_is_given_up(gallery, monkeypatch):
+    async def stalled():
+        yield b"{"
+        await asyncio.Event().wait()
+
+    async def send():
+        transport = httpx.ASGITransport(create_app(Service(gallery.path)))
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            return await client.post("/detect", content=stalled())
+
+    monkeypatch.setattr(limits, "UPLOAD_PAUSE_SECONDS", 0.01)
+    assert asyncio.run(send()).status_code == 408
 
 
-def test_text_arrives_as_it_was_meant(api, gallery, ada):
-    gallery.enroll(None, ada[0], id="é +")
-    assert [api.get(f"/people/show?id={text}+%2B").status_code for text in ("%C3%A9", "%E9", "%E8")] == [200, 200, 404]
-    marked = '{"id": "é +", "dry_run": true}'.encode("utf-8-sig")
-    assert api.post("/people/forget", content=marked, headers={"Content-Type": "application/json"}).status_code == 200
+def test_a_stranger_is_refused_before_the_body_is_read(start, secret):
+    body = iter([b"{}"])
+    assert start(secret=secret).post("/detect", content=body, headers={"Authorization": "none"}).status_code == 401
+    assert list(body) == [b"{}"]
 
 
 def test_a_secret_may_end_in_a_line_break_and_hold_any_letters(gallery):
@@ -137,6 +143,7 @@ def test_with_a_secret_only_health_and_the_reference_are_open(start, secret):
     del api.headers["Authorization"]
     paths = api.get("/openapi.json").json()["paths"]
     statuses = {(method, path): api.request(method, path).status_code for path in paths for method in paths[path]}
+    assert api.head("/health").status_code == 200
     assert statuses.pop(("get", "/health")) == 200 and set(statuses.values()) == {401}
 
 
