@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ModelWrapValidatorHandler,
     PlainValidator,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -141,7 +140,7 @@ class Fields(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _as_sent(cls, given: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+    def _as_sent(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Self:
         """FastAPI converts types freely. That suits a form's text, but in JSON `true` must not pass for face 1."""
         if info.context:
             return validate(given)
