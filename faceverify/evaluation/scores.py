@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.evaluation.protocols import Protocol
 from faceverify.faces.choice import FaceChoice
-from faceverify.faces.pipeline import Analysis, Pipeline
+from faceverify.faces.pipeline import Pipeline
+from faceverify.faces.results import AlignedFaces
 from faceverify.system.workers import Progress, no_progress
+
+Analysis = TypeVar("Analysis", bound=AlignedFaces)
 
 UNDECIDED = -2.0  # below every score, so that no threshold accepts it
 _ROWS_AT_ONCE = 1024
