@@ -39,6 +39,15 @@ teaching_options = options.together(
         show_default=True,
         help="With a teacher, the share of each batch that is faces mixed from two people's.",
     ),
+    click.option(
+        "--faults",
+        type=click.FloatRange(0, 1),
+        default=0.0,
+        help="The share of each batch that gets a camera's fault: a wide lens, wrong proportions, shake and so on.",
+    ),
+    click.option(
+        "--lighting", type=FOLDER, metavar="DIR", help="Faces under many lamps, whose shadows are one more fault."
+    ),
 )
 shape_options = options.together(
     click.option("--width", type=POSITIVE, help="Multiplies every layer's channels.  [default: 1]"),

@@ -151,6 +151,8 @@ def classifier(
     teacher: Path | None,
     exclude: tuple[Path, ...],
     blends: float,
+    faults: float,
+    lighting: Path | None,
     recipe: str,
     scale: tuple[int, int],
     weights: Path | None,
@@ -164,9 +166,10 @@ def classifier(
     if len(sources) > 1 or is_pack(sources[0]):
         if recipe == "paper" or weights:
             raise click.UsageError("--recipe paper and --weights take a folder of pictures, not a pack.")
-        _train_on_faces(train_classifier, sources, run, shape, teacher=teacher, exclude=exclude, blends=blends)
-    elif teacher or exclude:
-        raise click.UsageError("--teacher takes a pack; make one with `faceverify train prepare`.")
+        teaching = {"teacher": teacher, "exclude": exclude, "blends": blends, "faults": faults, "lighting": lighting}
+        _train_on_faces(train_classifier, sources, run, shape, **teaching)
+    elif teacher or exclude or faults or lighting:
+        raise click.UsageError("--teacher takes a pack, as --faults does; make one with `faceverify train prepare`.")
     else:
         train_on_pictures(sources[0], run, _architecture(run, shape, "vgg16"), recipe == "paper", scale, weights)
 
@@ -188,15 +191,16 @@ def siamese(
     teacher: Path | None,
     exclude: tuple[Path, ...],
     blends: float,
+    faults: float,
+    lighting: Path | None,
     **shape: Any,
 ) -> None:
     """Train twin towers: --start-from without its top, or else random weights."""
     from faceverify_training.faces.stages import train_siamese
 
     loss_name = f"{loss}-{mining}" if loss == "triplet" else loss
-    _train_on_faces(
-        train_siamese, packs, run, shape, loss_name=loss_name, teacher=teacher, exclude=exclude, blends=blends
-    )
+    teaching = {"teacher": teacher, "exclude": exclude, "blends": blends, "faults": faults, "lighting": lighting}
+    _train_on_faces(train_siamese, packs, run, shape, loss_name=loss_name, **teaching)
 
 
 @train.command()

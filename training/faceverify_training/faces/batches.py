@@ -1,6 +1,7 @@
 """Batches of faces for the two stages."""
 
 import functools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from faceverify.models.embedder import unit_length
 from faceverify.system.workers import Progress
 from faceverify_training.engine.devices import Batch, devices
 from faceverify_training.faces.blends import Blends
+from faceverify_training.faces.faults import FAULTS
+from faceverify_training.faces.lighting import Lighting
 from faceverify_training.faces.network import face_preprocessing
 from faceverify_training.faces.occlusions import Covers
 from faceverify_training.faces.pack import NO_PERSON, Pack
@@ -27,6 +30,10 @@ _MISLABELLED = 0.3  # of the teacher's score for a sure match
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
 _SEARCHED = 10_000  # faces, for the look-alikes of one
+_FACES_A_FAULT = 16
+_LIGHTING_WEIGHT = 4.5  # beside those of FAULTS
+_FAMILY_SHARE = 0.25  # of the draws of people for a Siamese batch
+_FAMILY = re.compile(r"(F\d+)_MID\d+")  # a person's folder in Families in the Wild, as recipes/arrange.py names it
 
 
 class FaceData:
@@ -42,9 +49,15 @@ class FaceData:
         teacher: Path | None = None,
         exclude: Sequence[Path] = (),
         blend_share: float = BLEND_SHARE,
+        fault_share: float = 0.0,
+        lighting: Path | None = None,
     ) -> None:
+        if lighting and not fault_share:
+            raise FaceVerifyError("--lighting needs --faults, the share of each batch that gets a fault")
         self.pack = pack = Pack(packs)
         self._seed, self._blend_share = seed, blend_share if teacher else 0
+        self._fault_share, self._lighting = fault_share, lighting
+        self._faults = FAULTS | ({Lighting(lighting): _LIGHTING_WEIGHT} if lighting else {})
         self.preprocessing = face_preprocessing(size)
         self._teacher = Teacher(teacher, pack) if teacher else None
         usable, people = ~pack.aside, pack.people
@@ -59,7 +72,9 @@ class FaceData:
             others = means_of_the_others(taught, people)
             unlike = np.sum(taught * unit_length(others), axis=1) < _MISLABELLED * self._same_person
             people = np.where(unlike & others.any(axis=1), NO_PERSON, people)
-            space = TargetSpace(taught[usable], dimension)
+            # A network that we trained has learnt spread targets already.
+            fits = self._teacher.is_ours and taught.shape[1] == dimension
+            space = unit_length if fits else TargetSpace(taught[usable], dimension)
             self.targets = toward_person(space(taught), people)
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
@@ -102,6 +117,8 @@ class FaceData:
             "faces": len(self.faces),
             "people": self.class_count,
             "blends": self._blend_share,
+            "faults": self._fault_share,
+            "lighting": self._lighting and self._lighting.resolve().name,
             "teacher": self._teacher and {"file": self._teacher.name, "fingerprint": self._teacher.fingerprint},
         }
 
@@ -153,12 +170,23 @@ class FaceData:
         return (self.targets[unlabelled] @ self.targets[unlabelled].T > self._same_person).argmax(axis=1)
 
     def _some_people(self, random: np.random.Generator) -> np.ndarray:
-        """With a teacher, people who look alike: random strangers are too easily told apart to learn from."""
+        """A family or, with a teacher, people who look alike: random strangers are too easily told apart."""
+        if self._families and random.random() < _FAMILY_SHARE:
+            return random.permutation(self._families[random.integers(len(self._families))])
         if not self._teacher or self._pairable_classes < 10 * _LOOKALIKES:
             return random.permutation(self._pairable_classes)[:256]
         means = self.class_means[: self._pairable_classes]
         nearest = np.argsort(-(means @ means[random.integers(len(means))]))[:_LOOKALIKES]
         return random.choice(nearest, _LOOKALIKES // 10, replace=False)
+
+    @functools.cached_property
+    def _families(self) -> list[list[int]]:
+        """The classes of each family."""
+        members: dict[str, list[int]] = {}
+        for person, label in enumerate(self.pack.labels[self._by_class[self._class_starts[:-1]]]):
+            if family := _FAMILY.fullmatch(label):
+                members.setdefault(family[1], []).append(person)
+        return list(members.values())
 
     @functools.cached_property
     def class_means(self) -> np.ndarray:
@@ -186,5 +214,20 @@ class FaceData:
             blends, blend_offsets, blend_targets = self._blends.for_batch(number, size - len(faces))
             crops, nose_offsets = [*crops, blends], np.concatenate([nose_offsets, blend_offsets])
             batch["targets"] = np.concatenate([batch["targets"], blend_targets])
-        covers = self._take_covers(self._covers.choose(nose_offsets, random))
-        return batch | {"faces": self._varied(crops, covers, random)}
+        covers = self._covers.choose(nose_offsets, random)
+        if self._fault_share:
+            harmed, has_fault = self._with_faults(np.concatenate(crops), random)
+            # A cover on top of a fault would leave too little of the face to learn from.
+            crops, covers = [harmed], np.where(has_fault, 0, covers)
+        return batch | {"faces": self._varied(crops, self._take_covers(covers), random)}
+
+    def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Some parts of the batch get one fault each. Also says which faces were in them."""
+        kinds, weights = list(self._faults), np.array(list(self._faults.values()))
+        has_fault = np.zeros(len(crops_rgb), bool)
+        for start in range(0, len(crops_rgb), _FACES_A_FAULT):
+            if random.random() < self._fault_share:
+                fault = kinds[random.choice(len(kinds), p=weights / weights.sum())](random)
+                part = slice(start, start + _FACES_A_FAULT)
+                crops_rgb[part], has_fault[part] = [fault(crop) for crop in crops_rgb[part]], True
+        return crops_rgb, has_fault

@@ -30,9 +30,9 @@ def is_pack(folder: Path) -> bool:
 class Pack:
     """The faces of one or more pack folders; indexing gives a 112x112 RGB crop.
 
-    Face by face, `people` numbers the person or is NO_PERSON, `aside` marks those kept out of training,
-    `sources` numbers the folder, `photos` names the photo and `detections` says where in it the face was:
-    the box, five landmarks and the score, in 15 columns.
+    Face by face, `labels` names the person's folder, `people` numbers it or is NO_PERSON, `aside` marks those
+    kept out of training, `sources` numbers the pack, `photos` names the photo and `detections` says where in it the
+    face was: the box, five landmarks and the score, in 15 columns.
     """
 
     def __init__(self, folders: Sequence[StrPath]) -> None:
@@ -52,6 +52,7 @@ class Pack:
         labels, self.aside, self.photos, self.detections = (
             np.concatenate([shard[name] for shard in columns]) for name in ("labels", "aside", "photos", "detections")
         )
+        self.labels = labels
         self.people = np.full(len(labels), NO_PERSON)
         self.people[labels != ""] = np.unique(labels[labels != ""], return_inverse=True)[1]
 

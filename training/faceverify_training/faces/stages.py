@@ -38,6 +38,8 @@ def train_classifier(
     teacher: Path | None = None,
     exclude: Sequence[Path] = (),
     blends: float = BLEND_SHARE,
+    faults: float = 0.0,
+    lighting: Path | None = None,
 ) -> State:
     """Train a VGG to tell the packs' people apart, from random weights unless the run starts from a model.
 
@@ -45,7 +47,7 @@ def train_classifier(
     """
     initial = InitialWeights(run.start_from)
     architecture = _architecture(architecture, initial)
-    data = _face_data(packs, architecture, run, teacher, exclude, blends)
+    data = _face_data(packs, architecture, run, teacher, exclude, blends, faults, lighting)
     with building(run):
         face_network = _started(architecture, initial, data, data.class_count)
         classifier, tower = face_network.classifier, face_network.network
@@ -76,11 +78,13 @@ def train_siamese(
     exclude: Sequence[Path] = (),
     architecture: Architecture | None = None,
     blends: float = BLEND_SHARE,
+    faults: float = 0.0,
+    lighting: Path | None = None,
 ) -> State:
     """Train the network of `run.start_from` without its top, or a random one, as both towers of a Siamese network."""
     initial = InitialWeights(run.start_from)
     architecture = _architecture(architecture, initial)
-    data = _face_data(packs, architecture, run, teacher, exclude, blends)
+    data = _face_data(packs, architecture, run, teacher, exclude, blends, faults, lighting)
     with building(run):
         face_network = _started(architecture, initial, data)
         tower = face_network.network
@@ -123,11 +127,14 @@ def _face_data(
     teacher: Path | None,
     exclude: Sequence[Path],
     blends: float,
+    faults: float,
+    lighting: Path | None,
 ) -> FaceData:
     design = architecture.design
     if not design.dense:
         raise FaceVerifyError(f"{architecture.name} only classifies pictures; choose a VGG for faces")
-    return FaceData(packs, design.size, design.dense[-1], run.seed, run.progress, teacher, exclude, blends)
+    size, dimension = design.size, design.dense[-1]
+    return FaceData(packs, size, dimension, run.seed, run.progress, teacher, exclude, blends, faults, lighting)
 
 
 def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:

@@ -25,10 +25,11 @@ _STRICTEST_MATCH = 0.6
 class Teacher:
     def __init__(self, path: Path, pack: Pack) -> None:
         """`path` is an ONNX file, or a model folder, whose network is used without its cohort."""
-        self.name = path.name
+        self.name, self.is_ours = path.name, False
         if path.is_dir():
             model = Model(path)
             embedder, onnx_path = model.load(), model.card.onnx_path
+            self.is_ours = bool(model.card.fields.get("training"))
         else:
             # Unlabelled faces each count as a person with one photo, which the fit ignores.
             people = np.where(pack.people == NO_PERSON, -1 - np.arange(len(pack)), pack.people)
