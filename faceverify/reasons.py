@@ -48,6 +48,7 @@ class Reason(StrEnum):
     NO_GALLERY = "no_gallery"
     READ_ONLY = "read_only"
     BUSY = "busy"
+    STALE = "stale"
     # The HTTP API
     UNAUTHORIZED = "unauthorized"
     FORBIDDEN = "forbidden"

@@ -1,7 +1,7 @@
 """A store together with the pipeline whose model made its embeddings, and moving it to another model."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from faceverify.errors import GalleryError, ModelError
 from faceverify.faces.pipeline import Pipeline, shared_pipeline
 from faceverify.gallery.crops import embed_stored
 from faceverify.gallery.store import Access, Binding, Store, Transaction
+from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
@@ -20,22 +21,41 @@ class BoundStore:
     def __init__(self, path: Path, asked_for: Pipeline, on_migration: Progress | None, missing_ok: bool) -> None:
         self.store = Store(path, missing_ok)
         self._asked_for, self._on_migration = asked_for, on_migration
-        self.pipeline = self._pipeline_for(self._binding())
+        self._recalibrated: tuple[Pipeline, Binding, Pipeline] | None = None
+        self.pipeline = self._pipeline_for(self._binding()) or asked_for
 
-    def ready(self) -> Pipeline:
-        """The pipeline to use now. A gallery on the shipped model first follows it into a new release."""
+    def ready(self, if_new: Binding | None = None) -> Pipeline:
+        """The pipeline to use now. A gallery on the shipped model first follows it into a new release.
+
+        A gallery that has no model yet takes the one in `if_new`, unless another was asked for.
+        """
         binding = self._binding()
-        pipeline = self.pipeline = self._pipeline_for(binding)
-        if binding and binding.fingerprint != pipeline.model.fingerprint:
-            if binding.folder is not None or not pipeline.model.is_shipped:
+        if binding is None and if_new and self._asked_for.settings.model is None:
+            if (pipeline := self._pipeline_for(if_new)) is None:
+                advice = "give its folder with --model, or import with --model vgg16-face to change to the shipped one"
+                raise GalleryError(f"the export needs {_described(if_new)}; {advice}", Reason.BAD_MODEL)
+            self.pipeline = pipeline
+            return pipeline
+        if (pipeline := self._pipeline_for(binding)) is None:
+            raise self._mismatch(binding)
+        self.pipeline, model = pipeline, pipeline.model
+        if binding and binding.fingerprint != model.fingerprint:
+            if binding.folder is not None or not model.is_shipped:
                 raise self._mismatch(binding)
             if self._on_migration is None:
                 logging.getLogger(__name__).warning("Moving the gallery to this release's model; this happens once")
             self._move(pipeline, "derive", self._on_migration or no_progress)
-        elif binding and binding.alike is None:
+        elif binding and binding.calibration != (calibration := self._calibration_to_keep(binding, pipeline)):
             with self.store.transaction("derive", long=True) as tx:
-                tx.model.bind(binding._replace(alike=pipeline.model.calibration.alike()))
+                if tx.model.binding() == binding:
+                    tx.model.bind(binding._replace(calibration=calibration))
         return pipeline
+
+    def _calibration_to_keep(self, binding: Binding, pipeline: Pipeline) -> Calibration:
+        """A gallery on the shipped model has this release's. Any other keeps its own until it is migrated."""
+        if binding.folder is None and pipeline.model.is_shipped:
+            return pipeline.model.calibration
+        return binding.calibration or (self._in_own_folder(binding) or pipeline).model.calibration
 
     def reading(self, pipeline: Pipeline, long: bool = False) -> AbstractContextManager[Transaction]:
         return self.transaction(pipeline, "read", long)
@@ -44,7 +64,9 @@ class BoundStore:
         return self.transaction(pipeline, "write", long)
 
     @contextmanager
-    def transaction(self, pipeline: Pipeline, access: Access, long: bool = False) -> Iterator[Transaction]:
+    def transaction(
+        self, pipeline: Pipeline, access: Access, long: bool = False, if_new: Binding | None = None
+    ) -> Iterator[Transaction]:
         with self.store.transaction(access, long) as tx:
             binding = tx.model.binding()
             if binding and binding.fingerprint != pipeline.model.fingerprint:
@@ -52,7 +74,7 @@ class BoundStore:
                     f"{self.store.path}: was moved to another model just now; run this again", Reason.BUSY
                 )
             if binding is None and access != "read":
-                tx.model.bind(_binding_of(pipeline))
+                tx.model.bind(if_new if if_new and not self._asked_for.settings.model else _binding_of(pipeline))
             yield tx
 
     def migrate(self, model: StrPath | None, progress: Progress) -> int:
@@ -96,27 +118,47 @@ class BoundStore:
         with self.store.reading() as tx:
             return tx.model.binding()
 
-    def _pipeline_for(self, binding: Binding | None) -> Pipeline:
-        """The gallery's own model folder, unless another was asked for or it is gone."""
-        if binding and binding.folder is not None and self._asked_for.settings.model is None:
+    def _pipeline_for(self, binding: Binding | None) -> Pipeline | None:
+        """The one that was asked for, or else the gallery's own network with its own calibration, if it is found."""
+        if binding is None or binding.folder is None or self._asked_for.settings.model is not None:
+            return self._asked_for
+        found = self._in_own_folder(binding)
+        if binding.calibration is None:  # An earlier format left it in that folder alone.
+            return found
+        found = found or self._with_network(binding.fingerprint, [None])
+        if found is None or found.model.calibration == binding.calibration:
+            return found
+        if self._recalibrated is None or self._recalibrated[:2] != (found, binding):
+            own = Pipeline(*found.settings)  # not the shared one, which others use with its own calibration
+            own.model.calibration = binding.calibration
+            self._recalibrated = found, binding, own
+        return self._recalibrated[2]
+
+    def _in_own_folder(self, binding: Binding) -> Pipeline | None:
+        return self._with_network(binding.fingerprint, [binding.folder])
+
+    def _with_network(self, fingerprint: str, folders: Iterable[StrPath | None]) -> Pipeline | None:
+        for folder in folders:
             with suppress(ModelError):
-                if (own := self._with_model(binding.folder)).model.fingerprint == binding.fingerprint:
-                    return own
-        return self._asked_for
+                if (pipeline := self._with_model(folder)).model.fingerprint == fingerprint:
+                    return pipeline
+        return None
 
     def _with_model(self, model: StrPath | None) -> Pipeline:
         return shared_pipeline(*self._asked_for.settings._replace(model=Path(model) if model else None))
 
-    def _mismatch(self, binding: Binding) -> GalleryError:
-        cause = f"its model is no longer in {binding.folder}; pass it with --model"
+    def _mismatch(self, binding: Binding | None) -> GalleryError:
+        cause = f"needs {binding and _described(binding)}; give its folder with --model"
         if asked_for := self._asked_for.settings.model:
             cause = f"made with another model than {asked_for}; leave out --model"
         move = f"or run `faceverify gallery migrate --model {asked_for or 'vgg16-face'}`"
         return GalleryError(f"{self.store.path}: {cause}, {move}", Reason.BAD_MODEL)
 
 
+def _described(binding: Binding) -> str:
+    return f'the model "{binding.name}" (fingerprint {binding.fingerprint}), which is no longer in {binding.folder}'
+
+
 def _binding_of(pipeline: Pipeline) -> Binding:
     model = pipeline.model
-    return Binding(
-        model.fingerprint, model.name, None if model.is_shipped else str(model.folder), model.calibration.alike()
-    )
+    return Binding(model.fingerprint, model.name, None if model.is_shipped else str(model.folder), model.calibration)

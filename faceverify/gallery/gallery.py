@@ -5,6 +5,7 @@ The examples start from an open `gallery` in which Ada is enrolled and the folde
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
@@ -16,7 +17,7 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library import folders, grouping, search
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.names import clean_metadata
-from faceverify.gallery.people import corrections, enrolment, identify
+from faceverify.gallery.people import corrections, enrolment, identify, undoing
 from faceverify.gallery.results import (
     Enrolment,
     Folder,
@@ -31,7 +32,8 @@ from faceverify.gallery.results import (
     Sidecar,
     Step,
 )
-from faceverify.gallery.store import FORMAT
+from faceverify.gallery.shown import Shown, listed_results, require_same_members, require_unchanged
+from faceverify.gallery.store import FORMAT, Transaction
 from faceverify.media.folders import labelled_photos
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
@@ -50,7 +52,8 @@ class Gallery:
 
     One object may be used from several threads, and one file from several processes. Wherever a method takes a
     person's `name`, their exact `id` may be given instead, or as well. `progress` is called with the work done and the
-    work in all.
+    work in all. `shown` is the `Person`, `GalleryFace` or `Group` results on which a change was decided. If they no
+    longer hold, the change is refused with the code `stale`.
 
     Args:
         path: The file; if None, `FACEVERIFY_GALLERY` or one in your data folder.
@@ -176,15 +179,16 @@ class Gallery:
         return enrolment.enroll_many(self._bound, labelled, options, progress, on_result)
 
     def unenroll(self, results: Iterable[Enrolment]) -> int:
-        """Take back what an enrolment stored, for good, and give the number of faces.
+        """Take back an enrolment, even if it is not the latest change, and give the number of faces that it stored.
 
-        Someone who is left with nothing but a name goes too. To erase all trace of a person, use `forget`.
+        The photos and the metadata that it replaced return. Someone who is left with nothing but a name goes too.
+        To erase all trace of a person, use `forget`.
 
         >>> gallery.unenroll(gallery.enroll("Bob", "Photos/b0.png")), len(gallery.people())
         (1, 1)
         """
-        with self._store.writing() as tx:
-            return enrolment.unenroll(tx, results)
+        with self._changing() as tx:
+            return undoing.unenroll(tx, results)
 
     def index(
         self,
@@ -397,6 +401,12 @@ class Gallery:
 
     # Reviewing. Each change is a step that `undo` can take back.
 
+    @contextmanager
+    def _changing(self, shown: Shown = ()) -> Iterator[Transaction]:
+        with self._bound.writing(self._bound.ready()) as tx:
+            require_unchanged(tx, shown)
+            yield tx
+
     def groups(
         self, refresh: bool = True, *, ignored: bool = False, offset: int = 0, limit: int | None = None
     ) -> list[Group]:
@@ -409,18 +419,26 @@ class Gallery:
         """
         return grouping.current_groups(self._bound, refresh, ignored, offset, limit)
 
-    def name_group(self, group: int, name: str | None = None, *, id: str | None = None, force: bool = False) -> int:
+    def name_group(
+        self, group: int, name: str | None = None, *, id: str | None = None, force: bool = False, shown: Shown = ()
+    ) -> int:
         """`name_faces` for all the faces of a group.
 
         >>> gallery.name_group(next(group.group for group in gallery.groups() if not group.suggestion), "Bob")
         5
         """
-        with self._bound.writing(pipeline := self._bound.ready()) as tx:
-            members = grouping.members_of(tx, group)
-            return corrections.name_faces(tx, pipeline.model.calibration, members, PersonKey(name, id), force)
+        with self._changing(shown := listed_results(shown)) as tx:
+            require_same_members(shown, group, members := grouping.members_of(tx, group))
+            return corrections.name_faces(tx, self.pipeline.model.calibration, members, PersonKey(name, id), force)
 
     def name_faces(
-        self, face_ids: Iterable[int], name: str | None = None, *, id: str | None = None, force: bool = False
+        self,
+        face_ids: Iterable[int],
+        name: str | None = None,
+        *,
+        id: str | None = None,
+        force: bool = False,
+        shown: Shown = (),
     ) -> int:
         """Give faces to a new or an enrolled person, from whoever had them. Gives the number of faces named.
 
@@ -430,20 +448,24 @@ class Gallery:
         >>> gallery.name_faces([match.face for match in gallery.search("Photos/b0.png")], "Bob")
         5
         """
-        with self._bound.writing(pipeline := self._bound.ready()) as tx:
-            return corrections.name_faces(tx, pipeline.model.calibration, face_ids, PersonKey(name, id), force)
+        with self._changing(shown) as tx:
+            return corrections.name_faces(tx, self.pipeline.model.calibration, face_ids, PersonKey(name, id), force)
 
-    def reject(self, face_id: int | Iterable[int], person: str | None = None, *, id: str | None = None) -> None:
+    def reject(
+        self, face_id: int | Iterable[int], person: str | None = None, *, id: str | None = None, shown: Shown = ()
+    ) -> None:
         """Say that one or more faces are not `person`; by default, not the person or group that each is in.
 
         >>> gallery.reject(gallery.search(person="Ada")[0].face, "Ada")
         >>> len(gallery.search(person="Ada"))
         4
         """
-        with self._bound.writing(self._bound.ready()) as tx:
+        with self._changing(shown) as tx:
             corrections.reject(tx, face_id, PersonKey.optional(person, id))
 
-    def remove_faces(self, face_ids: int | Iterable[int], name: str | None = None, *, id: str | None = None) -> int:
+    def remove_faces(
+        self, face_ids: int | Iterable[int], name: str | None = None, *, id: str | None = None, shown: Shown = ()
+    ) -> int:
         """Take faces from their people, without saying that they are someone else's. Gives their number.
 
         If a person is given, the faces must all be theirs. An enrolled face is deleted once it is too late to undo.
@@ -451,10 +473,10 @@ class Gallery:
         >>> gallery.remove_faces([1], "Ada"), gallery.person("Ada").photos
         (1, 1)
         """
-        with self._bound.writing(self._bound.ready()) as tx:
+        with self._changing(shown) as tx:
             return corrections.remove_faces(tx, face_ids, PersonKey.optional(name, id))
 
-    def split_group(self, group: int, face_ids: Iterable[int]) -> int | None:
+    def split_group(self, group: int, face_ids: Iterable[int], *, shown: Shown = ()) -> int | None:
         """Say that these faces are someone else than the rest. Gives their new group, if there are two or more.
 
         >>> first = gallery.groups()[0]
@@ -462,15 +484,17 @@ class Gallery:
         True
         """
         with self._store.writing() as tx:
+            require_unchanged(tx, shown)
             return grouping.split_group(tx, group, face_ids)
 
-    def ignore_groups(self, groups: int | Iterable[int]) -> int:
+    def ignore_groups(self, groups: int | Iterable[int], *, shown: Shown = ()) -> int:
         """Hide strangers from review. Gives the number of faces.
 
         >>> gallery.ignore_groups(gallery.groups()[0].group), len(gallery.groups()), len(gallery.groups(ignored=True))
         (5, 2, 1)
         """
         with self._store.writing() as tx:
+            require_unchanged(tx, shown)
             return grouping.set_ignored(tx, groups, True)
 
     def restore_groups(self, groups: int | Iterable[int]) -> int:
@@ -482,16 +506,23 @@ class Gallery:
         with self._store.writing() as tx:
             return grouping.set_ignored(tx, groups, False)
 
-    def rename(self, name: str | None, new_name: str, *, id: str | None = None) -> None:
+    def rename(self, name: str | None, new_name: str, *, id: str | None = None, shown: Shown = ()) -> None:
         """Change a person's name.
 
         >>> gallery.rename("Ada", "Ada Lovelace")
         """
         with self._store.writing() as tx:
+            require_unchanged(tx, shown)
             corrections.rename(tx, PersonKey(name, id), new_name)
 
     def update(
-        self, name: str | None = None, *, id: str | None = None, new_id: str | None = None, metadata: Any = None
+        self,
+        name: str | None = None,
+        *,
+        id: str | None = None,
+        new_id: str | None = None,
+        metadata: Any = None,
+        shown: Shown = (),
     ) -> Person:
         """Change a person's ID or metadata, and give them as they are now. An empty `new_id` takes their ID away.
 
@@ -499,6 +530,7 @@ class Gallery:
         {'team': 'engines'}
         """
         with self._store.writing() as tx:
+            require_unchanged(tx, shown)
             return described(tx, [corrections.update(tx, PersonKey(name, id), new_id, metadata)])[0]
 
     def merge(
@@ -509,6 +541,7 @@ class Gallery:
         id: str | None = None,
         into_id: str | None = None,
         force: bool = False,
+        shown: Shown = (),
     ) -> None:
         """Give all of one person's faces to another. Unless forced, it is refused if the two do not look alike.
 
@@ -517,8 +550,8 @@ class Gallery:
         >>> gallery.person("Ada").photos
         3
         """
-        with self._bound.writing(pipeline := self._bound.ready()) as tx:
-            corrections.merge(tx, pipeline.model.calibration, PersonKey(name, id), PersonKey(into, into_id), force)
+        with self._changing(shown) as tx:
+            corrections.merge(tx, self.pipeline.model.calibration, PersonKey(name, id), PersonKey(into, into_id), force)
 
     def last_step(self) -> Step | None:
         """What `undo` would take back.
@@ -528,7 +561,7 @@ class Gallery:
         'rename'
         """
         with self._store.reading() as tx:
-            return corrections.last_step(tx)
+            return undoing.last_step(tx)
 
     def undo(self, step: int | None = None) -> Step:
         """Take back the latest change, and give what it was. With a `step`'s number, refuse if that is not the latest.
@@ -537,8 +570,8 @@ class Gallery:
         >>> gallery.undo().action, gallery.people()[0].person
         ('rename', 'Ada')
         """
-        with self._bound.writing(self._bound.ready()) as tx:
-            return corrections.undo(tx, step)
+        with self._changing() as tx:
+            return undoing.undo(tx, step)
 
     # Erasing
 
@@ -572,6 +605,8 @@ class Gallery:
 
     def remove_folder(self, folder: StrPath) -> int:
         """Drop an indexed folder, and give its number of photos. Names return if the photos are indexed again.
+
+        Its faces are no longer listed, and leave the file once it is too late to undo.
 
         >>> gallery.remove_folder("Photos")
         15

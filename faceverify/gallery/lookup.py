@@ -92,4 +92,4 @@ def located(tx: Transaction, faces: list[StoredFace]) -> list[GalleryFace]:
 
 def described(tx: Transaction, people: list[StoredPerson]) -> list[Person]:
     first_faces = tx.people.first_faces(person.row for person in people)
-    return [Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata) for one in people]
+    return [Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata, one.row) for one in people]

@@ -1,6 +1,6 @@
 """What a gallery's methods return. The field names are also the JSON of the CLI and the HTTP API."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from faceverify.faces.results import Box
@@ -144,13 +144,14 @@ class Folder:
 
 @dataclass(frozen=True)
 class Person:
-    """`face` is their first one."""
+    """`face` is their first one. `number` is this gallery's own for them, and is never given to anyone else."""
 
     person: str
     photos: int
     face: int | None
     id: str | None
     metadata: Any
+    number: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -181,13 +182,18 @@ class Group:
 
 @dataclass(frozen=True)
 class Step:
-    """A change that can be undone: name, reject, remove, split, ignore, restore, rename, update or merge."""
+    """A change that can be undone.
+
+    The `action` is enroll, name, reject, remove, split, ignore, restore, rename, update, merge or remove_folder.
+    `person` is None unless it concerns one person, and `folder` unless it removed one.
+    """
 
     step: int
     action: str
     person: str | None
     id: str | None
     faces: tuple[int, ...]
+    folder: str | None = None
 
 
 @dataclass(frozen=True)

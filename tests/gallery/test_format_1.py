@@ -39,7 +39,7 @@ def photos(old, written_by, samples, tmp_path):
 
 def assert_whole(gallery, ada, bob):
     assert roll(gallery) == {"Ada 名": 2, "Bob": 2}
-    assert (gallery.info().photos, gallery.info().faces, gallery.info().format) == (12, 13, 2)
+    assert (gallery.info().photos, gallery.info().faces, gallery.info().format) == (12, 13, 3)
     assert [gallery.identify(photo).faces[0].person for photo in (ada[6], bob[6])] == ["Ada 名", "Bob"]
     assert {Path(match.photo).stem: match.confirmed for match in gallery.search(person="Ada 名")} == {
         "a0": True,
@@ -112,7 +112,7 @@ def test_forgetting_cleans_the_sidecars_that_an_earlier_release_wrote(old, photo
 def test_a_file_that_cannot_be_used_is_refused_and_left_as_it_is(fault, old, ada):
     match fault:
         case "newer":
-            query(old, "PRAGMA user_version = 3")
+            query(old, "PRAGMA user_version = 4")
         case "garbage":
             old.write_bytes(b"garbage" * 999)
         case "cut short":

@@ -58,7 +58,17 @@ def test_a_new_export_says_what_that_release_said(old, tmp_path):
 
     with Gallery(old) as opened, zipfile.ZipFile(WRITTEN / "export.zip") as earlier:
         theirs = {name: earlier.read(name) for name in earlier.namelist()}
-        assert records(exported(opened, tmp_path / "new.zip")) == records(theirs)
+        added = {
+            "format.jsonl": {"faceverify_gallery": 3, "model": None},
+            "photos.jsonl": {"misplaced_tags": []},
+            "forgotten.jsonl": {"signature": None},
+        }
+        expected = {name: [one | added.get(name, {}) for one in some] for name, some in records(theirs).items()}
+        expected["people.jsonl"][0]["former_names"], expected["people.jsonl"][1]["former_names"] = [], ["Robert"]
+        for photo in expected["photos.jsonl"]:
+            if any(mark["hash"] == photo["hash"] for mark in expected["forgotten.jsonl"]):
+                photo["detector"] = None  # The next index looks again, to give the mark its signature.
+        assert records(exported(opened, tmp_path / "new.zip")) == expected
 
 
 def test_its_sidecars_are_known_as_ours_and_cleaned(old, samples, tmp_path):

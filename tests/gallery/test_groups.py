@@ -149,10 +149,10 @@ def test_every_way_of_naming_checks_the_faces(gallery, library, ada, bob):
         (lambda: gallery.name_faces([gallery.faces_of("Ada")[0].face], "Bob"), "duplicate"),
         (lambda: gallery.merge("Ada", "Bob"), "unlike_person"),
     ):
-        before = roll(gallery)
+        before = roll(gallery), gallery.last_step()
         with pytest.raises(FaceVerifyError, match="force") as refusal:
             attempt()
-        assert (refusal.value.code, roll(gallery), gallery.last_step()) == (code, before, None)
+        assert (refusal.value.code, roll(gallery), gallery.last_step()) == (code, *before)
     assert not gallery.verify(ada[0], "Bob")
     assert gallery.name_group(groups[S].group, "Bob", force=True) == 5
 

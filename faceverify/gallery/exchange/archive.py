@@ -8,12 +8,19 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.store import code_of_format_1
+from faceverify.gallery.store import Binding, code_of_format_1
+from faceverify.models.calibration import Calibration
 
-FORMAT = 2
+FORMAT = 3
 _LONGEST_LINE, _LINES_AT_ONCE = 2**20, 32
 
 Record = dict[str, Any]
+
+_ADDED_IN_3: dict[str, Record] = {
+    "people": {"former_names": []},
+    "photos": {"misplaced_tags": []},
+    "forgotten": {"signature": None},
+}
 
 
 def write_table(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) -> None:
@@ -35,9 +42,14 @@ class Reader:
         self.format, self.unrecorded_sidecars = head["faceverify_gallery"], head.get("unrecorded_sidecars", True)
         if self.format > FORMAT:
             raise FaceVerifyError(f"{archive.filename}: made by a newer faceverify; upgrade to import it")
+        self.model: Binding | None = None  # None for the shipped one
+        if model := head.get("model"):
+            calibration = model["calibration"] and Calibration(**model["calibration"])
+            self.model = Binding(str(model["fingerprint"]), str(model["name"]), str(model["folder"]), calibration)
 
     def table(self, name: str) -> Iterator[Record]:
-        return self._lines(name) if self.format == FORMAT else self._from_format_1(name)
+        records = self._from_format_1(name) if self.format == 1 else self._lines(name)
+        return (_ADDED_IN_3[name] | record for record in records) if name in _ADDED_IN_3 else records
 
     def _from_format_1(self, name: str) -> Iterator[Record]:
         if name == "people":

@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from faceverify.gallery.exchange.archive import FORMAT, Record, write_lines, write_table
 from faceverify.gallery.store import Labels, Store, StoredPerson, Transaction, face_fields
@@ -22,31 +23,50 @@ def export_gallery(store: Store, path: StrPath) -> None:
         numbers: dict[int | None, int] = {person.row: number for number, person in enumerate(people)}
         for uid, row in tx.people.uids().items():
             uids[row].append(uid)
-        head = {"faceverify_gallery": FORMAT, "unrecorded_sidecars": tx.regions.some_unrecorded()}
-        write_table(archive, "format", [head])
-        rows = ({"person": one.name, "id": one.id, "metadata": one.metadata, "uids": uids[one.row]} for one in people)
+        former_names, left_out = defaultdict(list), tx.photos.kept_for_undo()
+        for row, name in tx.people.former_names():
+            former_names[row].append(name)
+        write_table(archive, "format", [_head(tx)])
+        rows = (
+            {"person": name, "id": exact_id, "metadata": metadata, "uids": uids[row], "former_names": former_names[row]}
+            for row, name, exact_id, metadata, _ in people
+        )
         write_table(archive, "people", rows)
         write_table(archive, "forgotten_people", ({"uid": uid} for uid in uids[None]))
         write_table(archive, "folders", ({"folder": folder} for folder in tx.folders.all()))
-        write_table(archive, "photos", _photos(tx))
-        write_lines(archive, "faces", _faces(tx, people, numbers))
-        places = ((digest, place) for digest, some in tx.photos.all_forgotten().items() for place in some)
-        write_table(archive, "forgotten", ({"hash": digest.hex(), "box": place} for digest, place in places))
+        write_table(archive, "photos", _photos(tx, left_out))
+        write_lines(archive, "faces", _faces(tx, people, numbers, left_out))
+        marks = (
+            {"hash": digest.hex(), "box": place, "signature": signature and signature.hex()}
+            for digest, some in tx.photos.all_forgotten().items()
+            for place, signature in some
+        )
+        write_table(archive, "forgotten", marks)
         regions = (record._asdict() | {"person": numbers.get(record.person)} for record in tx.regions.all())
         write_table(archive, "regions", regions)
 
 
-def _photos(tx: Transaction) -> Iterator[Record]:
+def _head(tx: Transaction) -> Record:
+    model, binding = None, tx.model.binding()
+    if binding and binding.folder is not None:
+        model = binding._asdict() | {"calibration": binding.calibration and asdict(binding.calibration)}
+    return {"faceverify_gallery": FORMAT, "unrecorded_sidecars": tx.regions.some_unrecorded(), "model": model}
+
+
+def _photos(tx: Transaction, left_out: set[bytes]) -> Iterator[Record]:
     photos = tx.photos.all()
-    for content in tx.photos.contents():
+    for content in (content for content in tx.photos.contents() if content.hash not in left_out):
         yield content._asdict() | {
             "hash": content.hash.hex(),
             "paths": [photo.path for photo in photos[content.hash]],
             "taken": {photo.path: photo.taken for photo in photos[content.hash] if photo.taken},
+            "misplaced_tags": [(area, tag.hex()) for area, tag in sorted(tx.photos.misplaced_tags(content.hash))],
         }
 
 
-def _faces(tx: Transaction, people: list[StoredPerson], numbers: dict[int | None, int]) -> Iterator[bytes]:
+def _faces(
+    tx: Transaction, people: list[StoredPerson], numbers: dict[int | None, int], left_out: set[bytes]
+) -> Iterator[bytes]:
     """People are given by their line in people.jsonl, and twins by their line here, both from 0.
 
     Most of a line is JSON or Base64 already, or is the same for every unlabelled face, so it is joined as text.
@@ -66,17 +86,20 @@ def _faces(tx: Transaction, people: list[StoredPerson], numbers: dict[int | None
         }
         return _members(fields)
 
-    all_labels, lines, twins, nothing_said = tx.labels.of(), {}, defaultdict(list), said(Labels())
+    all_labels, lines, twins, nothing_said = tx.labels.of(), dict[int, int](), defaultdict(list), said(Labels())
     for pair in tx.faces.twin_links():
         twins[max(pair)].append(min(pair))
-    for line, (stored, jpeg) in enumerate(zip(tx.faces.all(), tx.faces.all_crops(), strict=True)):
-        labels, lines[stored.id] = all_labels.get(stored.id), line
+    for stored, crop in zip(tx.faces.all(), tx.faces.all_crops(), strict=True):
+        if stored.hash in left_out and not stored.enrolled:
+            continue
+        labels, jpeg = all_labels.get(stored.id), None if stored.removed else crop
+        lines[stored.id] = len(lines)
         own = {
             "code": stored.code,
             "hash": stored.hash.hex(),
             "enrolled_from": "" if stored.removed else stored.enrolled_from,
             "tag": stored.tag and stored.tag.hex(),
-            "twins": [lines[twin] for twin in twins.get(stored.id, ())],
+            "twins": [lines[twin] for twin in twins.get(stored.id, ()) if twin in lines],
         }
         # Format 1 stored no quality.
         geometry = stored.geometry[1:-1] if '"quality"' in stored.geometry else _members(face_fields(stored.face))

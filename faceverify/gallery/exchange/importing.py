@@ -16,12 +16,13 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import embed_stored
 from faceverify.gallery.exchange.archive import Reader, Record
 from faceverify.gallery.lookup import PersonKey
-from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.names import clean_id, clean_metadata, clean_name, name_digest
 from faceverify.gallery.places import Place, at_any, coincide
 from faceverify.gallery.store import (
     Content,
     IndexedPhoto,
     Labels,
+    Mark,
     NewFace,
     RegionRecord,
     StoredFace,
@@ -55,15 +56,15 @@ class _Incoming:
 
 
 def import_gallery(bound: BoundStore, path: StrPath, progress: Progress) -> None:
-    pipeline = bound.ready()
     try:
         with zipfile.ZipFile(path) as archive:
-            job = _Import(Reader(archive), pipeline)  # Damage shows now, before a gallery is created or locked.
+            pipeline = bound.ready(if_new=(reader := Reader(archive)).model)
+            job = _Import(reader, pipeline)  # Damage shows now, before a gallery is created or locked.
             if bound.store.path.exists():
                 with bound.reading(pipeline, long=True) as tx:
                     job.match(tx)
             job.embed(progress)
-            with bound.transaction(pipeline, "create", long=True) as tx:
+            with bound.transaction(pipeline, "create", long=True, if_new=reader.model) as tx:
                 job.match(tx)
                 job.embed(progress)
                 job.store(tx)
@@ -84,7 +85,7 @@ class _Import:
 
     def match(self, tx: Transaction) -> None:
         """Find each face in the gallery, unless nothing has changed there since the last time."""
-        if self._matched_at == (state := (tx.faces.last_id(), tx.faces.count(), tx.history.last())):
+        if self._matched_at == (state := (tx.faces.last_id(), tx.faces.count(), tx.journal.latest())):
             return
         self._matched_at, forgotten = state, tx.photos.all_forgotten()
         by_photo = defaultdict(list)
@@ -99,7 +100,7 @@ class _Import:
                 key = wanted and (wanted["person"], wanted["id"])
                 same.sort(key=lambda own: key != ((one.name, one.id) if (one := names.get(own.person or 0)) else None))
             face.own = same[0] if same else None
-            face.forgotten = not same and at_any(place, forgotten.get(face.hash, ()))
+            face.forgotten = not same and at_any(place, (mark.place for mark in forgotten.get(face.hash, ())))
             if face.own:
                 others.remove(face.own)
 
@@ -120,10 +121,15 @@ class _Import:
         rows = self._store_people(tx)
         superseded = self._store_photos(tx)
         self._store_faces(tx, rows, superseded)
+        for number, record in enumerate(self._tables["people"], 1):
+            if rows[number] is None:
+                names = record["person"], *record["former_names"]
+                tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.called(name))
         tx.people.add_uids(None, [str(record["uid"]) for record in self._tables["forgotten_people"]])
         for record in self._tables["forgotten"]:
             x1, y1, x2, y2, *times = map(float, record["box"])
-            tx.photos.mark_forgotten(bytes.fromhex(record["hash"]), (x1, y1, x2, y2, *times))
+            mark = Mark((x1, y1, x2, y2, *times), record["signature"] and bytes.fromhex(record["signature"]))
+            tx.photos.mark_forgotten(bytes.fromhex(record["hash"]), mark)
         for record in self._tables["regions"]:
             x1, y1, x2, y2 = map(float, record["area_xyxy"])
             person = None if record["person"] is None else rows[record["person"] + 1]
@@ -157,7 +163,10 @@ class _Import:
             elif fate == 0 or (fate and not record["uids"]):
                 rows[number] = fate or None
             else:
-                rows[number] = tx.people.add(name, exact_id, clean_metadata(record["metadata"]), record["uids"]).row
+                rows[number] = row = tx.people.add(
+                    name, exact_id, clean_metadata(record["metadata"]), record["uids"]
+                ).row
+                tx.people.add_former_names(row, map(clean_name, record["former_names"]))
             tx.people.add_uids(rows[number], map(str, record["uids"]))
         return rows
 
@@ -174,6 +183,8 @@ class _Import:
                 tx.photos.put_content(
                     Content(digest, *size, record["detector"] and str(record["detector"]), smallest_face)
                 )
+                misplaced = ((tuple(map(float, area)), bytes.fromhex(tag)) for area, tag in record["misplaced_tags"])
+                tx.photos.add_misplaced_tags(digest, misplaced)
             for path in record["paths"]:
                 if path in at_path:
                     superseded |= {} if digest in placed else {digest: at_path[path]}
@@ -194,7 +205,9 @@ class _Import:
         for face, record in zip(
             self._faces, self._reader.table("faces") if lacking else itertools.repeat({}), strict=False
         ):
-            of_forgotten = face.labels.person and not rows[face.labels.person]
+            # An enrolled face that was removed is still its last person's to forget.
+            owners = [face.labels.person] if face.labels.person or face.enrolled_from is None else face.labels.denied
+            of_forgotten = owners != [None] and not any(map(rows.get, owners))
             face_id = face.own.id if face.own else None
             if not (face_id or face.forgotten or of_forgotten or _is_outdated(tx, face, superseded)):
                 jpeg = None if face.embedding is None else _jpeg(record)
@@ -228,13 +241,17 @@ def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes
         return False
     faces = tx.faces.indexed_in(newer)
     labelled = tx.faces.labelled(own.id for own in faces)
-    return at_any(face.place, [*(own.place for own in faces if own.id in labelled), *tx.photos.forgotten(newer)])
+    return at_any(
+        face.place,
+        [*(own.place for own in faces if own.id in labelled), *(mark.place for mark in tx.photos.forgotten(newer))],
+    )
 
 
 def _incoming(record: Record) -> _Incoming:
     labels, source, has_crop = _labels(record), record["enrolled_from"], record["jpeg"] is not None
     if not has_crop and (source is None or labels.person):
         raise ValueError("only a removed face has no crop")
+    has_crop &= source is None or bool(labels.person)  # No undo here could bring a removed face back.
     tag, twins = record["tag"] and bytes.fromhex(record["tag"]), tuple(record["twins"])
     return _Incoming(bytes.fromhex(record["hash"]), source, place_from(record), labels, tag, twins, has_crop)
 

@@ -17,6 +17,7 @@ def list_folders(tx: Transaction) -> list[Folder]:
 def remove_folder(tx: Transaction, given: StrPath) -> int:
     """Gives the number of photos dropped. Names are kept, for when the photos are indexed again."""
     folder = os.path.realpath(given)
+    tx.journal.begin("remove_folder")
     if not tx.folders.remove(folder):
         around = next((root for root in tx.folders.all() if Path(folder).is_relative_to(root)), None)
         advice = f"it lies inside {around}, which the next index would read again" if around else "list the folders"

@@ -117,7 +117,7 @@ def split_group(tx: Transaction, group: int, face_ids: Iterable[int]) -> int | N
         )
     if not leaving or leaving == members:
         raise FaceVerifyError(f"choose some of the faces of group {group} to split off, and leave at least one in it")
-    tx.history.record("split", None, members)
+    tx.journal.begin("split")
     tx.labels.split(members - leaving, leaving)
     (number,) = tx.groups.new_numbers(1)
     tx.groups.put(dict.fromkeys(leaving, number))
@@ -130,6 +130,6 @@ def set_ignored(tx: Transaction, groups: int | Iterable[int], ignored: bool) -> 
     face_ids = [face_id for group in numbers for face_id in members_of(tx, group)]
     labels = tx.labels.of(face_ids)
     if changing := [face_id for face_id in face_ids if labels[face_id].ignored != ignored]:
-        tx.history.record("ignore" if ignored else "restore", None, changing)
+        tx.journal.begin("ignore" if ignored else "restore")
         tx.labels.put({face_id: replace(labels[face_id], ignored=ignored) for face_id in changing})
     return len(face_ids)

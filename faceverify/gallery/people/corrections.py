@@ -11,8 +11,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.gallery.candidates import Ranking
 from faceverify.gallery.lookup import PersonKey, require_faces
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
-from faceverify.gallery.places import Place, at_any
-from faceverify.gallery.results import Step
+from faceverify.gallery.places import coincide
 from faceverify.gallery.store import Labels, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
@@ -41,9 +40,8 @@ def _change(tx: Transaction, action: str, person: StoredPerson, changed: StoredP
     if other and other.row != person.row:
         taken = f'the ID "{changed.id}"' if changed.id else f'"{changed.name}"'
         raise FaceVerifyError(f"{taken} is already in the gallery; merge the two, or choose another", Reason.CONFLICT)
-    if changed != person:
-        tx.history.record(action, person, changing=[person])
-        tx.people.put(changed)
+    tx.journal.begin(action)
+    tx.people.put(changed)
 
 
 def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: PersonKey, force: bool) -> None:
@@ -55,16 +53,17 @@ def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: P
     if not force and one and other and one.embedding @ other.embedding < calibration.alike():
         raise FaceVerifyError(f'"{person.name}" does not look like "{into.name}"; {_FORCE}', Reason.UNLIKE_PERSON)
     labels = tx.labels.of(tx.labels.about(person.row))
-    tx.history.record("merge", into, labels, changing=[into, person])
+    tx.journal.begin("merge")
     merged = {face_id: _with_person_replaced(said, person.row, into.row) for face_id, said in labels.items()}
-    enrolled: dict[bytes, list[Place]] = defaultdict(list)
+    enrolled: dict[bytes, list[StoredFace]] = defaultdict(list)
     for face in tx.faces.of_person(into.row):
-        enrolled[face.hash] += [face.place] * face.enrolled
-    for face in tx.faces.of_person(person.row):
-        if face.enrolled and at_any(face.place, enrolled[face.hash]):  # Both were enrolled from this photo.
-            merged[face.id] = Labels(removed=[into.row])
+        enrolled[face.hash] += [face] * face.enrolled
+    for face in (face for face in tx.faces.of_person(person.row) if face.enrolled):
+        for same in (same for same in enrolled[face.hash] if coincide(face.place, same.place)):
+            # Both were enrolled from this photo. The earlier face stays, so taking back the later enrolment is safe.
+            merged[max(face.id, same.id)] = Labels(removed=[into.row])
     tx.labels.put(merged)
-    tx.people.delete_into(person.row, into.row)
+    tx.people.delete_into(person, into.row)
     tx.people.put(
         into._replace(id=into.id or person.id, metadata=person.metadata if into.metadata is None else into.metadata)
     )
@@ -87,12 +86,12 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
         raise FaceVerifyError(
             f'you said that these faces are not "{key.name or key.id}"; {_FORCE}', Reason.UNLIKE_PERSON
         )
+    tx.journal.begin("name")
     person = known or key.add(tx)
     # An indexed face that goes by its enrolled twin's name follows that twin.
     faces = [face for face in _with_twins(tx, given) if face.named_by != "twin"]
     if faces := [face for face in faces if face.person != person.row or face.named_by == "tag"]:
         labels = tx.labels.of(face.id for face in faces)
-        tx.history.record("name", person, [face.id for face in faces], added=not known)
         if not force:
             tx.labels.put({face.id: labels[face.id].named(None) for face in faces if face.person})
             _check_likeness(tx, calibration, person, [face.id for face in faces if face.face.code is None])
@@ -123,9 +122,8 @@ def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None
     if stray := next((face_id for face_id in unnamed if not numbers.get(face_id)), None):
         raise FaceVerifyError(f"face {stray} has no name and no group; say which person it is not")
     groups = tx.groups.members({number for number in numbers.values() if number})
-    touched = {face.id for face in faces}.union(*groups.values())
-    labels = tx.labels.of(touched)
-    tx.history.record("reject", person or _only_person(tx, faces), touched)
+    labels = tx.labels.of(face.id for face in faces)
+    tx.journal.begin("reject")
     for face in faces:
         if wrong := person.row if person else face.person:
             said = labels[face.id].named(None) if labels[face.id].person == wrong else labels[face.id]
@@ -144,32 +142,20 @@ def remove_faces(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey 
         if face.person is None or (person and face.person != person.row):
             whose = f'one of "{person.name}"' if person else "named"
             raise FaceVerifyError(f"face {face.id} is not {whose}; list the faces again", Reason.UNKNOWN_FACE)
-    faces = _with_twins(tx, given)
+    tx.journal.begin("remove")
+    take_from_people(tx, given)
+    return len(given)
+
+
+def take_from_people(tx: Transaction, named: list[StoredFace]) -> None:
+    faces = _with_twins(tx, named)
     labels = tx.labels.of(face.id for face in faces)
-    tx.history.record("remove", _only_person(tx, faces), [face.id for face in faces])
     tx.labels.put(
         {
             face.id: replace(labels[face.id].named(None), removed=[*labels[face.id].removed, face.person or 0])
             for face in faces
         }
     )
-    return len(given)
-
-
-def last_step(tx: Transaction) -> Step | None:
-    if (last := tx.history.last()) is None:
-        return None
-    number, action, person, face_ids = last
-    return Step(number, action, person.name if person else None, person.id if person else None, tuple(face_ids))
-
-
-def undo(tx: Transaction, expected: int | None) -> Step:
-    if (step := last_step(tx)) is None:
-        raise FaceVerifyError("there is nothing to undo")
-    if expected not in (None, step.step):
-        raise FaceVerifyError("that change is no longer the latest; look at the gallery again", Reason.CONFLICT)
-    tx.history.undo(step.step)
-    return step
 
 
 def _with_twins(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
@@ -177,8 +163,3 @@ def _with_twins(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
     people = {face.person for face in faces if face.person}
     twins = [twin for twin in tx.faces.twins_of(face.id for face in faces) if twin.person in people]
     return list({face.id: face for face in (*faces, *twins)}.values())
-
-
-def _only_person(tx: Transaction, faces: list[StoredFace]) -> StoredPerson | None:
-    people = list(tx.people.by_row({face.person for face in faces if face.person}).values())
-    return people[0] if len(people) == 1 else None

@@ -1,7 +1,7 @@
 """Adding people from photos, with the checks that keep a wrong face from getting their name."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.candidates import Ranking
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.lookup import PersonKey
-from faceverify.gallery.people.corrections import remove_faces
+from faceverify.gallery.people.corrections import take_from_people
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.results import Candidate, Enrolment
 from faceverify.gallery.store import Labels, NewFace, StoredPerson, Transaction
@@ -57,6 +57,7 @@ def enroll(
     if not any(isinstance(portrait, _Portrait) for portrait in portraits):
         return [_refused(portrait, key) for portrait in portraits if isinstance(portrait, _Refusal)]
     with bound.transaction(pipeline, "create") as tx:
+        tx.journal.begin("enroll")
         return _enroll_person(tx, pipeline.model.calibration, key, portraits, options)
 
 
@@ -74,10 +75,11 @@ def enroll_many(
     people = (
         (name, [portrait for _, portrait in theirs]) for name, theirs in itertools.groupby(named, lambda one: one[0])
     )
-    results: list[Enrolment] = []
+    results, step = list[Enrolment](), None
     while some := _for_one_transaction(people):
         earlier = len(results)
         with bound.transaction(pipeline, "create") as tx:
+            tx.journal.begin("enroll", resuming=step)
             for name, portraits in some:
                 try:
                     PersonKey(name).find(tx)
@@ -85,22 +87,10 @@ def enroll_many(
                     results += [_refused(_Refusal(one.label, error.code, str(error)), name) for one in portraits]
                 else:
                     results += _enroll_person(tx, pipeline.model.calibration, PersonKey(name), portraits, options)
+        step = tx.journal.step
         for result in results[earlier:]:
             on_result(result)
     return results
-
-
-def unenroll(tx: Transaction, results: Iterable[Enrolment]) -> int:
-    """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
-    added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
-    faces = [face for face in added.values() if face.enrolled and face.person]
-    tx.faces.delete(face.id for face in faces)
-    people = tx.people.by_row({face.person or 0 for face in faces})
-    for row, first_face in tx.people.first_faces(people).items():
-        if first_face is None and people[row].metadata is None and not tx.regions.of_person(row):
-            tx.history.forget(row)
-            tx.people.delete_if_unused(row)
-    return len(faces)
 
 
 def _for_one_transaction(people: Iterator[tuple[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
@@ -139,9 +129,9 @@ def _enroll_person(
             results.append(_stored(tx, person, outcome))
     if person and options.replace:
         kept = {result.face for result in results if result.enrolled}
-        others = [face.id for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]
+        others = [face for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]
         if kept and others:
-            remove_faces(tx, others)
+            take_from_people(tx, others)
     return results
 
 
@@ -198,10 +188,7 @@ def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrol
         tx.labels.put(
             {twin: labels.yielding_to(person.row) for twin, labels in twins.items()} | {face_id: Labels(person.row)}
         )
-        if tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face)) and (
-            content := tx.photos.content(portrait.hash)
-        ):
-            tx.photos.put_content(content._replace(detector=None))  # The next index finds the face again.
+        tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face))
     return Enrolment(portrait.label, person.name, True, sentence(code), face_id, code, person.id, person.metadata)
 
 

@@ -7,7 +7,7 @@ from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
 from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
-from faceverify.gallery.store import StoredFace, StoredPerson, Transaction
+from faceverify.gallery.store import Mark, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 
@@ -74,4 +74,4 @@ def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace]) -> No
     tx.erase(person.row, [face.id for face in (*faces, *tx.faces.removed_from(person.row))])
     for face in faces:
         if not at_any(face.place, (other.place for other in tx.faces.in_content(face.hash) if other.person)):
-            tx.photos.mark_forgotten(face.hash, face.place)
+            tx.photos.mark_forgotten(face.hash, Mark(face.place, None))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,19 +10,27 @@ import numpy as np
 
 from faceverify.faces.results import Face
 from faceverify.gallery.places import coincide, place_of
+from faceverify.gallery.store.journal import Journal
 from faceverify.gallery.store.labels import IS_LABELLED, TWINS_PERSON
-from faceverify.gallery.store.records import NewFace, StoredFace, face_fields
-from faceverify.gallery.store.sql import AMONG, SEARCHABLE, Repository, as_blob, as_json, ids_and_vectors
+from faceverify.gallery.store.photos import KEPT_FOR_UNDO
+from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, short_tag
+from faceverify.gallery.store.rows import FACES, REJECTIONS, Change, JournalledRepository, RowWriter
+from faceverify.gallery.store.sql import AMONG, SEARCHABLE, as_blob, as_json, ids_and_vectors
 
 _PAGE = 20_000
 _SELECT = f"""
     SELECT id, hash, enrolled_from, geometry, code, ifnull(person, ({TWINS_PERSON})), from_tag, outlier, tag
     FROM faces LEFT JOIN names ON face = id
 """
+_NEW = "hash, enrolled_from, geometry, code, embedding"
 _LIVE = "(enrolled_from IS NULL OR person IS NOT NULL)"
 
 
-class Faces(Repository):
+class Faces(JournalledRepository):
+    def __init__(self, db: sqlite3.Connection, writer: RowWriter, journal: Journal) -> None:
+        super().__init__(db, writer)
+        self._journal = journal
+
     def add(self, content_hash: bytes, news: Iterable[NewFace], enrolled_from: str | None = None) -> list[int]:
         """Each is linked to its twins: the same face, where the photo is both enrolled and indexed."""
         enrolled, face_ids = enrolled_from is not None, []
@@ -29,7 +38,8 @@ class Faces(Repository):
         for new in news:
             source = None if enrolled_from is None else os.fsencode(enrolled_from)
             values = content_hash, source, json.dumps(face_fields(new.face)), new.face.code, as_blob(new.embedding)
-            face_id = self._db.execute("INSERT INTO faces VALUES (NULL, ?, ?, ?, ?, ?, NULL)", values).lastrowid or 0
+            face_id = self._one(f"INSERT INTO faces ({_NEW}) VALUES (?, ?, ?, ?, ?) RETURNING id", *values)
+            self._writer.record([Change(FACES, None, {"id": face_id})])
             if new.jpeg is not None:
                 self._run("INSERT INTO crops VALUES (?, ?)", face_id, new.jpeg)
             for other in others:
@@ -39,10 +49,10 @@ class Faces(Repository):
         return face_ids
 
     def link_twins(self, in_library: int, enrolled: int) -> None:
-        self._run("INSERT OR IGNORE INTO twins VALUES (?, ?)", in_library, enrolled)
-        self._run(
-            "INSERT OR IGNORE INTO rejections SELECT ?, person FROM rejections WHERE face = ?", in_library, enrolled
-        )
+        self._run("INSERT INTO twins VALUES (?, ?) ON CONFLICT DO NOTHING", in_library, enrolled)
+        if rejections := self._writer.read(REJECTIONS, "face = ?", enrolled):
+            self._writer.put(REJECTIONS, (row | {"face": in_library} for row in rejections))
+            self._journal.copy(enrolled, in_library, REJECTIONS.name)
 
     def twin_links(self) -> list[tuple[int, int]]:
         return self._rows("SELECT in_library, enrolled FROM twins")
@@ -66,6 +76,10 @@ class Faces(Repository):
 
     def set_tags(self, tag_by_face: dict[int, bytes | None]) -> None:
         self._db.executemany("UPDATE faces SET tag = ?2 WHERE id = ?1", tag_by_face.items())
+
+    def shorten_tags(self, tags: Iterable[bytes]) -> None:
+        """What is left shows when another program changes the tag, and says next to nothing of the name."""
+        self._db.executemany("UPDATE faces SET tag = ? WHERE tag = ?", [(short_tag(tag), tag) for tag in tags])
 
     def person_tagged(self, tag: bytes) -> int | None:
         """Whose the faces with this tag are now, since the person may have been renamed or merged."""
@@ -154,7 +168,8 @@ class Faces(Repository):
     def count(self) -> int:
         denied = "SELECT face FROM removals UNION SELECT face FROM rejections"
         removed = f"SELECT count(*) FROM faces LEFT JOIN names ON face = id WHERE id IN ({denied}) AND NOT {_LIVE}"
-        return self._one(f"SELECT (SELECT count(*) FROM faces) - ({removed})")
+        for_undo = f"SELECT count(*) FROM faces WHERE hash IN ({KEPT_FOR_UNDO}) AND enrolled_from IS NULL"
+        return self._one(f"SELECT (SELECT count(*) FROM faces) - ({removed}) - ({for_undo})")
 
     def last_id(self) -> int:
         """The last that was ever given."""

@@ -3,10 +3,11 @@
 import os
 from pathlib import PurePath
 
-from faceverify.gallery.store.sql import Repository, paths_under
+from faceverify.gallery.store.rows import FOLDERS, JournalledRepository
+from faceverify.gallery.store.sql import paths_under
 
 
-class Folders(Repository):
+class Folders(JournalledRepository):
     def all(self) -> list[str]:
         return list(map(os.fsdecode, self._column("SELECT path FROM folders")))
 
@@ -14,7 +15,7 @@ class Folders(Repository):
         around = (PurePath(folder), *PurePath(folder).parents)
         if not any(self._one("SELECT 1 FROM folders WHERE path = ?", os.fsencode(path)) for path in around):
             self.remove(folder)
-            self._run("INSERT INTO folders VALUES (?)", os.fsencode(folder))
+            self._writer.put(FOLDERS, [{"path": os.fsencode(folder)}])
 
     def add_those_with_photos(self) -> None:
         """For photos that came with no record of their folder. Any wider guess could index what nobody asked for."""
@@ -24,5 +25,10 @@ class Folders(Repository):
 
     def remove(self, folder: str) -> int:
         """Those inside it too. Gives how many there were."""
-        query = "DELETE FROM folders WHERE path = ? OR (path >= ? AND path < ?)"
-        return self._run(query, os.fsencode(folder), *paths_under(folder))
+        where = "path = ? OR (path >= ? AND path < ?)"
+        return self._writer.delete(FOLDERS, where, os.fsencode(folder), *paths_under(folder))
+
+    def drop_inner(self) -> None:
+        """An undo can bring a folder back inside one that was indexed since."""
+        for folder in self.all():
+            self._writer.delete(FOLDERS, "path > ? AND path < ?", *paths_under(folder))

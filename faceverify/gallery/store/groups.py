@@ -4,15 +4,17 @@ import json
 from collections.abc import Iterable
 
 from faceverify.gallery.store.labels import TWINS_PERSON
-from faceverify.gallery.store.sql import AMONG, SEARCHABLE, Repository, as_json
+from faceverify.gallery.store.rows import GROUPED, JournalledRepository
+from faceverify.gallery.store.sql import AMONG, SEARCHABLE, as_json
 
 _PRESENT = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
-_GROUPABLE = f"{_PRESENT} AND NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({TWINS_PERSON})"
+_UNNAMED = f"NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({TWINS_PERSON})"
+_GROUPABLE = f"{_PRESENT} AND {_UNNAMED}"
 # The few faces whose photo is gone. Listing them is far quicker than checking each member's photo.
 _PATHLESS = f"SELECT id FROM loose CROSS JOIN faces USING (hash) WHERE NOT {_PRESENT}"
 
 
-class Groups(Repository):
+class Groups(JournalledRepository):
     def waiting(self) -> list[int]:
         """The unnamed faces that can be judged and that no grouping has looked at yet."""
         unseen = "id NOT IN (SELECT face FROM grouped)"
@@ -35,9 +37,7 @@ class Groups(Repository):
 
     def version(self) -> object:
         """Changes when faces are grouped, and with every step that the user takes or undoes."""
-        return self._rows(
-            "SELECT last_group, (SELECT count(*) FROM grouped), (SELECT max(step) FROM history) FROM state"
-        )
+        return self._rows("SELECT last_group, (SELECT count(*) FROM grouped), (SELECT max(id) FROM steps) FROM state")
 
     def new_numbers(self, count: int) -> range:
         last = self._one("UPDATE state SET last_group = last_group + ? RETURNING last_group", count)
@@ -45,11 +45,16 @@ class Groups(Repository):
 
     def put(self, number_by_face: dict[int, int | None]) -> None:
         """Faces that were named or deleted meanwhile are left out."""
-        insert = f"INSERT OR REPLACE INTO grouped SELECT id, ?2 FROM faces WHERE id = ?1 AND {_GROUPABLE}"
-        self._db.executemany(insert, number_by_face.items())
+        face_ids = self._column(f"SELECT id FROM faces WHERE id {AMONG} AND {_GROUPABLE}", as_json(number_by_face))
+        rows = [{"face": face_id, "number": number_by_face[face_id]} for face_id in face_ids]
+        self._writer.replace(GROUPED, rows, f"face {AMONG}", as_json(face_ids))
 
     def look_again(self, face_ids: Iterable[int]) -> None:
-        self._run(f"DELETE FROM grouped WHERE face {AMONG}", as_json(face_ids))
+        self._writer.delete(GROUPED, f"face {AMONG}", as_json(face_ids))
+
+    def drop_named(self, face_ids: Iterable[int]) -> None:
+        """An undo can put a face back in its group that a tag has named since."""
+        self.look_again(self._column(f"SELECT id FROM faces WHERE id {AMONG} AND NOT ({_UNNAMED})", as_json(face_ids)))
 
     def _listed(self, condition: str, order: str, *values: object) -> list[tuple[int, list[int]]]:
         present = f"number IS NOT NULL AND face NOT IN ({_PATHLESS})"

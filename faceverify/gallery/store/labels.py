@@ -5,13 +5,21 @@ from collections.abc import Iterable
 from typing import Any
 
 from faceverify.gallery.store.records import Labels
-from faceverify.gallery.store.sql import AMONG, Repository, as_json
-
-_TABLES = ("names", "rejections", "removals", "splits", "ignored")
+from faceverify.gallery.store.rows import (
+    GROUPED,
+    IGNORED,
+    LABELS,
+    NAMES,
+    REJECTIONS,
+    REMOVALS,
+    SPLITS,
+    JournalledRepository,
+)
+from faceverify.gallery.store.sql import AMONG, as_json
 
 # Both are about the row of `faces` in the query around them.
 IS_LABELLED = " OR ".join(
-    [f"EXISTS (SELECT 1 FROM {table} WHERE face = faces.id)" for table in (*_TABLES, "history_faces")]
+    [f"EXISTS (SELECT 1 FROM {table} WHERE face = faces.id)" for table in (*(one.name for one in LABELS), "changes")]
     + ["EXISTS (SELECT 1 FROM twins JOIN names ON face = enrolled WHERE in_library = faces.id)"]
 )
 TWINS_PERSON = """
@@ -29,7 +37,7 @@ _RULED_OUT = """
 """
 
 
-class LabelTables(Repository):
+class LabelTables(JournalledRepository):
     def of(self, face_ids: Iterable[int] | None = None) -> defaultdict[int, Labels]:
         """By face; of every face if none is given. One that has no labels gets empty ones."""
         where, values = ("", []) if face_ids is None else (f"WHERE face {AMONG}", [as_json(face_ids)])
@@ -47,35 +55,34 @@ class LabelTables(Repository):
 
     def put(self, labels_by_face: dict[int, Labels]) -> None:
         """In place of all that was said before. Anything about a person who is gone is left out."""
-        face_ids, said = as_json(labels_by_face), labels_by_face.items()
-        for table in _TABLES:
-            self._run(f"DELETE FROM {table} WHERE face {AMONG}", face_ids)
-        insert = self._db.executemany
-        names = [(face, labels.from_tag, labels.person) for face, labels in said if labels.person]
-        insert("INSERT INTO names (face, from_tag, person) SELECT ?, ?, id FROM people WHERE id = ?", names)
-        for name, table in (("rejected", "rejections"), ("removed", "removals")):
-            denied = [(face, person) for face, labels in said for person in getattr(labels, name)]
-            insert(f"INSERT OR IGNORE INTO {table} SELECT ?, id FROM people WHERE id = ?", denied)
-        sides = [(face, *side) for face, labels in said for side in labels.sides.items()]
-        insert("INSERT INTO splits VALUES (?, ?, ?)", sides)
-        insert("INSERT INTO ignored VALUES (?)", [(face,) for face, labels in said if labels.ignored])
+        these, said = (f"face {AMONG}", as_json(labels_by_face)), labels_by_face.items()
+        mentioned = {one for _, labels in said for one in (labels.person or 0, *labels.rejected, *labels.removed)}
+        people = set(self._column(f"SELECT id FROM people WHERE id {AMONG}", as_json(mentioned)))
+        named = {face: labels for face, labels in said if labels.person in people}
+        with_twins = f"face {AMONG} OR face IN (SELECT in_library FROM twins WHERE enrolled {AMONG})"
+        self._writer.delete(GROUPED, with_twins, *[as_json(named)] * 2)
+        names = [{"face": face, "person": one.person, "from_tag": int(one.from_tag)} for face, one in named.items()]
+        self._writer.replace(NAMES, names, *these)
+        for field, table in (("rejected", REJECTIONS), ("removed", REMOVALS)):
+            denied = [{"face": face, "person": person} for face, one in said for person in getattr(one, field)]
+            self._writer.replace(table, (row for row in denied if row["person"] in people), *these)
+        sides = [
+            {"face": face, "split": split, "side": side} for face, one in said for split, side in one.sides.items()
+        ]
+        self._writer.replace(SPLITS, sides, *these)
+        self._writer.replace(IGNORED, ({"face": face} for face, labels in said if labels.ignored), *these)
 
-    def pass_on(self, face_id: int, heir: int, keep: bool) -> None:
-        """Give a face's labels, twins, group and history to the same face in another version of the photo."""
-        both = self.of([face_id, heir])
-        for table, column, rest in (
-            ("twins", "in_library", "enrolled"),
-            ("grouped", "face", "number"),
-            ("history_faces", "face", "step, labels"),
-        ):
-            copy = f"INSERT OR IGNORE INTO {table} ({column}, {rest}) SELECT ?, {rest} FROM {table} WHERE {column} = ?"
-            self._run(copy, heir, face_id)
+    def pass_on(self, face_id: int, successor: int, keep: bool) -> None:
+        """Give a face's labels, twins and group to the same face in another version of the photo."""
+        both = self.of([face_id, successor])
+        for table, column, rest in (("twins", "in_library", "enrolled"), ("grouped", "face", "number")):
+            theirs = f"SELECT ?, {rest} FROM {table} WHERE {column} = ?"
+            self._run(f"INSERT INTO {table} ({column}, {rest}) {theirs} ON CONFLICT DO NOTHING", successor, face_id)
             if not keep:
                 self._run(f"DELETE FROM {table} WHERE {column} = ?", face_id)
-        self._run(
-            "UPDATE faces SET tag = (SELECT tag FROM faces WHERE id = ?) WHERE id = ? AND tag IS NULL", face_id, heir
-        )
-        self.put({heir: both[heir].filled_from(both[face_id])} | ({} if keep else {face_id: Labels()}))
+        tag = "UPDATE faces SET tag = (SELECT tag FROM faces WHERE id = ?) WHERE id = ? AND tag IS NULL"
+        self._run(tag, face_id, successor)
+        self.put({successor: both[successor].filled_from(both[face_id])} | ({} if keep else {face_id: Labels()}))
 
     def new_split(self) -> int:
         return self._one("UPDATE state SET last_split = last_split + 1 RETURNING last_split")
@@ -83,8 +90,9 @@ class LabelTables(Repository):
     def split(self, *sides: Iterable[int]) -> None:
         """Faces on different sides never share a group again."""
         number = self.new_split()
-        rows = [(face_id, number, side) for side, face_ids in enumerate(sides) for face_id in face_ids]
-        self._db.executemany("INSERT INTO splits VALUES (?, ?, ?)", rows)
+        self._writer.put(
+            SPLITS, ({"face": face, "split": number, "side": side} for side, some in enumerate(sides) for face in some)
+        )
 
     def rejected_faces(self, person: int) -> set[int]:
         return set(self._column("SELECT face FROM rejections WHERE person = ?", person))

@@ -1,20 +1,26 @@
 """Which model made the embeddings, and swapping in another's."""
 
+import functools
+import json
 import os
 from collections.abc import Iterable
+from dataclasses import asdict
 
 import numpy as np
 
 from faceverify.gallery.store.records import Binding
 from faceverify.gallery.store.sql import Repository, as_blob
+from faceverify.models.calibration import Calibration
 
 _STAGED_AT_ONCE = 1024
 
 
 class BoundModel(Repository):
     def binding(self) -> Binding | None:
-        ((fingerprint, name, folder, alike),) = self._rows("SELECT model, model_name, model_folder, alike FROM state")
-        return fingerprint and Binding(fingerprint, name, folder and os.fsdecode(folder), alike)
+        ((fingerprint, name, folder, text),) = self._rows(
+            "SELECT model, model_name, model_folder, calibration FROM state"
+        )
+        return fingerprint and Binding(fingerprint, name, folder and os.fsdecode(folder), text and _calibration(text))
 
     def bind(self, binding: Binding) -> None:
         """A model other than the present one must have every face staged."""
@@ -24,9 +30,12 @@ class BoundModel(Repository):
             self._run("DELETE FROM grouped WHERE number IS NULL")
             self.drop_caches()
         self._run("DELETE FROM staged")
-        values = binding.fingerprint, binding.name, binding.folder and os.fsencode(binding.folder), binding.alike
         self._run(
-            "UPDATE state SET (model, model_name, model_folder, alike, staged_model) = (?, ?, ?, ?, NULL)", *values
+            "UPDATE state SET (model, model_name, model_folder, calibration, staged_model) = (?, ?, ?, ?, NULL)",
+            binding.fingerprint,
+            binding.name,
+            binding.folder and os.fsencode(binding.folder),
+            binding.calibration and json.dumps(asdict(binding.calibration)),
         )
         self._run("UPDATE people SET stale = 1")
 
@@ -55,3 +64,8 @@ class BoundModel(Repository):
     def _last_staged(self, fingerprint: str) -> int:
         query = "SELECT (SELECT max(face) FROM staged) FROM state WHERE staged_model = ?"
         return self._one(query, fingerprint) or 0
+
+
+@functools.lru_cache(8)
+def _calibration(text: str) -> Calibration:
+    return Calibration(**json.loads(text))

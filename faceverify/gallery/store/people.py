@@ -2,18 +2,25 @@
 
 import json
 import secrets
+import time
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from faceverify.gallery.names import name_key, unaccented
+from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.records import StoredPerson, Template
-from faceverify.gallery.store.sql import AMONG, Repository, as_blob, as_json, ids_and_vectors
+from faceverify.gallery.store.rows import FORMER_NAMES, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
+from faceverify.gallery.store.sql import AMONG, as_blob, as_json, ids_and_vectors
 from faceverify.verification.templates import inliers, template_of
 
 
-class People(Repository):
+class People(JournalledRepository):
+    @staticmethod
+    def name_columns(name: str) -> Row:
+        return {"name": name, "key": name_key(name)}
+
     def called(self, name: str) -> list[StoredPerson]:
         return self._where("key = ? ORDER BY exact_id", name_key(name))
 
@@ -42,43 +49,59 @@ class People(Repository):
     def add(
         self, name: str, exact_id: str | None = None, metadata: Any = None, uids: Iterable[str] = ()
     ) -> StoredPerson:
-        insert = "INSERT INTO people (name, key, exact_id, metadata) VALUES (?, ?, ?, ?) RETURNING id"
-        row = self._one(insert, name, name_key(name), exact_id, _as_text(metadata))
+        insert = "INSERT INTO people (name, key, exact_id, metadata, enrolled_at) VALUES (?, ?, ?, ?, ?) RETURNING id"
+        row = self._one(insert, name, name_key(name), exact_id, _as_text(metadata), int(time.time()))
+        self._writer.record([Change(PEOPLE, None, self._writer.current(PEOPLE, {"id": row}))])
         self.add_uids(row, list(uids) or [secrets.token_hex(12)])
         return StoredPerson(row, name, exact_id, metadata, 0)
 
     def put(self, person: StoredPerson) -> None:
-        """Change a person, or bring back one who was merged away."""
-        columns = "name, key, exact_id, metadata"
-        update = f"UPDATE SET ({columns}) = (?2, ?3, ?4, ?5)"
-        values = person.row, person.name, name_key(person.name), person.id, _as_text(person.metadata)
-        self._run(
-            f"INSERT INTO people (id, {columns}) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO {update}", *values
-        )
+        (old,) = self._writer.read(PEOPLE, "id = ?", person.row)
+        new = old | self.name_columns(person.name) | {"exact_id": person.id, "metadata": _as_text(person.metadata)}
+        self._writer.apply([Change(PEOPLE, old, new)])
+        if old["key"] != new["key"]:
+            self.add_former_names(person.row, [old["name"]])
+
+    def former_names(self, row: int | None = None) -> list[tuple[int, str]]:
+        """Of one person, or of all."""
+        query = "SELECT person, name FROM former_names WHERE person = coalesce(?, person) ORDER BY person, name"
+        return self._rows(query, row)
+
+    def add_former_names(self, row: int, names: Iterable[str]) -> None:
+        self._writer.put(FORMER_NAMES, ({"person": row, "name": name} for name in names))
+
+    def has_faces(self, row: int) -> bool:
+        """Removed ones count, since `forget` must be able to reach them."""
+        query = "SELECT 1 FROM names WHERE person = ? UNION ALL SELECT 1 FROM removals WHERE person = ? LIMIT 1"
+        return bool(self._one(query, row, row))
 
     def delete(self, row: int) -> None:
         """Their uids are left to mark someone forgotten, and their regions to be erased from the sidecars."""
-        self._run("DELETE FROM people WHERE id = ?", row)
+        self._run("UPDATE uids SET erased_at = ? WHERE person = ?", int(time.time()), row)
+        self._writer.delete(PEOPLE, "id = ?", row)
 
-    def delete_into(self, row: int, into: int) -> None:
-        for table in ("uids", "regions"):
-            self._run(f"UPDATE {table} SET person = ? WHERE person = ?", into, row)
+    def delete_unmarked(self, row: int) -> None:
+        """As if they had never been added."""
+        self._run("DELETE FROM uids WHERE person = ?", row)
         self.delete(row)
 
-    def delete_if_unused(self, row: int) -> None:
-        if not self._one("SELECT 1 FROM names WHERE person = ? LIMIT 1", row):
-            self._run("DELETE FROM uids WHERE person = ?", row)
-            self.delete(row)
+    def delete_into(self, person: StoredPerson, into: int) -> None:
+        for table in (UIDS, REGIONS):
+            theirs = self._writer.read(table, "person = ?", person.row)
+            self._writer.put(table, (row | {"person": into} for row in theirs))
+        self.add_former_names(into, {person.name, *(name for _, name in self.former_names(person.row))})
+        self._writer.delete(FORMER_NAMES, "person = ?", person.row)
+        self.delete(person.row)
 
     def uids(self, row: int | None = None) -> dict[str, int | None]:
         """Of one person, or of all, with None for the forgotten."""
         if row is None:
-            return dict(self._rows("SELECT * FROM uids"))
-        return dict(self._rows("SELECT * FROM uids WHERE person = ?", row))
+            return dict(self._rows("SELECT uid, person FROM uids"))
+        return dict(self._rows("SELECT uid, person FROM uids WHERE person = ?", row))
 
-    def add_uids(self, row: int | None, uids: Iterable[str], take: bool = False) -> None:
-        """`take` also takes those that someone else has."""
-        insert = f"INSERT OR {'REPLACE' if take else 'IGNORE'} INTO uids VALUES (?, ?)"
+    def add_uids(self, row: int | None, uids: Iterable[str]) -> None:
+        """Those that nobody has yet."""
+        insert = "INSERT INTO uids (uid, person) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self._db.executemany(insert, [(uid, row) for uid in uids])
 
     def template(self, row: int) -> Template | None:
@@ -92,14 +115,17 @@ class People(Repository):
 
     def refresh_templates(self) -> None:
         """Of the people whose faces changed, whom the schema's triggers mark."""
-        for row, alike in self._rows("SELECT id, alike FROM people, state WHERE stale AND alike IS NOT NULL"):
+        stale = self._column("SELECT id FROM people WHERE stale")
+        if not (stale and (binding := BoundModel(self._db).binding()) and (calibration := binding.calibration)):
+            return
+        for row in stale:
             theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
             columns = "id, embedding, hash, NOT from_tag, ifnull(json_extract(geometry, '$.quality'), 1)"
             faces = self._rows(f"SELECT {columns} {theirs} AND code IS NULL ORDER BY id", row)
             template, quality, outliers = None, 0.0, np.empty(0, int)
             if faces:
                 (ids, embeddings), (_, _, photos, trusted, qualities) = ids_and_vectors(faces), zip(*faces, strict=True)
-                kept = inliers(embeddings, list(photos), np.array(trusted, bool), alike)
+                kept = inliers(embeddings, list(photos), np.array(trusted, bool), calibration.alike())
                 template, outliers = as_blob(template_of(embeddings[kept])), ids[~kept]
                 quality = float(np.array(qualities)[kept].max())
             else:

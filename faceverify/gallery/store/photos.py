@@ -8,24 +8,40 @@ from typing import Any
 
 from faceverify.gallery.places import Place, coincide
 from faceverify.gallery.store.labels import IS_LABELLED
-from faceverify.gallery.store.records import Content, IndexedPhoto
-from faceverify.gallery.store.sql import AMONG, Repository, as_json, paths_under
+from faceverify.gallery.store.records import Content, IndexedPhoto, Mark
+from faceverify.gallery.store.rows import FORGOTTEN, PHOTOS, Change, JournalledRepository
+from faceverify.gallery.store.sql import AMONG, as_json, paths_under
 
 _COLUMNS = "path, hash, stamp, taken"
+_CONTENTS = f"SELECT {', '.join(Content._fields)} FROM contents"
+_UNWANTED = f"""
+    SELECT hash FROM loose WHERE NOT EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)
+    AND NOT EXISTS (SELECT 1 FROM faces WHERE hash = loose.hash AND enrolled_from IS NULL AND ({IS_LABELLED}))
+"""
+_IN_JOURNAL = "EXISTS (SELECT 1 FROM changes WHERE content = loose.hash)"
+KEPT_FOR_UNDO = f"{_UNWANTED} AND {_IN_JOURNAL}"  # the contents of a removed folder, which are there for nothing else
 
 
-class Photos(Repository):
-    _sweep_due = False
+class Photos(JournalledRepository):
+    sweep_due = False
 
     def content(self, content_hash: bytes) -> Content | None:
-        return next((Content(*row) for row in self._rows("SELECT * FROM contents WHERE hash = ?", content_hash)), None)
+        return next((Content(*row) for row in self._rows(f"{_CONTENTS} WHERE hash = ?", content_hash)), None)
 
     def contents(self) -> Iterator[Content]:
-        return (Content(*row) for row in self._db.execute("SELECT * FROM contents"))
+        return (Content(*row) for row in self._db.execute(_CONTENTS))
+
+    def kept_for_undo(self) -> set[bytes]:
+        return set(self._column(KEPT_FOR_UNDO))
+
+    def can_return(self, content_hash: bytes) -> bool:
+        """Whether an undo could give it a path again."""
+        return bool(self._one("SELECT 1 FROM changes WHERE content = ? LIMIT 1", content_hash))
 
     def put_content(self, content: Content) -> None:
         update = "UPDATE SET (width, height, detector, smallest_face) = (?2, ?3, ?4, ?5)"
-        self._run(f"INSERT INTO contents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *content)
+        insert = f"INSERT INTO contents ({', '.join(Content._fields)}) VALUES (?1, ?2, ?3, ?4, ?5)"
+        self._run(f"{insert} ON CONFLICT DO {update}", *content)
         self._run("INSERT OR IGNORE INTO loose VALUES (?)", content.hash)  # until it has a path
 
     def at(self, path: str) -> IndexedPhoto | None:
@@ -83,39 +99,61 @@ class Photos(Repository):
         self._run("UPDATE photos SET fresh = 0 WHERE fresh")
 
     def remove(self, paths: Iterable[str]) -> None:
-        self._db.executemany("DELETE FROM photos WHERE path = ?", [(os.fsencode(path),) for path in paths])
-        self._sweep_due = True
+        olds = (self._writer.current(PHOTOS, {"path": os.fsencode(path)}) for path in paths)
+        self._writer.apply([Change(PHOTOS, old, None) for old in olds])
+        self.sweep_due = True
 
     def sweep(self) -> None:
         """After a removal, drop the contents that no path leads to, unless something was said about a face in them.
 
         Such a photo may only have been moved, and its names must be there when it turns up again.
         """
-        if self._sweep_due:
+        if self.sweep_due:
             self._run("DELETE FROM loose WHERE EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)")
-            labelled = f"SELECT 1 FROM faces WHERE hash = loose.hash AND enrolled_from IS NULL AND ({IS_LABELLED})"
-            unwanted = self._rows(f"SELECT hash FROM loose WHERE NOT EXISTS ({labelled})")
+            unwanted = self._rows(f"{_UNWANTED} AND NOT {_IN_JOURNAL}")
             self._db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", unwanted)
             self._db.executemany("DELETE FROM contents WHERE hash = ?", unwanted)
 
-    def forgotten(self, content_hash: bytes) -> list[Place]:
-        return list(map(json.loads, self._column("SELECT box FROM forgotten WHERE hash = ?", content_hash)))
+    def forgotten(self, content_hash: bytes) -> list[Mark]:
+        rows = self._rows("SELECT box, signature FROM forgotten WHERE hash = ?", content_hash)
+        return [Mark(tuple(json.loads(place)), signature) for place, signature in rows]
 
-    def all_forgotten(self) -> dict[bytes, list[Place]]:
-        places = defaultdict(list)
-        for content_hash, place in self._rows("SELECT * FROM forgotten"):
-            places[content_hash].append(json.loads(place))
-        return dict(places)
+    def all_forgotten(self) -> dict[bytes, list[Mark]]:
+        marks = defaultdict(list)
+        for content_hash, place, signature in self._rows("SELECT hash, box, signature FROM forgotten"):
+            marks[content_hash].append(Mark(tuple(json.loads(place)), signature))
+        return dict(marks)
 
-    def mark_forgotten(self, content_hash: bytes, place: Place) -> None:
-        self._run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", content_hash, json.dumps(place))
+    def mark_forgotten(self, content_hash: bytes, mark: Mark) -> None:
+        """A mark that is there already keeps its signature."""
+        insert = "INSERT INTO forgotten VALUES (?, ?, ?) ON CONFLICT (hash, box) DO UPDATE SET signature = "
+        insert += "coalesce(forgotten.signature, excluded.signature)"
+        self._run(insert, content_hash, json.dumps(mark.place), mark.signature)
 
-    def unmark_forgotten(self, content_hash: bytes, place: Place) -> bool:
-        """Gives whether a face had been forgotten there."""
-        marked = [other for other in self.forgotten(content_hash) if coincide(place, other)]
-        for other in marked:
-            self._run("DELETE FROM forgotten WHERE hash = ? AND box = ?", content_hash, json.dumps(other))
-        return bool(marked)
+    def unmark_forgotten(self, content_hash: bytes, place: Place | None = None) -> None:
+        """At one place, or at all. The next index then looks at the photo again."""
+        rows = self._writer.read(FORGOTTEN, "hash = ?", content_hash)
+        if rows := [row for row in rows if place is None or coincide(place, json.loads(row["box"]))]:
+            self._writer.apply([Change(FORGOTTEN, row, None) for row in rows])
+            self._run("UPDATE contents SET detector = NULL WHERE hash = ?", content_hash)
+
+    def misplaced_tags(self, content_hash: bytes) -> set[tuple[tuple[float, ...], bytes]]:
+        """Each as its area and its `short_tag`."""
+        rows = self._rows("SELECT area, tag FROM misplaced_tags WHERE hash = ?", content_hash)
+        return {(tuple(json.loads(area)), tag) for area, tag in rows}
+
+    def add_misplaced_tags(self, content_hash: bytes, tags: Iterable[tuple[tuple[float, ...], bytes]]) -> None:
+        rows = [(content_hash, json.dumps(area), tag) for area, tag in tags]
+        self._db.executemany("INSERT INTO misplaced_tags VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+    def crashed(self, version: str) -> set[bytes]:
+        """The contents that crashed a decoder under this release."""
+        return set(self._column("SELECT hash FROM crashes WHERE version = ?", version))
+
+    def set_crashed(self, content_hash: bytes, version: str | None) -> None:
+        self._run("DELETE FROM crashes WHERE hash = ?", content_hash)
+        if version is not None:
+            self._run("INSERT INTO crashes VALUES (?, ?)", content_hash, version)
 
     def _where(self, condition: str, *values: Any) -> list[IndexedPhoto]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM photos WHERE {condition}", values)

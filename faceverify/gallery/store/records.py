@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from faceverify.faces.results import Box, Face
+from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 
 
@@ -16,7 +17,7 @@ class Binding(NamedTuple):
     fingerprint: str
     name: str
     folder: str | None  # None for the shipped model
-    alike: float | None  # None until an upgraded gallery has met its model
+    calibration: Calibration | None  # None until an upgraded gallery has met its model
 
 
 class Content(NamedTuple):
@@ -96,6 +97,21 @@ class StoredPerson(NamedTuple):
     photos: int
 
 
+class StoredStep(NamedTuple):
+    number: int
+    action: str
+    person: StoredPerson | None
+    face_ids: list[int]
+    folder: str | None
+
+
+class Mark(NamedTuple):
+    """Where a forgotten face is. The `signature` is of that shot, and is None in a mark of an earlier format."""
+
+    place: tuple[float, ...]
+    signature: bytes | None
+
+
 class Template(NamedTuple):
     embedding: np.ndarray
     quality: float
@@ -112,8 +128,12 @@ class Labels:
     sides: dict[int, int] = field(default_factory=dict)  # split -> the side of it that the face is on
     ignored: bool = False
 
+    @property
+    def denied(self) -> list[int]:
+        return self.rejected + self.removed
+
     def denies(self, person: int | None) -> bool:
-        return person in self.rejected or person in self.removed
+        return person in self.denied
 
     def named(self, person: int | None) -> Self:
         """By the user, whatever was said before."""
@@ -152,13 +172,18 @@ class RegionRecord(NamedTuple):
     copied: bool = False
 
 
+def short_tag(tag: bytes) -> bytes:
+    return tag[:1]
+
+
 def face_fields(face: Face) -> dict[str, Any]:
     """What is stored and exported of a face, besides its code."""
     return {name: value for name, value in vars(face).items() if value is not None and name not in ("code", "problem")}
 
 
 def face_from(fields: dict[str, Any], code: str | None) -> Face:
-    numbers = {name: float(fields[name]) for name in ("yaw", "quality", "time", "start", "end") if name in fields}
+    optional = "yaw", "quality", "time", "start", "end"
+    numbers: dict[str, Any] = {name: float(fields[name]) for name in optional if name in fields}
     return Face(
         _box_from(fields),
         tuple([(float(x), float(y)) for x, y in fields["landmarks"]]),

@@ -28,7 +28,8 @@ class Regions(Repository):
 
     def put(self, records: Iterable[RegionRecord]) -> None:
         """A record of someone who was forgotten meanwhile is stored as still to be erased."""
-        insert = "INSERT OR REPLACE INTO regions VALUES (?, ?, ?, (SELECT id FROM people WHERE id = ?), ?)"
+        insert = "INSERT INTO regions VALUES (?, ?, ?, (SELECT id FROM people WHERE id = ?), ?) ON CONFLICT "
+        insert += "(sidecar, area, digest) DO UPDATE SET person = excluded.person, copied = excluded.copied"
         self._db.executemany(insert, [(*_key(record), record.person, record.copied) for record in records])
 
     def delete(self, records: Iterable[RegionRecord]) -> None:

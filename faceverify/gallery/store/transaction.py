@@ -10,37 +10,52 @@ from faceverify.gallery.store.database import Access, Database
 from faceverify.gallery.store.faces import Faces
 from faceverify.gallery.store.folders import Folders
 from faceverify.gallery.store.groups import Groups
-from faceverify.gallery.store.history import History
+from faceverify.gallery.store.journal import Journal
 from faceverify.gallery.store.labels import LabelTables
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.people import People
 from faceverify.gallery.store.photos import Photos
 from faceverify.gallery.store.regions import Regions
 from faceverify.gallery.store.roster import Roster, RosterCache
+from faceverify.gallery.store.rows import RowWriter
 from faceverify.gallery.store.vectors import FaceIndex, IndexCache
 
 
 class Transaction:
     def __init__(self, db: sqlite3.Connection, roster: RosterCache, index: IndexCache) -> None:
-        self._db = db
+        self._db, writer = db, RowWriter(db)
         self.model = BoundModel(db)
-        self.folders = Folders(db)
-        self.photos = Photos(db)
-        self.faces = Faces(db)
-        self.people = People(db)
-        self.labels = LabelTables(db)
-        self.groups = Groups(db)
+        self.people = People(db, writer)
+        self.journal = Journal(db, writer, self.people)
+        self.folders = Folders(db, writer)
+        self.photos = Photos(db, writer)
+        self.faces = Faces(db, writer, self.journal)
+        self.labels = LabelTables(db, writer)
+        self.groups = Groups(db, writer)
         self.regions = Regions(db)
-        self.history = History(db, self.people, self.labels, self.groups)
         self.roster = Roster(db, self.people, roster)
         self.index = FaceIndex(db, self.faces, index)
 
+    def undo(self, step: int) -> None:
+        face_ids = self.journal.described(step).face_ids
+        self.journal.undo(step)
+        self.groups.drop_named(face_ids)
+        self.folders.drop_inner()
+
+    def pass_on(self, face_id: int, successor: int, keep: bool) -> None:
+        """All that was said of a face holds for the same face in another version of the photo, and can be undone."""
+        self.labels.pass_on(face_id, successor, keep)
+        self.journal.copy(face_id, successor)
+        if not keep:
+            self.journal.leave_out(face_id)
+
     def erase(self, person: int, face_ids: list[int]) -> None:
-        """Delete a person and faces for good: from the history and every cache, and at `Store.scrub` from the file."""
-        self.history.forget(person)
+        """Delete a person and faces for good: from the journal and every cache, and at `Store.scrub` from the file."""
+        self.journal.forget(person)
         self.faces.delete(face_ids)
+        self.journal.drop_empty_steps()
         self.people.delete(person)
-        self.photos.remove(())
+        self.photos.sweep_due = True
         self.model.drop_caches()
         self._db.execute("UPDATE state SET needs_scrub = 1")
 
@@ -48,7 +63,8 @@ class Transaction:
         return bool(self._db.execute("SELECT needs_scrub FROM state").fetchall()[0][0])
 
     def _finish(self) -> None:
-        self.history.trim()
+        self.journal.trim()
+        self.photos.sweep_due |= self.journal.shrunk
         self.photos.sweep()
         self.people.refresh_templates()
 
@@ -85,7 +101,7 @@ class Store:
         if transaction.index.is_worth_saving():
             # A gallery that is read-only or busy is only slower without its cache.
             with suppress(GalleryError), self._database.transaction("write", wait=False) as db:
-                FaceIndex(db, Faces(db), self._index).save()
+                Transaction(db, self._roster, self._index).index.save()
 
     def scrub(self, wait: bool = True) -> None:
         """Rewrite the file if something was erased from it since the last time."""

@@ -2,15 +2,18 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from faceverify.errors import GalleryError
 from faceverify.faces.results import same_place
 from faceverify.gallery.store.folders import Folders
+from faceverify.gallery.store.history_of_format_2 import convert_history
 from faceverify.gallery.store.records import code_of_format_1
+from faceverify.gallery.store.rows import RowWriter
 
-FORMAT = 2
+FORMAT = 3
 _APPLICATION_ID = int.from_bytes(b"FACE")
 _PAGE_BYTES = 32_768  # `forget` rewrites a file in a third of the time that SQLite's usual 4,096 would take.
 
@@ -29,6 +32,7 @@ def format_of(db: sqlite3.Connection, path: Path) -> int:
 def upgrade(db: sqlite3.Connection, path: Path) -> None:
     """Each step is one transaction, so a kill leaves a whole gallery of one format or the next."""
     db.create_function("code_of", 1, code_of_format_1)
+    db.create_function("now", 0, lambda: int(time.time()))
     db.create_function("same_place", 2, lambda *both: same_place(*(json.loads(face)["box"] for face in both)))
     db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # A file that has pages already keeps its own size.
     db.execute("PRAGMA foreign_keys = OFF")  # Rebuilding a table would otherwise delete all that refers to it.
@@ -39,7 +43,9 @@ def upgrade(db: sqlite3.Connection, path: Path) -> None:
                 for statement in _statements(Path(__file__).with_name(f"format{step}.sql").read_text()):
                     db.execute(statement)
                 if step == 2:
-                    Folders(db).add_those_with_photos()
+                    Folders(db, RowWriter(db)).add_those_with_photos()
+                elif step == 3:
+                    convert_history(db)
                 db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {step}")
     db.execute("PRAGMA foreign_keys = ON")

@@ -1,0 +1,45 @@
+"""`undo`, which takes back the latest step, and `unenroll`, which takes back an enrolment wherever it stands."""
+
+from collections.abc import Iterable
+
+from faceverify.errors import FaceVerifyError
+from faceverify.gallery.results import Enrolment, Step
+from faceverify.gallery.store import Transaction
+from faceverify.reasons import Reason
+
+
+def last_step(tx: Transaction) -> Step | None:
+    if (latest := tx.journal.latest()) is None:
+        return None
+    number, action, person, face_ids, folder = tx.journal.described(latest)
+    name, exact_id = (person.name, person.id) if person else (None, None)
+    return Step(number, action, name, exact_id, tuple(face_ids), folder)
+
+
+def undo(tx: Transaction, expected: int | None) -> Step:
+    step = last_step(tx)
+    if expected is not None and expected != (step and step.step):
+        raise FaceVerifyError("that change is no longer the latest; look at the gallery again", Reason.STALE)
+    if step is None:
+        raise FaceVerifyError("there is nothing to undo")
+    tx.undo(step.step)
+    return step
+
+
+def unenroll(tx: Transaction, results: Iterable[Enrolment]) -> int:
+    """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
+    added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
+    faces = {face.id: face.person for face in added.values() if face.enrolled and face.person}
+    for step in tx.journal.steps_that_added(faces):
+        if tx.journal.faces_added(step) <= faces.keys():
+            if tx.journal.is_built_on(step):
+                message = "the photos that this enrolment replaced have been changed since; undo that first"
+                raise FaceVerifyError(message, Reason.STALE)
+            tx.undo(step)
+    # What is left is part of a step, or of one that the journal no longer holds.
+    tx.faces.delete(faces)
+    tx.journal.drop_empty_steps()
+    for person in tx.people.by_row(faces.values()).values():
+        if person.metadata is None and not tx.regions.of_person(person.row):
+            tx.journal.drop_if_unused(person.row)
+    return len(faces)

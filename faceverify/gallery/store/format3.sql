@@ -1,0 +1,109 @@
+-- From format 2 to format 3. docs/formats.md lists the tables that result. Times are seconds since 1970.
+
+-- The model
+
+ALTER TABLE state DROP COLUMN alike;
+ALTER TABLE state ADD COLUMN calibration TEXT;  -- JSON, as in a card; NULL until an upgraded gallery has met its model
+
+-- The journal. `history_of_format_2.py` fills it from the old tables, and drops them.
+
+CREATE TABLE steps (id INTEGER PRIMARY KEY AUTOINCREMENT, action TEXT NOT NULL, time INTEGER NOT NULL);
+CREATE TABLE changes (
+    step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,
+    number INTEGER NOT NULL,            -- rises within a step
+    relation TEXT NOT NULL,             -- the table
+    old_row TEXT,                       -- JSON; NULL if the step added the row
+    new_row TEXT,                       -- NULL if it deleted the row
+    -- What the rows refer to. A person need no longer exist.
+    face INTEGER REFERENCES faces ON DELETE CASCADE,
+    content BLOB,
+    old_person INTEGER,
+    new_person INTEGER
+);
+CREATE INDEX changes_by_step ON changes (step, number);
+CREATE UNIQUE INDEX changes_by_face ON changes (face, step, number) WHERE face IS NOT NULL;
+CREATE INDEX changes_by_content ON changes (content) WHERE content IS NOT NULL;
+
+-- People
+
+ALTER TABLE people ADD COLUMN enrolled_at INTEGER;
+ALTER TABLE people ADD COLUMN matched_at INTEGER;
+UPDATE people SET enrolled_at = now();
+ALTER TABLE uids ADD COLUMN erased_at INTEGER;
+
+-- Files may still call a person by a name that they had before a renaming or a merge.
+CREATE TABLE former_names (
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    PRIMARY KEY (person, name)
+) WITHOUT ROWID;
+
+-- Faces
+
+-- Format 2 could leave an enrolled face with nobody, where no `forget` would find it.
+CREATE TEMPORARY TABLE nobodys AS SELECT id FROM faces WHERE enrolled_from IS NOT NULL
+    AND id NOT IN (SELECT face FROM names UNION SELECT face FROM removals UNION SELECT face FROM rejections);
+DELETE FROM crops WHERE face IN nobodys;
+DELETE FROM staged WHERE face IN nobodys;
+DELETE FROM twins WHERE enrolled IN nobodys;
+DELETE FROM history_faces WHERE face IN nobodys;
+DELETE FROM faces WHERE id IN nobodys;
+DROP TABLE nobodys;
+
+-- By this a forgotten face is known in an edited file. The next index adds it to the marks of format 2.
+ALTER TABLE forgotten ADD COLUMN signature BLOB;
+UPDATE contents SET detector = NULL WHERE hash IN (SELECT hash FROM forgotten);
+
+-- Tags that an edit left behind, over another face or none.
+CREATE TABLE misplaced_tags (
+    hash BLOB NOT NULL REFERENCES contents ON DELETE CASCADE,
+    area TEXT NOT NULL,                 -- JSON
+    tag BLOB NOT NULL,                  -- one byte of the name's digest
+    PRIMARY KEY (hash, area, tag)
+) WITHOUT ROWID;
+
+-- Files that crashed a decoder, under that release.
+CREATE TABLE crashes (hash BLOB PRIMARY KEY, version TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TRIGGER name_changed AFTER UPDATE OF person, from_tag ON names BEGIN
+    UPDATE people SET stale = 1 WHERE id IN (old.person, new.person) AND NOT stale;
+END;
+
+-- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
+
+-- Who is in a picture, where a file does not say which face is theirs. A name worked out from that is `inferred`,
+-- and ranks below a tag's, as a tag's ranks below the user's.
+CREATE TABLE listed_people (
+    hash BLOB NOT NULL REFERENCES contents ON DELETE CASCADE,
+    person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+    PRIMARY KEY (hash, person)
+) WITHOUT ROWID;
+CREATE INDEX listed_people_by_person ON listed_people (person);
+ALTER TABLE names ADD COLUMN inferred INTEGER NOT NULL DEFAULT 0;
+
+-- The same for the files of one picture, such as an original, its edit and its clip. NULL for a file by itself.
+ALTER TABLE contents ADD COLUMN picture BLOB;
+CREATE INDEX contents_by_picture ON contents (picture) WHERE picture IS NOT NULL;
+
+CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
+
+CREATE TABLE exclusions (folder BLOB NOT NULL, pattern TEXT NOT NULL, PRIMARY KEY (folder, pattern)) WITHOUT ROWID;
+
+CREATE TABLE api_keys (
+    name TEXT PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,
+    rights TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    person INTEGER REFERENCES people ON DELETE SET NULL,
+    decision TEXT,
+    code TEXT,
+    api_key TEXT
+);
+CREATE INDEX audit_by_person ON audit (person) WHERE person IS NOT NULL;
+CREATE INDEX audit_by_time ON audit (time);

@@ -1,0 +1,184 @@
+"""The steps that `undo` can take back. A step is the rows that it changed, so nothing here knows an action by name.
+
+Indexing and importing are no steps, and may have changed a row since. Taking a step back then keeps what they brought.
+"""
+
+import itertools
+import os
+import sqlite3
+from collections.abc import Collection, Iterable
+
+from faceverify import limits
+from faceverify.gallery.store.people import People
+from faceverify.gallery.store.records import StoredStep
+from faceverify.gallery.store.rows import (
+    FOLDERS,
+    GROUPED,
+    NAMES,
+    PEOPLE,
+    TABLES,
+    Change,
+    JournalledRepository,
+    Row,
+    RowWriter,
+)
+from faceverify.gallery.store.sql import AMONG, as_json
+
+_SAID = f"relation != '{GROUPED.name}'"
+
+
+class Journal(JournalledRepository):
+    shrunk = False  # whether this transaction took anything out of it
+
+    def __init__(self, db: sqlite3.Connection, writer: RowWriter, people: People) -> None:
+        super().__init__(db, writer)
+        self._people = people
+
+    def begin(self, action: str, resuming: int | None = None) -> None:
+        """The rest of the transaction is one step, or is added to the one that it is `resuming`."""
+        self._writer.begin(action, resuming)
+
+    @property
+    def step(self) -> int | None:
+        """This transaction's, once it has changed anything."""
+        return self._writer.step
+
+    def latest(self) -> int | None:
+        return self._one("SELECT max(id) FROM steps")
+
+    def described(self, step: int) -> StoredStep:
+        face_ids = self._column(f"SELECT DISTINCT face FROM changes WHERE step = ? AND face > 0 AND {_SAID}", step)
+        folders = [os.fsdecode(change.row["path"]) for change in self._changes(step, FOLDERS.name)]
+        return StoredStep(
+            step,
+            self._one("SELECT action FROM steps WHERE id = ?", step),
+            next(iter(self._people.by_row([self._subject(step) or 0]).values()), None),
+            sorted(face_ids),
+            os.path.commonpath(folders) if folders else None,
+        )
+
+    def undo(self, step: int) -> None:
+        for change in self._changes(step):
+            self._invert(change)
+        self._drop([step])
+
+    def faces_added(self, step: int) -> set[int]:
+        return set(self._column("SELECT face FROM changes WHERE step = ? AND relation = 'faces'", step))
+
+    def steps_that_added(self, face_ids: Iterable[int]) -> list[int]:
+        """The latest first."""
+        query = f"SELECT DISTINCT step FROM changes WHERE face {AMONG} AND relation = 'faces' ORDER BY step DESC"
+        return self._column(query, as_json(face_ids))
+
+    def is_built_on(self, step: int) -> bool:
+        """Whether a later step changed an enrolled face that this one took from its person."""
+        taken = "SELECT face FROM changes WHERE step = ? AND relation = 'names' AND new_row IS NULL"
+        later = f"SELECT 1 FROM changes JOIN faces ON id = face WHERE face IN ({taken}) AND step > ?"
+        return bool(self._one(f"{later} AND enrolled_from IS NOT NULL LIMIT 1", step, step))
+
+    def copy(self, face_id: int, to_face: int, relation: str | None = None) -> None:
+        """Undo is to do to the second face what it does to the first."""
+        columns = "step, number, relation, old_row, new_row, old_person, new_person"
+        theirs = f"SELECT ?, {columns} FROM changes WHERE face = ? AND relation = coalesce(?, relation)"
+        self._run(f"INSERT INTO changes (face, {columns}) {theirs} ON CONFLICT DO NOTHING", to_face, face_id, relation)
+
+    def leave_out(self, face_id: int) -> None:
+        self._run("DELETE FROM changes WHERE face = ?", face_id)
+
+    def forget(self, person: int) -> None:
+        """Drop all that concerns a person, and those who were merged into them. The rest can still be undone."""
+        people, more = set[int](), {person}
+        while more - people:
+            people |= more
+            merged = f"SELECT old_person FROM changes WHERE relation = 'uids' AND new_person {AMONG}"
+            more = set(self._column(merged, as_json(people)))
+        concerned, values = f"old_person {AMONG} OR new_person {AMONG}", [as_json(people)] * 2
+        steps = self._column(f"SELECT DISTINCT step FROM changes WHERE {concerned}", *values)
+        self._drop([step for step in steps if self._subject(step) in people])
+        self._run(f"DELETE FROM changes WHERE {concerned}", *values)
+        self.drop_empty_steps()
+
+    def drop_empty_steps(self) -> None:
+        """A face takes its changes with it when it is deleted."""
+        said = f"SELECT 1 FROM changes WHERE step = steps.id AND {_SAID}"
+        self._drop(self._column(f"SELECT id FROM steps WHERE NOT EXISTS ({said})"))
+
+    def drop_if_unused(self, person: int) -> None:
+        """Delete someone who has no face, and to whom no undo could give one back. They are not thereby forgotten."""
+        restorable = "SELECT 1 FROM changes WHERE relation = 'names' AND old_person = ? LIMIT 1"
+        if not (self._people.has_faces(person) or self._one(restorable, person)):
+            self.forget(person)
+            self._people.delete_unmarked(person)
+
+    def trim(self) -> None:
+        if self.step:
+            self._drop(self._column("SELECT id FROM steps ORDER BY id DESC")[limits.UNDO_STEPS :])
+
+    def _drop(self, steps: Collection[int]) -> None:
+        """An enrolled face that was removed loses its crop and embedding with the last step that could restore it."""
+        if not steps:
+            return
+        face_ids = as_json(self._column(f"SELECT face FROM changes WHERE step {AMONG} AND face > 0", as_json(steps)))
+        self.shrunk |= bool(self._one(f"SELECT 1 FROM changes WHERE step {AMONG} LIMIT 1", as_json(steps)))
+        self._run(f"DELETE FROM steps WHERE id {AMONG}", as_json(steps))
+        kept = "EXISTS (SELECT 1 FROM names WHERE face = id) OR EXISTS (SELECT 1 FROM changes WHERE face = id)"
+        emptied = f"UPDATE faces SET embedding = ? WHERE id {AMONG} AND enrolled_from IS NOT NULL AND NOT ({kept})"
+        emptied_ids = self._column(f"{emptied} RETURNING id", b"", face_ids)
+        self._run(f"DELETE FROM crops WHERE face {AMONG}", as_json(emptied_ids))
+
+    def _subject(self, step: int) -> int | None:
+        """The one person whom a step gave something to, or else the one whom it took something from."""
+        for column in ("new_person", "old_person"):
+            query = f"SELECT DISTINCT {column} FROM changes WHERE step = ? AND {column} IS NOT NULL LIMIT 2"
+            if people := self._column(query, step):
+                return people[0] if len(people) == 1 else None
+        return None
+
+    def _changes(self, step: int, relation: str | None = None) -> list[Change]:
+        """The last first."""
+        query = (
+            "SELECT relation, face, old_row, new_row FROM changes WHERE step = ? AND relation = coalesce(?, relation)"
+        )
+        return [
+            Change(TABLES[name], TABLES[name].decoded(old, face), TABLES[name].decoded(new, face))
+            for name, face, old, new in self._rows(f"{query} ORDER BY number DESC", step, relation)
+        ]
+
+    def _invert(self, change: Change) -> None:
+        table, old, new = change
+        now = self._writer.current(table, change.row)
+        if table is PEOPLE and old is None:
+            if not (self._people.has_faces(change.row["id"]) or self._is_mentioned_later(change.row["id"])):
+                self._people.delete_unmarked(change.row["id"])
+            return
+        if now == new or (now and table is GROUPED) or (now and old and table is NAMES and now["from_tag"]):
+            target = old  # A group is only a guess, and a tag ranks below what the user said.
+        elif now and old and new:
+            target = {column: old[column] if value == new[column] else value for column, value in now.items()}
+        else:
+            return
+        person = Change(table, None, target).people[1]
+        if table is PEOPLE and target:
+            self._writer.apply([Change(table, now, self._without_clashes(target))])
+        elif person is None or self._people.by_row([person]):
+            self._writer.apply([Change(table, now, target)])
+
+    def _is_mentioned_later(self, person: int) -> bool:
+        added = "SELECT step FROM changes WHERE relation = 'people' AND old_row IS NULL AND new_person = ?"
+        query = f"SELECT 1 FROM changes WHERE step > ({added}) AND ? IN (old_person, new_person) LIMIT 1"
+        return bool(self._one(query, person, person))
+
+    def _without_clashes(self, row: Row) -> Row:
+        """A tag or an import may have brought someone with the same ID or name. The one who returns gets a number."""
+        if (
+            row["exact_id"] is not None
+            and (holder := self._people.with_id(row["exact_id"]))
+            and holder.row != row["id"]
+        ):
+            row = row | {"exact_id": None}
+        names = itertools.chain([row["name"]], (f"{row['name']} ({number})" for number in itertools.count(2)))
+
+        def is_free(name: str) -> bool:
+            return all(other.id is not None or other.row == row["id"] for other in self._people.called(name))
+
+        return row if row["exact_id"] is not None else row | People.name_columns(next(filter(is_free, names)))
