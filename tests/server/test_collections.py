@@ -1,5 +1,6 @@
 import gc
 import shutil
+import sqlite3
 from pathlib import Path
 
 import httpx
@@ -131,3 +132,11 @@ def test_a_new_collection_is_healthy_and_one_whose_file_is_missing_is_not(api, f
 def test_a_lost_folder_of_collections_fails_health(api, folder):
     folder.rmdir()
     assert [api.get(path).status_code for path in ("/health", "/collections")] == [503, 409]
+
+
+def test_a_collection_that_is_read_from_memory_is_not_copied_again_for_each_request(api, folder, monkeypatch):
+    key, connections, connect = key_from(api, "/collections", "red"), [], sqlite3.connect
+    (folder / "red.db").unlink()  # A read-only gallery in an older format is read from memory in the same way.
+    monkeypatch.setattr(sqlite3, "connect", lambda *given, **more: connections.append(given) or connect(*given, **more))
+    assert [api.get("/people/show?id=1", headers=key).status_code for _ in range(3)] == [404] * 3
+    assert len(connections) == 1

@@ -60,10 +60,10 @@ class Database:
         self._memory_of: int | None = None  # when the file that it is a copy of was last changed
 
     def close(self) -> None:
+        """A copy in memory stays, since it holds no file and is slow to make again."""
         with self._lock:
             while self._idle:
                 self._idle.pop().close()
-        self._memory = None
 
     @contextmanager
     def transaction(self, access: Access, long: bool = False, wait: bool = True) -> Iterator[sqlite3.Connection]:
@@ -124,7 +124,7 @@ class Database:
         status = self.path.stat() if self.path.exists() else None
         if self._file != (file := status and (status.st_dev, status.st_ino)):
             self.close()
-            self._file = file
+            self._file, self._memory = file, None
         if status is None:
             if not self._missing_ok:
                 raise self._error(*_MISSING)
