@@ -21,7 +21,7 @@ from faceverify.media.sources import NamedBytes
 from faceverify.reasons import Reason
 from faceverify.server.failures import NOT_TEXT, RequestError, malformed
 
-_MOST_VALUES, _LONGEST_URLENCODED = 1000, 2**20
+_MOST_VALUES, _MOST_JSON_VALUES, _LONGEST_URLENCODED = 1000, 1_000_000, 2**20
 _FIRST_NAME = re.compile(rb"[\w%.+\[\]-]{0,200}([=&]|\Z)")
 _ENCODED_FILE_NAME = re.compile(rb";\s*filename\*=\"?utf-8'[^']*'([^;\"]*)", re.IGNORECASE)
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")  # Python's own; some take quadratic time
@@ -53,8 +53,11 @@ def parsed_json(text: str | bytes, field: str | None = None) -> Any:
         return values
 
     try:
-        from_json(text, allow_inf_nan=False)  # It refuses broken text and deep nesting, but not a repeated key.
-        return json.loads(text, object_pairs_hook=without_repeats)
+        content = text.encode() if isinstance(text, str) else text
+        if sum(map(content.count, b",[{")) > _MOST_JSON_VALUES:
+            raise RequestError(f"more than the limit of {_MOST_JSON_VALUES:,} JSON values", Reason.TOO_LARGE, field)
+        from_json(content, allow_inf_nan=False)  # It refuses broken text and deep nesting, but not a repeated key.
+        return json.loads(content, object_pairs_hook=without_repeats)
     except ValueError as error:
         raise malformed(f'expected JSON such as {{"team": "red"}} ({error})', field) from None
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Path, Query, Response
 
 from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.faces import shortcuts
@@ -110,7 +110,9 @@ def faces(caller: Reader, fields: Annotated[takes.Faces, Query()]) -> list[Galle
 
 
 @router.get("/faces/{face}/crop", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def crop(caller: Reader, face: takes.Number, fields: NoFields) -> Response:
+def crop(
+    caller: Reader, face: Annotated[takes.Number, Path(description="A face's number")], fields: NoFields
+) -> Response:
     """Give a stored face, aligned, as a JPEG."""
     if (jpeg := caller.gallery.crop(face)) is None:
         raise RequestError(f"no face {face} in the gallery; list the faces again", Reason.UNKNOWN_FACE)

@@ -80,11 +80,16 @@ def test_json_that_repeats_a_key_is_refused_and_erases_nobody(api, gallery, ada)
     assert gallery.person("Ada").metadata is None
 
 
-@pytest.mark.parametrize("text", ["NaN", "1e999", '"\\ud800"', "[" * 900 + "]" * 900, "9" * 5000])
+@pytest.mark.parametrize("text", ["NaN", "1e999", '"\\ud800"', "[" * 900 + "]" * 900, "9" * 5000], ids=len)
 def test_metadata_that_could_not_be_given_back_is_refused(api, gallery, ada, text):
     gallery.enroll("Ada", ada[0])
     reply = api.post("/people/update", content=f'{{"person": "Ada", "metadata": {text}}}', headers=AS_JSON)
     assert reply.status_code in (400, 422) and api.get("/people").json()[0]["metadata"] is None
+
+
+def test_json_with_a_million_values_is_refused_unread(api):
+    reply = api.post("/people/remove", content=b'{"faces": [' + b"1," * 10**6, headers=AS_JSON)
+    assert reply.status_code == 413 and "1,000,000" in reply.text
 
 
 def test_an_empty_id_beside_a_name_is_absent(api, uploads, gallery, ada, bob):
