@@ -1,8 +1,10 @@
 """The HTTP API under load, beside the library's own rate: many clients sign in while new accounts are enrolled.
 
     python benchmarks/service.py [--people 100000] [--clients 32] [--seconds 12] [--enrolments 2] [--inputs DIR]
+        [--collections 200] [--rounds 15]
 
 The photos are the sample portraits on 640x480 frames, as a webcam would send. The clients run on the server's cores.
+Then they go round many collections, to show that the server's memory and open files stay flat.
 `--inputs` and `--build` are as in scale.py.
 """
 
@@ -12,13 +14,15 @@ import itertools
 import json
 import multiprocessing
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -68,8 +72,6 @@ async def exchange(reader, writer, request):
     writer.write(request)
     head = (await reader.readuntil(b"\r\n\r\n")).lower()
     body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
-    if b"connection: close" in head:
-        writer.close()
     return int(head.split()[1]), json.loads(body)
 
 
@@ -99,16 +101,15 @@ class Load:
 
     async def sign_in(self, client):
         requests = itertools.islice(itertools.cycle(self.requests), 7 * client, None)
-        while time.perf_counter() < self.end:
-            reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-            with closing(writer):
-                while not writer.is_closing() and (sent := time.perf_counter()) < self.end:
-                    status, reply = await exchange(reader, writer, next(requests))
-                    if status != 200:
-                        self.errors[reply["code"]] += 1
-                    elif self.start < (now := time.perf_counter()) < self.end:
-                        self.latencies.append(now - sent)
-                        self.decisions[reply["decision"]] += 1
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        with closing(writer):
+            while (sent := time.perf_counter()) < self.end:
+                status, reply = await exchange(reader, writer, next(requests))
+                if status != 200:
+                    self.errors[reply["code"]] += 1
+                elif self.start < (now := time.perf_counter()) < self.end:
+                    self.latencies.append(now - sent)
+                    self.decisions[reply["decision"]] += 1
 
     async def sign_up(self, a_second):
         """The few real faces are enrolled already, so each account is searched for, refused, and then allowed."""
@@ -130,23 +131,54 @@ class Load:
             await pause
 
 
-def under_load(path, processes, attempts, given):
+@contextmanager
+def serving(path, *arguments, secret=""):
+    """Gives the server's process ID, and a client that is connected to it."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [*FACEVERIFY, "serve", "--gallery", str(path), "--port", str(port), "--processes", str(processes)]
-    environment = os.environ | {"FACEVERIFY_SECRET": "", "TMPDIR": str(path.parent)}
+    command = [*FACEVERIFY, "serve", "--gallery", path, "--port", port, *arguments]
+    environment = os.environ | {"FACEVERIFY_SECRET": secret, "TMPDIR": str(path.parent)}
     with (path.parent / "server.log").open("w") as log:
-        server = subprocess.Popen(command, stderr=log, env=environment, start_new_session=True)
+        server = subprocess.Popen(list(map(str, command)), stderr=log, env=environment, start_new_session=True)
     try:
-        transport = httpx.HTTPTransport(retries=10)
-        with httpx.Client(transport=transport, timeout=120, trust_env=False) as client:
-            client.get(f"http://127.0.0.1:{port}/health").raise_for_status()
-        load = Load(port, attempts, given.seconds)
-        asyncio.run(load.run(server.pid, given.clients, given.enrolments))
+        url, transport = f"http://127.0.0.1:{port}", httpx.HTTPTransport(retries=10)
+        with httpx.Client(base_url=url, transport=transport, timeout=120, trust_env=False) as client:
+            client.get("/health").raise_for_status()
+            yield server.pid, client
     finally:
         os.killpg(server.pid, 9)  # What was acknowledged must not depend on an orderly stop.
         server.wait()
+
+
+def under_load(path, processes, attempts, given):
+    with serving(path, "--processes", processes) as (server, client):
+        load = Load(client.base_url.port, attempts, given.seconds)
+        asyncio.run(load.run(server, given.clients, given.enrolments))
     return load
+
+
+def round_collections(folder, frames, given):
+    """A row after each round, in which every collection is asked to identify a photo."""
+    with Gallery(folder / "accounts.db") as gallery:
+        for account, theirs in frames.items():
+            gallery.enroll(None, theirs[0], id=account, force=True)
+    secret, photos, errors = secrets.token_urlsafe(), itertools.cycle(theirs[1] for theirs in frames.values()), 0
+    with serving(gallery.path, "--collections", folder / "collections", secret=secret) as (server, client):
+
+        def post(path, token, **body):
+            return client.post(path, headers={"Authorization": f"Bearer {token}"}, **body)
+
+        keys = []
+        for number in range(given.collections):
+            shutil.copy(gallery.path, folder / "collections" / f"{number}.db")
+            keys.append(post("/collections/key", secret, json={"collection": str(number)}).json()["key"])
+        with ThreadPoolExecutor(8) as pool:
+            for done in range(1, given.rounds + 1):
+                replies = pool.map(lambda key, photo: post("/identify", key, files={"photo": photo}), keys, photos)
+                errors += sum(reply.is_error for reply in replies)
+                files = len(list(Path(f"/proc/{server}/fd").iterdir()))
+                resident = int(Path(f"/proc/{server}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                yield [f"{done * len(keys):,}", str(files), f"{resident / 1e6:.0f} MB", str(errors)]
 
 
 def library_on_each_core(path, attempts, seconds):
@@ -164,7 +196,8 @@ def figures(load, seconds, library, kept):
 
 
 def main():
-    given = options(__doc__, optional="inputs", build=0, people=100_000, clients=32, seconds=12.0, enrolments=2.0)
+    sizes = {"people": 100_000, "clients": 32, "seconds": 12.0, "enrolments": 2.0, "collections": 200, "rounds": 15}
+    given = options(__doc__, optional="inputs", build=0, **sizes)
     frames = {f"user {number}": list(map(webcam_frame, theirs[:4])) for number, theirs in enumerate(sample_people())}
     with tempfile.TemporaryDirectory() as folder:
         path, cores = Path(folder) / "gallery.db", usable_cores()
@@ -184,11 +217,14 @@ def main():
         rates, costs = np.mean([before, library_on_each_core(path, attempts, given.seconds / 2)], axis=0).T
         with Gallery(path) as gallery:
             kept = {person.id for person in gallery.people("new ") if person.photos}
+        rounds = list(round_collections(Path(folder), frames, given))
     own = rates.sum()
     print("The library, with a process on each core and no enrolments, before and after the server:")
     print(f"{own:.0f} verifications a second, each {1000 * costs.mean():.1f} ms of processor time\n")
     rows = ([str(processes), *figures(load, given.seconds, own, kept)] for processes, load in loads.items())
     print_table(["Processes", *COLUMNS], rows)
+    print(f"\nOne process with {given.collections} collections:\n")
+    print_table(["Requests", "Open files", "Memory", "Errors"], rounds)
 
 
 if __name__ == "__main__":
