@@ -20,7 +20,7 @@ FLATTEST = 4.0  # grey levels; keeps a blank crop from being stretched into nois
 class Preprocessing:
     """How a network wants its crops. Without `mean`, each crop is standardised by its own statistics."""
 
-    size: int = CROP_SIDE
+    size: int = CROP_SIDE  # the height; the width keeps the window's proportions
     window_xyxy: tuple[int, ...] = (0, 0, CROP_SIDE, CROP_SIDE)
     mean: tuple[float, ...] | None = None
     deviation: tuple[float, ...] = (1.0, 1.0, 1.0)
@@ -29,12 +29,13 @@ class Preprocessing:
 
     def __call__(self, crops_rgb: Crops) -> np.ndarray:
         left, top, right, bottom = self.window_xyxy
-        batch = np.empty((len(crops_rgb), self.size, self.size, 3), np.float32)
+        width = round(self.size * (right - left) / (bottom - top))
+        batch = np.empty((len(crops_rgb), self.size, width, 3), np.float32)
         for crop, pixels in zip(crops_rgb, batch, strict=True):
             window = crop[top:bottom, left:right]
-            if window.shape[:2] != (self.size, self.size):
+            if window.shape[:2] != (self.size, width):
                 filtering = cv2.INTER_AREA if self.size < len(window) else cv2.INTER_LINEAR
-                window = cv2.resize(window, (self.size, self.size), interpolation=filtering)
+                window = cv2.resize(window, (width, self.size), interpolation=filtering)
             pixels[:] = window
             if self.mean is None:
                 mean, deviation = cv2.meanStdDev(window.reshape(self.size, -1))
@@ -44,9 +45,9 @@ class Preprocessing:
             batch = batch[..., ::-1]
         if self.mean is not None:
             # Tiled over a row, because numpy is slow to broadcast along an axis of three.
-            rows = batch.reshape(-1, self.size * 3)
-            rows -= np.tile(np.array(self.mean, np.float32), self.size)
-            rows /= np.tile(np.array(self.deviation, np.float32), self.size)
+            rows = batch.reshape(-1, width * 3)
+            rows -= np.tile(np.array(self.mean, np.float32), width)
+            rows /= np.tile(np.array(self.deviation, np.float32), width)
             batch = rows.reshape(batch.shape)
         return np.ascontiguousarray(batch.transpose(0, 3, 1, 2) if self.channels_first else batch)
 

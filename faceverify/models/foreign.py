@@ -3,7 +3,7 @@
 import numpy as np
 
 from faceverify.errors import ModelError
-from faceverify.models.embedder import Crops, Embedder, Preprocessing
+from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing
 from faceverify.models.session import Session
 from faceverify.system.files import StrPath
 
@@ -19,14 +19,24 @@ _TRIAL_FACES = 200
 def picture_session(onnx_path: StrPath, network: bytes) -> Session:
     session = Session(onnx_path, network)
     shape = session.input_shape
-    if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1) or session.takes_bytes:
+    if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1) or not session.float_type:
         raise ModelError(f"{onnx_path}: expected a network that takes one colour picture in floats, got input {shape}")
+    height, width = _sides(shape)
+    if width > height or (width * CROP_SIDE) % (2 * height):
+        raise ModelError(f"{onnx_path}: expected a square input, or an upright one such as 112x96, got {shape}")
     return session
+
+
+def _sides(shape: list[int | None]) -> tuple[int, int]:
+    """The input's height and width."""
+    height, width = shape[2:] if shape[1] == 3 else shape[1:3]
+    return height or width or CROP_SIDE, width or height or CROP_SIDE
 
 
 def fit_embedder(onnx_path: StrPath, session: Session, crops_rgb: Crops, people: np.ndarray) -> Embedder:
     """The network with whichever common preprocessing best tells these people apart."""
-    shape = session.input_shape
+    height, width = _sides(shape := session.input_shape)
+    margin = (CROP_SIDE - CROP_SIDE * width // height) // 2  # SphereFace's 112x96 frame is the middle of ArcFace's.
     _, inverse, counts = np.unique(people, return_inverse=True, return_counts=True)
     by_person = np.argsort(inverse, kind="stable")
     rank = np.arange(len(people)) - np.repeat(counts.cumsum() - counts, counts)
@@ -43,7 +53,9 @@ def fit_embedder(onnx_path: StrPath, session: Session, crops_rgb: Crops, people:
         return (scores[same].mean() - scores[~same].mean()) / (scores[~same].std() + 1e-9)
 
     candidates = (
-        Preprocessing(shape[2] or 112, mean=mean, deviation=deviation, bgr=bgr, channels_first=shape[1] == 3)
+        Preprocessing(
+            height, (margin, 0, CROP_SIDE - margin, CROP_SIDE), mean, deviation, bgr, channels_first=shape[1] == 3
+        )
         for mean, deviation in _CONVENTIONS
         for bgr in (False, True)
     )
