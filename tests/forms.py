@@ -38,7 +38,7 @@ def stored(image, orientation):
     return image.transpose(Image.Transpose(TO_STORED[orientation])) if orientation > 1 else image
 
 
-def as_dng(image, orientation=1, preview=None):
+def as_dng(image, orientation=1, preview=None, monochrome=False):
     """A raw file whose sensor has four pixels for each of the image's, with a JPEG preview if one is given."""
     light = (np.asarray(stored(image.convert("RGB"), orientation)) / 255) ** 2.2 * 4095
     mosaic = np.empty((2 * light.shape[0], 2 * light.shape[1]), np.uint16)
@@ -53,6 +53,9 @@ def as_dng(image, orientation=1, preview=None):
         (50728, "2I", 3, (1, 1) * 3),
     ]
     sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "H", 1, 4095)]
+    if monochrome:
+        mosaic = light[..., 1].repeat(2, 0).repeat(2, 1).astype(np.uint16)
+        camera, sensor = camera[:3], sensor[2:]
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         if preview:
             pixels = np.asarray(stored(preview, orientation))
@@ -60,15 +63,20 @@ def as_dng(image, orientation=1, preview=None):
                 pixels, compression="jpeg", rowsperstrip=len(pixels), subfiletype=1, subifds=1, extratags=camera
             )
         writer.write(mosaic, photometric="cfa", subfiletype=0, extratags=sensor + ([] if preview else camera))
-    return file.getvalue()
+    kinds = [struct.pack("<HHIH", 262, 3, 1, kind) for kind in (32803, 34892)]  # filter array, and linear raw
+    return file.getvalue().replace(*kinds) if monochrome else file.getvalue()
 
 
-def as_video(pictures, container="mp4", codec="libx264", *, rate=10, key_every=10, orientation=1, tags=(), **muxing):
+def as_video(
+    pictures, container="mp4", codec="libx264", *, rate=10, key_every=10, orientation=1, tags=(), x264="", **muxing
+):
     """A clip of these pictures, `rate` a second, which shows upright once its orientation is applied."""
     with av.open(file := io.BytesIO(), "w", format=container, container_options=muxing) as output:
         output.metadata.update(tags)
         options = {"libx265": {"x265-params": "log-level=none"}, "libvpx-vp9": {"cpu-used": "8"}}.get(codec, {})
-        stream = output.add_stream(codec, rate, options | {"g": str(key_every)})
+        stream = output.add_stream(
+            codec, rate, options | {"g": str(key_every)} | ({"x264-params": x264} if x264 else {})
+        )
         stream.width, stream.height = stored(pictures[0], orientation).size
         stream.bit_rate, stream.pix_fmt = 1_000_000, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if orientation > 1:
@@ -86,6 +94,7 @@ FORMS = {
     "CMYK JPEG": lambda image: encoded(image.convert("CMYK"), "JPEG", quality=90),
     "JPEG with damaged EXIF": lambda image: encoded(image, "JPEG", exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"),
     "JPEG with a video after it": lambda image: encoded(image, "JPEG") + b"\0\0\0\x18ftypmp42" + bytes(999),
+    "JPEG with no end marker": lambda image: encoded(image, "JPEG", progressive=True)[:-2],
     "HEIC": as_heic,
     "AVIF": lambda image: encoded(image, "AVIF"),
     "WebP": lambda image: encoded(image, "WEBP"),

@@ -41,7 +41,7 @@ class CheckedDetections(Detections):
 def crops_of(check: FaceCheck, photo: Photo, faces: Detections) -> Sequence[Crop]:
     if isinstance(faces, CheckedDetections) and faces.photo is photo:
         return faces.crops
-    photo = photo.with_scale(scale_for(float(faces.heights.min(initial=np.inf))), map(around, faces.boxes_xyxy))
+    photo = photo.with_scale(scale_for(float(faces.heights.min(initial=np.inf))))
     return [cropped(check, surroundings(photo, face.boxes_xyxy[0]), face) for face in faces]
 
 
@@ -50,7 +50,7 @@ def scale_for(face_height: float) -> float:
     return _ENOUGH_FACE / max(_ENOUGH_FACE, face_height)
 
 
-def around(box_xyxy: np.ndarray) -> tuple[float, ...]:
+def _around(box_xyxy: np.ndarray) -> tuple[float, ...]:
     """The box with enough of a margin for any close-up or crop of its face."""
     x1, y1, x2, y2 = box_xyxy.tolist()
     margin = _MARGIN * max(x2 - x1, y2 - y1, 1)
@@ -59,7 +59,7 @@ def around(box_xyxy: np.ndarray) -> tuple[float, ...]:
 
 def surroundings(photo: Photo, box_xyxy: np.ndarray) -> Cutout:
     x1, y1, x2, y2 = box_xyxy.tolist()
-    return photo.cutout(around(box_xyxy), _AMPLE_FACE / max(x2 - x1, y2 - y1, 1))
+    return photo.cutout(_around(box_xyxy), _AMPLE_FACE / max(x2 - x1, y2 - y1, 1))
 
 
 def cropped(check: FaceCheck, near: Cutout, face: Detections) -> Crop:

@@ -11,7 +11,6 @@ from faceverify.faces.check import FaceCheck
 from faceverify.faces.close_up import (
     CheckedDetections,
     Crop,
-    around,
     cropped,
     scale_for,
     seen_closely,
@@ -163,8 +162,7 @@ class _Search:
         if small := [one.suspect for one in self.found if one.suspect]:
             self.found = [one for one in self.found if not one.suspect]
             scale = max(scale_for(face.heights[0]) for face in small)
-            detailed = self._photo.with_scale(scale, (around(face.boxes_xyxy[0]) for face in small))
-            self._look_at(detailed, small, view_scale)
+            self._look_at(self._photo.with_scale(scale), small, view_scale)
 
     def _look_at(self, photo: Photo, suspects: Iterable[Detections], view_scale: float) -> None:
         for face in suspects:

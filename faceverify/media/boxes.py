@@ -1,4 +1,4 @@
-"""The nested boxes of ISO base media files: HEIC, AVIF and Canon's CR3."""
+"""The nested boxes of ISO base media files, for what no library tells: a HEIC's rotation, and a CR3's metadata."""
 
 import io
 import struct
@@ -8,6 +8,9 @@ from typing import BinaryIO
 from faceverify import limits
 
 _MOST_BOXES = 100_000
+# What an EXIF orientation becomes after a further quarter turn anticlockwise, and after each of HEIF's two mirrorings.
+_TURNED = {1: 8, 8: 3, 3: 6, 6: 1, 2: 5, 5: 4, 4: 7, 7: 2}
+_MIRRORED = ({1: 4, 4: 1, 2: 3, 3: 2, 5: 8, 8: 5, 6: 7, 7: 6}, {1: 2, 2: 1, 3: 4, 4: 3, 5: 6, 6: 5, 7: 8, 8: 7})
 
 
 def boxes(source: BinaryIO | bytes, *wanted: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -26,69 +29,27 @@ def boxes(source: BinaryIO | bytes, *wanted: bytes) -> Iterator[tuple[bytes, byt
         start += size
 
 
-class HeifItems:
-    """The pictures and metadata blocks that a HEIC or AVIF file lists."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._meta = dict(boxes(next(boxes(file, b"meta"), (b"", b""))[1][4:]))
-        self._primary = int.from_bytes(self._meta[b"pitm"][4:])
-
-    def properties(self) -> list[tuple[bytes, bytes]]:
-        """The main picture's size, rotation and so on, in the order in which they apply."""
-        parts = dict(boxes(self._meta[b"iprp"]))
-        every, table = list(boxes(parts[b"ipco"])), _Numbers(parts[b"ipma"])
-        version, index_bytes = table.take(1), 1 + (table.take(3) & 1)
-        for _ in range(table.take(4)):
-            item = table.take(4 if version else 2)
-            indices = [table.take(index_bytes) % 2 ** (8 * index_bytes - 1) for _ in range(table.take(1))]
-            if item == self._primary:
-                return [every[index - 1] for index in indices if index]
-        return []
-
-    def block(self, kind: bytes) -> bytes:
-        """The main picture's block of a type, b"Exif" or b"mime"; empty if it has none."""
-        listing, of_others = self._meta[b"iinf"], self._describing_others()
-        for _, entry in boxes(listing[8 if listing[0] else 6 :], b"infe"):
-            end = 8 if entry[0] == 3 else 6
-            item, is_kind = int.from_bytes(entry[4:end]), entry[end + 2 : end + 6] == kind
-            if is_kind and item not in of_others and (kind != b"mime" or b"rdf+xml" in entry):
-                return self._content(item)
-        return b""
-
-    def _describing_others(self) -> set[int]:
-        """Depth maps and gain maps have XMP of their own."""
-        references, others = self._meta.get(b"iref", b"\0"), set()
-        width = 4 if references[0] else 2
-        for _, content in boxes(references[4:], b"cdsc"):
-            row = _Numbers(content)
-            item = row.take(width)
-            if self._primary not in [row.take(width) for _ in range(row.take(2))]:
-                others.add(item)
-        return others
-
-    def _content(self, wanted: int) -> bytes:
-        table = _Numbers(self._meta[b"iloc"])
-        version, _, sizes = table.take(1), table.take(3), table.take(2)
-        offset_bytes, length_bytes, base_bytes, index_bytes = (sizes >> shift & 15 for shift in (12, 8, 4, 0))
-        width = 4 if version == 2 else 2
-        for _ in range(table.take(width) if length_bytes else 0):
-            item, is_inline, _ = table.take(width), version and table.take(2) & 15 == 1, table.take(2)
-            base, source = table.take(base_bytes), io.BytesIO(self._meta[b"idat"]) if is_inline else self._file
-            content = bytearray()
-            for _ in range(table.take(2)):
-                table.take(index_bytes if version else 0)
-                offset, length = table.take(offset_bytes), table.take(length_bytes)
-                if item == wanted and len(content) + length <= limits.SIDECAR_BYTES:
-                    source.seek(base + offset)
-                    content += source.read(length)
-            if item == wanted:
-                return bytes(content)
-        return b""
+def heif_orientation(file: BinaryIO) -> int:
+    """EXIF's number for the container's own rotation, which decoders apply. The EXIF tag at best repeats it."""
+    orientation = 1
+    for kind, content in _main_properties(dict(boxes(next(boxes(file, b"meta"))[1][4:]))):
+        if kind == b"irot":
+            for _ in range(content[0] & 3):
+                orientation = _TURNED[orientation]
+        elif kind == b"imir":
+            orientation = _MIRRORED[content[0] & 1][orientation]
+    return orientation
 
 
-class _Numbers(io.BytesIO):
-    def take(self, length: int) -> int:
-        if len(content := self.read(length)) < length:
-            raise ValueError("a box is cut short")
-        return int.from_bytes(content)
+def _main_properties(meta: dict[bytes, bytes]) -> list[tuple[bytes, bytes]]:
+    """Those of the main picture, in the order in which they apply."""
+    parts = dict(boxes(meta[b"iprp"]))
+    every, table = list(boxes(parts[b"ipco"])), io.BytesIO(parts[b"ipma"])
+    version, flags = struct.unpack(">BxxB4x", table.read(8))
+    while item := table.read(4 if version else 2):
+        code, mask = ("H", 0x7FFF) if flags & 1 else ("B", 0x7F)
+        row = struct.Struct(f">{ord(table.read(1))}{code}")
+        indices = [index & mask for index in row.unpack(table.read(row.size))]
+        if int.from_bytes(item) == int.from_bytes(meta[b"pitm"][4:]):
+            return [every[index - 1] for index in indices if index]
+    return []

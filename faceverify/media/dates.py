@@ -3,7 +3,9 @@
 import re
 from datetime import datetime
 
-_DATE = re.compile(r"\s*(\d{4})(?:[-:/](\d\d)(?:[-:/](\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?)?)?)?(?!\d)")
+_TIME = r"(?:[T ]+(\d\d?)[:.](\d\d?)(?:[:.](\d\d?))?)?"
+# EXIF leaves blank what is not known. Anything else after a year or a month is a date in some other form.
+_DATE = re.compile(rf"\s*(\d{{4}})(?:[-:/.] ?(\d\d?)(?:[-:/.] ?(\d\d?)(?!\d){_TIME})?)?(?(3)|[\s:\0]*$)")
 
 
 def iso_time(written: str) -> str | None:

@@ -7,6 +7,7 @@ import io
 
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import Base as Tag
 
 from faceverify import limits
 from faceverify.media import formats, tiff
@@ -15,6 +16,7 @@ from faceverify.media.sources import check_pixels
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _SEPARATE_PLANES = 2
+_DEPTH = 32997  # the tag for a volume's number of slices
 _ALPHA = (1, 2)  # what a TIFF's extra sample may be, besides a saved selection
 _BLOWN_OUT = 0.01  # the share of a float picture that may be brighter than white: a lamp or the sun
 
@@ -24,13 +26,15 @@ def open_deep(content: bytes, label: str) -> tuple[Image.Image, int] | None:
     file, first = io.BytesIO(content), None
     if content.startswith(formats.TIFF):
         first = tiff.Directory(file)
-        is_grey_or_rgb = first.number(tiff.PHOTOMETRIC, _BLACK_IS_ZERO) <= _RGB
-        if first.number(tiff.BITS) not in (16, 24, 32, 64) or not is_grey_or_rgb:
+        is_grey_or_rgb = first.number(Tag.PhotometricInterpretation, _BLACK_IS_ZERO) <= _RGB
+        if first.number(Tag.BitsPerSample) not in (16, 24, 32, 64) or not is_grey_or_rgb:
             return None
     elif not (content.startswith(formats.PNG) and content[24:25] == b"\x10"):
         return None
     header = read_header(file, content[: formats.HEAD_BYTES])
-    samples_each = first.number(tiff.SAMPLES, 1) * first.number(tiff.DEPTH, 1) if first else 4
+    samples_each = first.number(Tag.SamplesPerPixel, 1) * first.number(_DEPTH, 1) if first is not None else 4
+    if not all(header.size):
+        return None  # Its header is damaged, so no limit could be checked here.
     check_pixels(header.size[0] * header.size[1] * max(1, samples_each // 4), limits.OTHER_PIXELS, label)
 
     import imagecodecs
@@ -40,17 +44,17 @@ def open_deep(content: bytes, label: str) -> tuple[Image.Image, int] | None:
         colours, has_alpha = 3 if samples.shape[2] > 2 else 1, samples.shape[2] in (2, 4)
         return to_eight_bits(samples[..., :colours], samples[..., -1] if has_alpha else None), header.upright_by
     samples = imagecodecs.tiff_decode(content)
-    in_planes = samples.ndim == 3 and first.number(tiff.PLANAR) == _SEPARATE_PLANES
+    in_planes = samples.ndim == 3 and first.number(Tag.PlanarConfiguration) == _SEPARATE_PLANES
     samples = np.moveaxis(samples, 0, 2) if in_planes else np.atleast_3d(samples)
-    photometric = first.number(tiff.PHOTOMETRIC, _BLACK_IS_ZERO)
+    photometric = first.number(Tag.PhotometricInterpretation, _BLACK_IS_ZERO)
     colours = 3 if photometric == _RGB else 1
-    alpha = samples[..., colours] if first.number(tiff.EXTRA_SAMPLES) in _ALPHA else None
+    alpha = samples[..., colours] if first.number(Tag.ExtraSamples) in _ALPHA else None
     return to_eight_bits(samples[..., :colours], alpha, photometric == _WHITE_IS_ZERO), header.upright_by
 
 
 def narrowed(image: Image.Image) -> Image.Image:
     """Deep grey that Pillow has decoded. Its own conversion would clip it to white."""
-    is_negative = getattr(image, "tag_v2", {}).get(tiff.PHOTOMETRIC) == _WHITE_IS_ZERO
+    is_negative = getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
     return to_eight_bits(np.atleast_3d(np.asarray(image)), None, is_negative)
 
 

@@ -1,11 +1,5 @@
 """Telling kinds of file apart by their first bytes."""
 
-import struct
-from contextlib import suppress
-from typing import BinaryIO
-
-from faceverify.media import tiff
-
 HEAD_BYTES = 640
 JPEG, PNG, FUJI_RAW = b"\xff\xd8\xff", b"\x89PNG", b"FUJIFILMCCD-RAW"
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -17,7 +11,6 @@ PILLOW_FORMATS = ("PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000"
 _HEIF_BRANDS = frozenset(b"heic heix heim heis hevc hevx mif1 msf1 avif avis".split())
 _SOUND_BRANDS = frozenset({b"M4A ", b"M4B ", b"M4P "})
 _QUICKTIME_BOXES = (b"moov", b"mdat", b"wide", b"free", b"skip", b"pnot")  # older files begin with any of these
-_SENSOR_DATA = (32803, 34892)  # TIFF's codes for a colour filter array and for linear raw
 
 
 def brands(head: bytes) -> set[bytes]:
@@ -29,6 +22,10 @@ def brands(head: bytes) -> set[bytes]:
 def is_heif(head: bytes) -> bool:
     """HEIC or AVIF."""
     return not brands(head).isdisjoint(_HEIF_BRANDS)
+
+
+def is_heic(head: bytes) -> bool:
+    return is_heif(head) and brands(head).isdisjoint((b"avif", b"avis"))
 
 
 def is_cr3(head: bytes) -> bool:
@@ -50,18 +47,3 @@ def demuxer(head: bytes) -> str | None:
     # A transport stream has a G at the start of each packet; camcorders put four bytes of time before it.
     is_stream = b"GGGG" in (head[0::188], head[4::192]) and b"\0" in head
     return "mpegts" if is_stream and not head.startswith((JPEG, PNG, b"GIF8", b"BM", b"P5", b"P6", *TIFF)) else None
-
-
-def is_raw(file: BinaryIO, name: str) -> bool:
-    """Many raw files are TIFF files whose first picture is a thumbnail, so the name counts for those too."""
-    file.seek(0)
-    head = file.read(16)
-    if not head.startswith(TIFF):
-        return head.startswith((FUJI_RAW, *TIFF_LIKE_RAW)) or is_cr3(head)
-    if head[8:11] == b"CR\2" or name.lower().endswith(RAW_SUFFIXES):
-        return True
-    with suppress(struct.error, ValueError, OverflowError):
-        first = tiff.Directory(file)
-        pictures = (first, *first.below(tiff.SUBDIRECTORIES))
-        return tiff.DNG_VERSION in first or any(each.number(tiff.PHOTOMETRIC) in _SENSOR_DATA for each in pictures)
-    return False

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from faceverify.errors import FaceVerifyError
 from faceverify.media import formats
-from faceverify.media.headers import Header, read_header
 from faceverify.media.pixels import box_as_stored
 from faceverify.media.regions import Area, Region
 from faceverify.media.sources import open_file
 from faceverify.system.files import StrPath
 
 if TYPE_CHECKING:
+    from faceverify.media.headers import Header
     from faceverify.media.xmp import Xmp
 
 
@@ -40,10 +40,12 @@ class Metadata:
 
 def read_metadata(source: bytes | StrPath, sidecar: StrPath | None = None) -> Metadata:
     """Read only headers. Raises PhotoError if the path cannot be opened, and never for damaged metadata."""
+    from faceverify.media.headers import Header, read_header
+
     with io.BytesIO(source) if isinstance(source, bytes) else open_file(source) as file:
         head = file.read(formats.HEAD_BYTES)
         is_video = formats.demuxer(head) is not None
-        header = _video_header(file) if is_video else read_header(file, head)
+        header = Header(taken=_video_time(file)) if is_video else read_header(file, head)
     beside, problem = _read_sidecar(sidecar) if sidecar else (None, None)
     packet = _packet(header)
     taken, regions = (beside and beside.taken()) or header.taken, []
@@ -56,7 +58,7 @@ def read_metadata(source: bytes | StrPath, sidecar: StrPath | None = None) -> Me
     return Metadata(taken, header.upright_by, header.size, packet or None, tuple(regions), problem)
 
 
-def _packet(header: Header) -> bytes:
+def _packet(header: "Header") -> bytes:
     packet = header.xmp.rstrip(b"\0")
     try:
         packet.decode()
@@ -86,7 +88,7 @@ def _read_sidecar(path: StrPath) -> tuple["Xmp | None", str | None]:
         return None, str(error)
 
 
-def _video_header(file: BinaryIO) -> Header:
+def _video_time(file: BinaryIO) -> str | None:
     from faceverify.media.video import creation_time
 
-    return Header(taken=creation_time(file))
+    return creation_time(file)

@@ -9,19 +9,18 @@ import cv2
 import numpy as np
 
 from faceverify.errors import PhotoError
-from faceverify.media import formats
-from faceverify.media.jpeg import read_jpeg, reduction
+from faceverify.media.jpeg import reduction
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, check_length, is_video, loaded, photo_label
 
 _JPEG_QUALITY = 92
 
 
-def read_photo(source: PhotoSource, long_side: float = math.inf, rows: float = math.inf) -> Photo:
-    """Decode a photo; a JPEG at the smallest size whose longer side is at least `long_side`, and as far as `rows`."""
+def read_photo(source: PhotoSource, long_side: float = math.inf) -> Photo:
+    """Decode a photo; a JPEG at the smallest size whose longer side is at least `long_side`."""
     label, source = photo_label(source), loaded(source)
     try:
-        photo = _decoded(source, label, long_side, rows)
+        photo = _decoded(source, label, long_side)
         has_more = photo.scale < 1 / reduction(photo.width, photo.height, math.inf)
         return replace(photo, decode_again=partial(read_photo, source)) if has_more else photo
     except PhotoError:
@@ -31,7 +30,7 @@ def read_photo(source: PhotoSource, long_side: float = math.inf, rows: float = m
         raise PhotoError(label, f"damaged or cut short ({detail}); use another copy") from error
 
 
-def _decoded(source: PhotoSource, label: str, long_side: float, rows: float) -> Photo:
+def _decoded(source: PhotoSource, label: str, long_side: float) -> Photo:
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.size == 0 or source.shape[2:] not in ((), (3,), (4,)) or source.ndim < 2:
             raise PhotoError(label, f"expected uint8 of shape (height, width, 3), got {source.dtype} {source.shape}")
@@ -39,8 +38,6 @@ def _decoded(source: PhotoSource, label: str, long_side: float, rows: float) -> 
         raise PhotoError(label, "a video, where a photo is needed; save one of its frames")
     elif isinstance(source, bytes):
         check_length(len(source), label)
-        if source.startswith(formats.JPEG) and (photo := read_jpeg(source, label, long_side, rows)):
-            return photo
     from faceverify.media.pictures import read_picture
 
     return read_picture(source, label, long_side)

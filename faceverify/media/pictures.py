@@ -1,15 +1,16 @@
-"""Every kind of picture but a sound JPEG, by way of Pillow."""
+"""Every kind of picture, by way of Pillow."""
 
 import io
+from typing import cast
 
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from faceverify import limits
 from faceverify.errors import PhotoError
-from faceverify.media import formats
+from faceverify.media import formats, tiff
 from faceverify.media.deep import narrowed, open_deep
-from faceverify.media.jpeg import is_scalable, reduction
+from faceverify.media.jpeg import decode_sound, is_scalable, reduction
 from faceverify.media.pixels import ORIENTATIONS, Photo
 from faceverify.media.sources import check_pixels, too_many_pixels
 
@@ -34,11 +35,11 @@ def _open_image(content: bytes, label: str) -> tuple[Image.Image, int | None]:
     # Camera formats skip Image.open, whose process-wide pixel limit would refuse a 200-megapixel photo.
     if head.startswith(formats.JPEG):
         return JpegImagePlugin.JpegImageFile(file), None
-    if formats.is_heif(head) and formats.brands(head).isdisjoint((b"avif", b"avis")):
+    if formats.is_heic(head):
         from pillow_heif import HeifImageFile
 
         return HeifImageFile(file), None
-    if formats.is_raw(io.BytesIO(content), label):
+    if tiff.is_raw(io.BytesIO(content), label):
         from faceverify.media.raw import open_raw
 
         return open_raw(content, label)
@@ -50,8 +51,11 @@ def _decoded(image: Image.Image, label: str, long_side: float | None = None, ori
     limit = limits.OTHER_PIXELS if image.format in formats.PILLOW_FORMATS else limits.CAMERA_PIXELS
     check_pixels(width * height, limit, label)
     scale = 1.0
-    if long_side is not None and image.format == "JPEG" and is_scalable(image.fp.getvalue()):  # type: ignore[attr-defined]
-        factor = reduction(width, height, long_side)
+    if long_side is not None and image.format == "JPEG":
+        content = cast(io.BytesIO, image.fp).getvalue()
+        factor = reduction(width, height, long_side) if is_scalable(content) else 1
+        if (rgb := decode_sound(content, width, height, factor)) is not None:
+            return Photo.of_stored(rgb, 1 / factor, width, height, orientation or _orientation(image))
         drafted = image.draft(None, (max(1, width // factor), max(1, height // factor)))
         scale = drafted[1][2] / width if drafted else 1.0
     image.load()

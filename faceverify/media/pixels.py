@@ -1,6 +1,6 @@
 """A decoded photo, and upright cutouts of it. Turning and copying all of a large one costs half as much as decoding."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -33,7 +33,7 @@ class Photo:
     width: int
     height: int
     orientation: int
-    decode_again: Callable[[float, float], "Photo"] | None = None  # takes the longer side and the stored rows wanted
+    decode_again: Callable[[float], "Photo"] | None = None  # takes the longer side
 
     @classmethod
     def of_stored(cls, rgb: np.ndarray, scale: float, width: int, height: int, orientation: int) -> "Photo":
@@ -45,12 +45,11 @@ class Photo:
         """Whether it was decoded smaller than that, and can be decoded larger."""
         return least_scale > self.scale and self.decode_again is not None
 
-    def with_scale(self, least_scale: float, boxes_xyxy: Iterable[tuple[float, ...]] = ()) -> "Photo":
-        """This photo, decoded again if it was decoded smaller than that. Given boxes, the rest may be left black."""
+    def with_scale(self, least_scale: float) -> "Photo":
+        """This photo, decoded again if it was decoded smaller than that."""
         if least_scale <= self.scale or self.decode_again is None:
             return self
-        bottoms = (box_as_stored(box, self.width, self.height, self.orientation)[3] for box in boxes_xyxy)
-        return self.decode_again(least_scale * max(self.width, self.height), max(0, max(bottoms, default=np.inf)))
+        return self.decode_again(least_scale * max(self.width, self.height))
 
     @cached_property
     def rgb(self) -> np.ndarray:

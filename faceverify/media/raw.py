@@ -22,18 +22,19 @@ def open_raw(content: bytes, label: str) -> tuple[Image.Image, int]:
             check_pixels(sizes.raw_width * sizes.raw_height, limits.CAMERA_PIXELS, label)
             orientation, preview = _ORIENTATIONS[sizes.flip % 8], _preview(raw)
             if preview and max(preview.size) >= min(_ENOUGH_PREVIEW, max(sizes.width, sizes.height) // 2):
-                is_turned_already = (preview.width > preview.height) != (sizes.width > sizes.height)
+                is_turned_already = (preview.width - preview.height) * (sizes.width - sizes.height) < 0
                 return preview, 1 if is_turned_already and orientation >= 5 else orientation
             rgb = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
     except rawpy.LibRawError as error:
         raise PhotoError(label, "a raw file that is damaged, or from an unknown camera; export a JPEG") from error
     if not rgb.any():  # LibRaw gives black for some files whose sensor data is missing.
         raise PhotoError(label, "the raw file holds no picture; use another copy")
-    return Image.fromarray(rgb), orientation
+    return Image.fromarray(rgb[..., 0] if rgb.shape[2] == 1 else rgb), orientation
 
 
 def _preview(raw: rawpy.RawPy) -> Image.Image | None:
-    with suppress(rawpy.LibRawNonFatalError, SyntaxError, OSError):
+    # rawpy has not implemented the H.265 preview of Canon's HDR files.
+    with suppress(rawpy.LibRawNonFatalError, NotImplementedError, SyntaxError, OSError):
         preview = raw.extract_thumb().data
         return (
             JpegImagePlugin.JpegImageFile(io.BytesIO(preview))

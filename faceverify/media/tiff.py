@@ -1,55 +1,30 @@
-"""The directories of tags in TIFF files, EXIF blocks and most raw files.
+"""The directories of tags in TIFF files, EXIF blocks and most raw files."""
 
-Pillow reads them too, but knows neither Olympus's nor Panasonic's variant, and is several times slower.
-"""
-
-import struct
+from contextlib import suppress
 from typing import BinaryIO
 
-from faceverify import limits
+from PIL.ExifTags import Base as Tag
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-WIDTH, HEIGHT, DEPTH, CROP_SIZE, ORIENTATION = 256, 257, 32997, 50720, 274
-BITS, PHOTOMETRIC, SAMPLES, PLANAR, EXTRA_SAMPLES = 258, 262, 277, 284, 338
-SUBDIRECTORIES, EXIF, XMP, DNG_VERSION = 330, 34665, 700, 50706
-DATE_TAKEN, DATE_DIGITISED = 36867, 36868
+from faceverify.media import formats
 
-_TYPES = {1: "B", 2: "B", 3: "H", 4: "I", 5: "2I", 7: "B", 13: "I", 16: "Q", 18: "Q"}
-_MOST_ENTRIES, _MOST_SUBDIRECTORIES = 1000, 16
+_SENSOR_DATA = (32803, 34892)  # the codes for a colour filter array and for linear raw
+_MOST_SUBDIRECTORIES = 16
 
 
-class Directory:
-    """The first directory, or the one at `offset`. A damaged one raises struct.error, ValueError or OverflowError."""
+class Directory(ImageFileDirectory_v2):
+    """The first directory, or the one at `offset`. Pillow reads it, whatever the maker put for TIFF's signature."""
 
     def __init__(self, file: BinaryIO, offset: int | None = None) -> None:
         file.seek(0)
-        head = file.read(16)
-        self._file, self._order = file, "<" if head[:2] == b"II" else ">"
-        is_big = head[2:4] in (b"+\0", b"\0+")
-        self._pointer = self._order + ("Q" if is_big else "I")
-        count, entry = (self._order + part for part in (("Q", "HHQ8s") if is_big else ("H", "HHI4s")))
-        file.seek(offset or struct.unpack_from(self._pointer, head, 8 if is_big else 4)[0])
-        (entries,), size = struct.unpack(count, file.read(struct.calcsize(count))), struct.calcsize(entry)
-        table = file.read(min(entries, _MOST_ENTRIES) * size)
-        self._entries = {row[0]: row for row in struct.iter_unpack(entry, table[: len(table) // size * size])}
-
-    def __contains__(self, tag: int) -> bool:
-        return tag in self._entries
-
-    def content(self, tag: int) -> bytes:
-        """A tag's value as it is stored; empty if there is none."""
-        _, kind, count, inline = self._entries.get(tag, (tag, 0, 0, b""))
-        if kind not in _TYPES or (length := count * struct.calcsize("=" + _TYPES[kind])) > limits.SIDECAR_BYTES:
-            return b""
-        if length <= len(inline):
-            return inline[:length]
-        self._file.seek(struct.unpack(self._pointer, inline)[0])
-        return self._file.read(length)
+        head, self._file = file.read(16), file
+        super().__init__(b"II+\0" + head[4:] if b"+" in head[2:4] else b"II*\0" + head[4:8], prefix=head[:2])
+        file.seek(offset or self.next)
+        self.load(file)
 
     def numbers(self, tag: int) -> list[int]:
-        if not (content := self.content(tag)):
-            return []
-        rows = struct.iter_unpack(self._order + _TYPES[self._entries[tag][1]], content)
-        return [row[0] // (row[1] or 1) if row[1:] else row[0] for row in rows]
+        value = self.get(tag, ())
+        return list(map(int, value if isinstance(value, tuple | bytes) else (value,)))
 
     def number(self, tag: int, default: int = 0) -> int:
         return next(iter(self.numbers(tag)), default)
@@ -57,3 +32,17 @@ class Directory:
     def below(self, tag: int) -> list["Directory"]:
         """The directories that a tag points to."""
         return [Directory(self._file, offset) for offset in self.numbers(tag)[:_MOST_SUBDIRECTORIES] if offset]
+
+
+def is_raw(file: BinaryIO, name: str) -> bool:
+    """Many raw files are TIFF files whose first picture is a thumbnail, so the name counts for those too."""
+    head = file.read(16)
+    if not head.startswith(formats.TIFF):
+        return head.startswith((formats.FUJI_RAW, *formats.TIFF_LIKE_RAW)) or formats.is_cr3(head)
+    if head[8:11] == b"CR\2" or name.lower().endswith(formats.RAW_SUFFIXES):
+        return True
+    with suppress(Exception):  # Decoding it as a TIFF will report the damage.
+        first = Directory(file)
+        kinds = (each.number(Tag.PhotometricInterpretation) for each in (first, *first.below(Tag.SubIFDs)))
+        return Tag.DNGVersion in first or any(kind in _SENSOR_DATA for kind in kinds)
+    return False

@@ -1,7 +1,9 @@
 """Sampled, upright frames of a video, streamed from its file."""
 
 import io
+import itertools
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +13,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import SideDataContainer, Type
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from faceverify import limits
@@ -42,6 +45,12 @@ _ORIENTATIONS = {
 # Apple's is local time. The standard one is UTC on most phones, with no zone to correct it by.
 _DATE_KEYS = ("com.apple.quicktime.creationdate", "creation_time", "date")
 _UNSET_CLOCK = ("1904-01-01", "1970-01-01")
+# An AVCHD camcorder puts tags of four bytes into each key frame. Two hold its clock's time, in binary-coded decimal.
+_CAMCORDER_TIME = re.compile(rb"MDPM.(?:.{5}){0,9}?\x18.(...)\x19(....)", re.DOTALL)
+
+
+class _IntraRefreshError(Exception):
+    """A key frame gave no picture. H.264 also calls it one where the picture only begins to be renewed, in strips."""
 
 
 def sampled_frames(source: StrPath | bytes, long_side: int) -> Iterator[tuple[float, Photo]]:
@@ -51,10 +60,14 @@ def sampled_frames(source: StrPath | bytes, long_side: int) -> Iterator[tuple[fl
         if file.seek(0, io.SEEK_END) > limits.VIDEO_BYTES:
             raise PhotoError(label, f"larger than the limit of {limits.VIDEO_BYTES >> 30} GiB; cut it into parts")
         try:
-            with _container(file) as container:
-                video = _Video(container, label)
-                for time, frame in video.samples():
-                    yield time, video.photo(frame, long_side)
+            last = -math.inf
+            for skips_to_keys in (True, False):
+                with suppress(_IntraRefreshError), _container(file) as container:
+                    video = _Video(container, label, skips_to_keys)
+                    for time, frame in video.samples(last):
+                        last = time
+                        yield round(max(time, 0), 2), video.photo(frame, long_side)
+                    return
         except av.FFmpegError as error:
             raise _damaged(label, str(error.strerror).lower()) from error
 
@@ -62,6 +75,10 @@ def sampled_frames(source: StrPath | bytes, long_side: int) -> Iterator[tuple[fl
 def creation_time(file: BinaryIO) -> str | None:
     with suppress(av.FFmpegError, OSError, ValueError), _container(file) as container:
         tags = {key.lower(): value for key, value in container.metadata.items()}
+        if container.format.name == "mpegts" and container.streams.video:
+            key_frames = (packet for packet in itertools.islice(container.demux(video=0), 60) if packet.is_keyframe)
+            if found := _CAMCORDER_TIME.search(bytes(next(key_frames, b"")).replace(b"\0\0\3", b"\0\0")):
+                return iso_time("{:02x}{:02x}-{:02x}-{:02x}T{:02x}:{:02x}:{:02x}".format(*found[1], *found[2]))
         times = (iso_time(tags.get(key, "")) for key in _DATE_KEYS)
         return next((time for time in times if time and not time.startswith(_UNSET_CLOCK)), None)
     return None
@@ -78,7 +95,7 @@ def _container(file: BinaryIO) -> InputContainer:
 
 
 class _Video:
-    def __init__(self, container: InputContainer, label: str) -> None:
+    def __init__(self, container: InputContainer, label: str, skips_to_keys: bool) -> None:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
             raise PhotoError(label, "the video has no pictures; use another copy")
@@ -86,6 +103,7 @@ class _Video:
             raise PhotoError(label, "the video's codec is not known; convert it to H.264")
         self._container, self._stream, self._label = container, stream, label
         self._decoder, self._reformatter = stream.codec_context, VideoReformatter()
+        self._skips_to_keys = skips_to_keys
         self._tick = float(stream.time_base)
         self._start = (container.start_time or 0) / av.time_base
         self._fed = self._failed = 0
@@ -95,13 +113,22 @@ class _Video:
         self._decoder.thread_count = 1  # Files are read in parallel, and each thread would hold frames of its own.
         self._decoder.skip_frame = "NONREF"
 
-    def samples(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        last = -math.inf
+    def samples(self, last: float) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Those after the one at time `last`."""
+        awaited = None  # the stamp of a key frame that has not yet come out of the decoder
         for packet in self._needed_packets():
-            for frame in self._decode(packet):
-                if (time := (frame.pts or 0) * self._tick) >= last + _SAMPLE_EVERY and not frame.is_corrupt:
+            if packet is not None and self._is_key(packet) and self._decoder.name == "h264":
+                awaited = packet.pts
+            for frame in (frame for frame in self._decode(packet) if not frame.is_corrupt):
+                if frame.pict_type == PictureType.I:
+                    awaited = None
+                if awaited is not None and (frame.pts or 0) >= awaited:
+                    raise _IntraRefreshError
+                if (time := (frame.pts or 0) * self._tick) >= last + _SAMPLE_EVERY:
                     last = time
-                    yield round(max(time, 0), 2), frame
+                    yield time, frame
+            if awaited is not None and packet is None:
+                raise _IntraRefreshError
         if last == -math.inf or self._failed > _MOST_FAILED * self._fed:
             raise _damaged(self._label, "its frames cannot be decoded")
 
@@ -113,7 +140,7 @@ class _Video:
         size = max(1, width // factor), max(1, height // factor)
         rgb = self._reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA", threads=1).to_ndarray()
         photo = Photo.of_stored(rgb, 1 / factor, width, height, _orientation(frame))
-        return replace(photo, decode_again=lambda side, rows: self.photo(frame, side))
+        return replace(photo, decode_again=lambda side: self.photo(frame, side))
 
     def _needed_packets(self) -> Iterator[av.Packet | None]:
         """Packets are held back in the hope of a key frame, which makes them needless. None restarts the decoder."""
@@ -121,18 +148,21 @@ class _Video:
         fed_until = last_key = -math.inf
         keys_are_frequent = False
         for time, packet in self._timed_packets():
-            if packet.is_keyframe:
+            if self._is_key(packet):
                 keys_are_frequent, last_key = time - last_key <= _WAIT_FOR_KEY_FRAME, time
                 held.clear()
                 yield None
             held.append(packet)
-            is_due = time - fed_until >= (_SAMPLE_EVERY if packet.is_keyframe else _WAIT_FOR_KEY_FRAME)
+            is_due = time - fed_until >= (_SAMPLE_EVERY if self._is_key(packet) else _WAIT_FOR_KEY_FRAME)
             if is_due or len(held) > _MOST_HELD_PACKETS or sum(each.size for each in held) > _MOST_HELD_BYTES:
                 yield from held
                 held.clear()
                 fed_until = time
         yield from () if keys_are_frequent else held
         yield None
+
+    def _is_key(self, packet: av.Packet) -> bool:
+        return packet.is_keyframe and self._skips_to_keys
 
     def _timed_packets(self) -> Iterator[tuple[float, av.Packet]]:
         """The video's packets, restamped to count from its start. Joined MPEG files restart their clock midway."""

@@ -1,7 +1,5 @@
 import io
 import math
-import subprocess
-import sys
 
 import imagecodecs
 import numpy as np
@@ -9,18 +7,20 @@ import pytest
 from PIL import Image
 
 from faceverify import PhotoError
-from faceverify.media.jpeg import read_jpeg
+from faceverify.media import pictures
 from faceverify.media.photos import read_photo
-from faceverify.media.pictures import read_picture
 from helpers import encoded
 
 
 @pytest.mark.parametrize("long_side", [math.inf, 400, 200, 1])
 @pytest.mark.parametrize("size", [(801, 603), (333, 1001), (900, 3), (5, 5)])
 @pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}, {"keep_rgb": True}])
-def test_both_decoders_give_the_same_photo(portrait, size, long_side, options):
-    saved = encoded(portrait.resize(size), "JPEG", **options)
-    quick, general = read_jpeg(saved, "", long_side), read_picture(saved, "", long_side)
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_both_decoders_give_the_same_photo(portrait, size, long_side, options, mode, monkeypatch):
+    saved = encoded(portrait.resize(size).convert(mode), "JPEG", **options)
+    quick = read_photo(saved[:-2], long_side)
+    monkeypatch.setattr(pictures, "decode_sound", lambda *given: None)
+    general = read_photo(saved, long_side)
     assert (quick.width, quick.height, quick.rgb.shape) == (*size, general.rgb.shape)
     assert quick.scale == pytest.approx(general.scale) and np.abs(quick.rgb - general.rgb.astype(int)).max() <= 1
 
@@ -34,10 +34,12 @@ def test_a_blemish_is_forgiven_in_silence_and_a_cut_file_refused(portrait, capfd
     assert capfd.readouterr().err == ""
 
 
-def test_verifying_jpegs_does_not_wait_for_pillow_to_load(portrait, tmp_path):
-    portrait.save(path := tmp_path / "a.jpg")
-    code = "import sys, faceverify; print(faceverify.verify(*sys.argv[1:]).decision, 'PIL' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code, path, path], text=True).split() == ["same", "False"]
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(portrait, options):
+    saved = encoded(portrait, "JPEG", **options)
+    assert np.array_equal(read_photo(saved[:-2]).rgb, read_photo(saved).rgb)
+    with pytest.raises(PhotoError, match="cut short"):
+        read_photo(saved[:-40])
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])

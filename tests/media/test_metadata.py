@@ -103,7 +103,9 @@ def test_regions_in_latin_1_or_in_a_jpegs_extended_xmp_are_read(portrait):
     assert read_metadata(encoded(portrait, "JPEG", xmp=packet(), extra=segments)).regions == (BOB,)
 
 
-@pytest.mark.parametrize("written", ["0000:00:00 00:00:00", "    :  :     :  :  ", "2019:13:40 00:00:00", "", "soon"])
+@pytest.mark.parametrize(
+    "written", ["0000:00:00 00:00:00", "    :  :     :  :  ", "2019:13:40 00:00:00", "", "soon", "2019_07_04"]
+)
 def test_an_unset_or_impossible_date_is_none(written):
     assert iso_time(written) is None
 
@@ -130,3 +132,33 @@ def test_camera_files_give_their_dates_and_rotation(shared):
     heic = read_metadata(shared / "formats/heic/arrow.heic")
     assert (heic.taken, heic.orientation, heic.stored_size) == ("2018-07-31T14:52:07", 6, (4032, 3024))
     assert read_metadata(shared / "formats/camera/Canon_40D.jpg").taken == "2008-05-30T15:56:01"
+
+
+@pytest.mark.parametrize(
+    ("written", "time"),
+    [
+        ("2019.07.04", "2019-07-04T00:00:00"),
+        ("2019:7:4", "2019-07-04T00:00:00"),
+        ("2019: 7: 4  9:05:00\0", "2019-07-04T09:05:00"),
+        ("2019.07.04 13.05.00", TAKEN),
+        ("2019-07-04T13:05-07:00", TAKEN),
+        ("2019-07", "2019-07-01T00:00:00"),
+        ("2019:  :     :  :  ", "2019-01-01T00:00:00"),
+    ],
+)
+def test_dates_are_read_as_people_write_them(written, time):
+    assert iso_time(written) == time
+
+
+@pytest.mark.parametrize("after_the_pixels", [False, True])
+def test_a_pngs_raw_profiles_are_read(portrait, after_the_pixels):
+    (exif := Image.Exif())[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2019.07.04 13:05:00"}
+    text = PngImagePlugin.PngInfo()
+    for kind, profile in (("xmp", packet(ADA)), ("exif", exif.tobytes())):
+        text.add_text(f"Raw profile type {kind}", f"\n{kind}\n{len(profile):8}\n{profile.hex(chr(10), 36)}\n", zip=True)
+    saved = encoded(portrait, pnginfo=text)
+    if after_the_pixels:
+        pixels = saved.index(b"IDAT") - 4
+        saved = saved[:33] + saved[pixels:-12] + saved[33:pixels] + saved[-12:]
+    metadata = read_metadata(saved)
+    assert (metadata.regions, metadata.taken) == ((ADA,), TAKEN)

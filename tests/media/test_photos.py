@@ -4,6 +4,7 @@ import os
 import imagecodecs
 import numpy as np
 import pytest
+import rawpy
 from PIL import Image
 
 import faceverify
@@ -64,16 +65,11 @@ def test_a_cutout_is_the_upright_photo_averaged_over_blocks(orientation):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}, {"restart_marker_rows": 1}])
-def test_a_jpeg_decoded_again_for_a_box_has_the_same_pixels_there(orientation, options):
-    random = np.random.default_rng(orientation)
-    upright = Image.fromarray(random.integers(256, size=(*random.integers(500, 700, 2), 3), dtype=np.uint8))
-    small = read_photo(with_orientation(upright, orientation, "JPEG", **options), 50)
-    (left, top), (right, bottom) = corners = random.integers(150, 250, 2) + np.array([[0], [100]])
+def test_a_jpeg_decoded_again_is_the_one_decoded_at_that_size(orientation, options, portrait):
+    saved = with_orientation(portrait.resize((600, 704)), orientation, "JPEG", **options)
     for scale in (0.25, 0.5, 1):
-        whole, part = small.with_scale(scale), small.with_scale(scale, [tuple(corners.ravel())])
-        there = np.s_[int(top * scale) : int(bottom * scale), int(left * scale) : int(right * scale)]
-        assert (part.scale, part.width, part.rgb.shape) == (scale, whole.width, whole.rgb.shape)
-        assert np.array_equal(part.rgb[there], whole.rgb[there]) and not part.as_stored[-1].any()
+        again = read_photo(saved, 50).with_scale(scale)
+        assert again.scale == scale and np.array_equal(again.rgb, read_photo(saved, 704 * scale).rgb)
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])
@@ -212,3 +208,22 @@ def test_a_jpeg_named_as_a_raw_file_is_a_jpeg_and_a_cut_raw_file_is_refused(port
         read_photo(tmp_path / "b.dng")
     with pytest.raises(PhotoError, match="holds no picture"):
         read_photo(as_dng(Image.new("RGB", (64, 64))))
+
+
+@pytest.mark.parametrize("orientation", [1, 6, 8])
+def test_a_square_preview_and_a_monochrome_sensor_are_upright(orientation, portrait):
+    square = portrait.resize((224, 224))
+    rgb = read_photo(as_dng(portrait, orientation, square)).rgb
+    assert np.abs(rgb - np.asarray(square, int)).mean() < 3
+    grey = read_photo(as_dng(portrait, orientation, monochrome=True)).rgb
+    shown = np.asarray(Image.fromarray(grey).resize(portrait.size))
+    assert np.corrcoef(shown[..., 1].ravel(), np.asarray(portrait)[..., 1].ravel())[0, 1] > 0.97
+
+
+def test_a_raw_file_whose_preview_rawpy_cannot_extract_is_developed(portrait, monkeypatch):
+    def as_for_canons_hdr(self):
+        raise NotImplementedError("thumb type: 6")
+
+    monkeypatch.setattr(rawpy, "RawPy", type("RawPy", (rawpy.RawPy,), {"extract_thumb": as_for_canons_hdr}))
+    monkeypatch.setattr(rawpy, "imread", lambda file: (raw := rawpy.RawPy(), raw.open_buffer(file))[0])
+    assert read_photo(as_dng(portrait, preview=Image.new("RGB", portrait.size, "red"))).rgb[..., 1].max() > 100

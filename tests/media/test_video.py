@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from faceverify import PhotoError, limits
+from faceverify.media.folders import list_folder
 from faceverify.media.metadata import read_metadata
 from faceverify.media.photos import read_photo
 from faceverify.media.sources import is_video, loaded
@@ -150,3 +151,31 @@ def test_a_videos_date_is_apples_local_time_or_else_the_standard_one(portrait):
     video = as_video([portrait], "mov", tags=tags, movflags="use_metadata_tags")
     assert read_metadata(video).taken == "2019-07-04T13:05:00"
     assert read_metadata(video[:200]).taken is None
+
+
+@pytest.mark.parametrize("key_every", [10, 25, 75])
+@pytest.mark.parametrize("container", ["mp4", "matroska", "mpegts"])
+def test_h264_with_intra_refresh_is_seen_to_its_end(container, key_every):
+    texture = np.random.default_rng(0).integers(15, size=(64, 320, 3), dtype=np.uint8)
+    pictures = [Image.fromarray(texture + np.asarray(picture)[0, 0]) for picture in clock(6)]
+    video = as_video(pictures, container, rate=25, key_every=key_every, x264="intra-refresh=1:scenecut=0")
+    stated, shown = np.array([(time, (photo.rgb.mean() - 7) / 40) for time, photo in sampled_frames(video, 640)]).T
+    assert np.abs(stated - shown).max() < 0.15
+    assert stated[0] < 0.1 and np.diff([*stated, 6]).max() < 0.8 and np.diff(stated).min() > 0.4
+
+
+@pytest.mark.parametrize(("clock_bytes", "time"), [("13 05 59", "13:05:59"), ("00 00 03 01", "00:00:01")])
+def test_an_avchd_clips_date_is_read_from_its_first_key_frame(portrait, clock_bytes, time):
+    video, tags = as_video([portrait] * 3, "mpegts"), b"MDPM" + bytes.fromhex(f"02 18 02 2019 07 19 04 {clock_bytes}")
+    start = video.index(b"x264 - core")  # The encoder's own note is the same kind of message.
+    assert read_metadata(video[:start] + tags + video[start + len(tags) :]).taken == f"2019-07-04T{time}"
+
+
+def test_camcorder_and_phone_files_are_found_and_their_namesakes_ignored(portrait, tmp_path):
+    kinds = {"ts": ("mpegts", "libx264"), "mod": ("mpeg", "mpeg2video"), "vob": ("vob", "mpeg2video")}
+    for suffix, kind in (kinds | {"3g2": ("3g2", "libx264")}).items():
+        (tmp_path / f"{suffix}.{suffix.upper()}").write_bytes(as_video([portrait] * 5, *kind, rate=25))
+    (tmp_path / "app.ts").write_text("let a = 1;")
+    (tmp_path / "go.mod").write_text("module a")
+    listing = list_folder(str(tmp_path))
+    assert [len(times(file.path)) for file in listing.media] == [1] * 4 and listing.ignored == {".ts": 1, ".mod": 1}
