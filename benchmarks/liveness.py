@@ -1,47 +1,41 @@
-"""Liveness on NUAA, by ISO/IEC 30107-3's two rates, and its time a face.
+"""Liveness on NUAA, by ISO/IEC 30107-3's two rates for each person, and its time a face.
 
 APCER is the share of attacks that are called live. BPCER is the share of people who are not, undecided ones included.
---nuaa holds ClientRaw and ImposterRaw. --minifasnet and --trained are as for --liveness-model.
+--nuaa holds ClientRaw and ImposterRaw. --model is as for --liveness-model. Each person gives up to --each frames of
+either kind, spread evenly over their sessions.
 """
 
 import time
-from collections import Counter
 
 import numpy as np
 
 from common import options
 from faceverify import Pipeline
-from faceverify.faces.liveness import LivenessStage
 from faceverify.faces.search import LONG_SIDE
-from faceverify.media.folders import photos_under
 from faceverify.media.photos import read_photo
 
-given = options(__doc__, "nuaa minifasnet", "trained", every=1)
-pipeline, stages = Pipeline(), {"MiniFASNet": LivenessStage(given.minifasnet)}
-if given.trained:
-    stages["Trained"] = LivenessStage(given.trained)
-answers = {(name, folder): Counter() for name in stages for folder in ("ImposterRaw", "ClientRaw")}
-seconds = {name: [] for name in stages}
-for folder in ("ImposterRaw", "ClientRaw"):
-    for path in sorted(photos_under(given.nuaa / folder))[:: given.every]:
-        faces, photo = pipeline.find_faces(path, "largest", hashed=False).faces, read_photo(path, LONG_SIDE)
-        _ = photo.rgb  # In the pipeline, the detector has made this array already.
-        for name, stage in stages.items():
-            began = time.process_time()
-            checked = stage.check(photo, faces)
-            seconds[name] += [time.process_time() - began] * len(faces)
-            answers[name, folder][checked[0].live if checked else None] += 1
+given = options(__doc__, "nuaa", "model", each=150)
+pipeline, seconds = Pipeline(liveness_model=given.model), []
 
-print("| Model | APCER | BPCER | People called not live | Prints undecided | Prints | People | ms a face |")
-print("| --- " * 8 + "|")
-for name in stages:
-    prints, people = answers[name, "ImposterRaw"], answers[name, "ClientRaw"]
-    rates = (
-        prints[True] / prints.total(),
-        1 - people[True] / people.total(),
-        people[False] / people.total(),
-        prints[None] / prints.total(),
-    )
-    print(
-        f"| {name} | {' | '.join(f'{rate:.1%}' for rate in rates)} | {prints.total():,} | {people.total():,} | {1000 * np.median(seconds[name]):.1f} |"
-    )
+
+def is_live(path):
+    faces, photo = pipeline.find_faces(path, "largest", hashed=False).faces, read_photo(path, LONG_SIDE)
+    _ = photo.rgb  # In the pipeline, the detector has made this array already.
+    began = time.process_time()
+    checked = pipeline.liveness.check(photo, faces)
+    seconds.extend([time.process_time() - began] * len(faces))
+    return bool(checked and checked[0].live)
+
+
+def share_live(folder):
+    paths = sorted(folder.glob("*.jpg"))
+    return np.mean([is_live(paths[row]) for row in np.unique(np.linspace(0, len(paths) - 1, given.each).astype(int))])
+
+
+apcer = {folder.name: share_live(folder) for folder in sorted(given.nuaa.glob("ImposterRaw/0*"))}
+bpcer = {folder.name: 1 - share_live(folder) for folder in sorted(given.nuaa.glob("ClientRaw/0*"))}
+print("| Person | APCER | BPCER |\n| --- | --- | --- |")
+for person in sorted({*apcer, *bpcer}):
+    print(f"| {person} | {' | '.join(f'{rates[person]:.1%}' if person in rates else '' for rates in (apcer, bpcer))} |")
+print(f"| Mean | {np.mean([*apcer.values()]):.1%} | {np.mean([*bpcer.values()]):.1%} |")
+print(f"\n{len(seconds):,} faces, at {1000 * np.median(seconds):.1f} ms of processor time each")

@@ -11,8 +11,17 @@ from forms import FORMS, UNREADABLE
 from helpers import blank, tinted, write_wider_model
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_models_and_their_makers_are_out_of_reach(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("FACEVERIFY_MODELS", "FACEVERIFY_MODEL_SOURCE"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp("empty")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_gallery_is_out_of_reach(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACEVERIFY_MODELS", str(tmp_path / "installed"))
     monkeypatch.setenv("FACEVERIFY_GALLERY", str(tmp_path / "default.db"))
     monkeypatch.delenv("FACEVERIFY_SECRET", raising=False)
     monkeypatch.delenv("FACEVERIFY_LIVENESS_MODEL", raising=False)

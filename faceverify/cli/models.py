@@ -1,4 +1,4 @@
-"""`model add` and `model summary`, and `classify` for networks trained on pictures."""
+"""`model get`, `model add` and `model summary`, and `classify` for networks trained on pictures."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from faceverify.cli.options import Settings
 from faceverify.cli.output import FAILED, emit, progress_bar, say
 from faceverify.cli.runs import load_keras, shape_options, with_shape
 from faceverify.errors import PhotoError
+from faceverify.models import installed
 
 _method = click.option(
     "--method",
@@ -22,7 +23,33 @@ _method = click.option(
 
 @click.group(cls=options.Group)
 def model() -> None:
-    """Add another network, describe one, or score a picture classifier."""
+    """Get or add another network, describe one, or score a picture classifier."""
+
+
+@model.command()
+@click.argument("name", type=click.Choice(installed.NAMES), metavar="NAME")
+@click.option(
+    "--from",
+    "source",
+    metavar="DIR",
+    help="Take the makers' files from this folder, or from this web address.  [default: $FACEVERIFY_MODEL_SOURCE]",
+)
+@click.option(
+    "--out", type=options.NEW_FOLDER, metavar="DIR", help="The folder to write.  [default: in your data folder]"
+)
+@options.json_only
+def get(settings: Settings, name: str, source: str | None, out: Path | None) -> None:
+    """Download a model from its makers, check it and install it.
+
+    NAME is minifasnet, for liveness, or commercial: SFace with YuNet, whose licences allow commercial use.
+    """
+    from faceverify.models.makers import get_model
+
+    with progress_bar(f"Getting {name}", unit="") as progress:
+        got = get_model(name, source, out, progress)
+    emit(got, settings.as_json, f"installed {name} in {got.model}")
+    if not settings.as_json:
+        say(f"  licence: {got.licence}")
 
 
 @model.command()

@@ -127,7 +127,7 @@ smallest_face = _setting(
 liveness_model = _setting(
     "--liveness-model",
     metavar="PATH",
-    help="MiniFASNet's ONNX file, or a folder of them.  [default: $FACEVERIFY_LIVENESS_MODEL]",
+    help="A liveness model's folder or ONNX file.  [default: $FACEVERIFY_LIVENESS_MODEL, or the installed one]",
 )
 liveness = together(
     click.option(

@@ -259,21 +259,4 @@ def train_check(run: Run, **data: Any) -> None:
     train_check(run=run, **data)
 
 
-@train.command("liveness")
-@click.option("--photos", required=True, multiple=True, type=FOLDER, help="Photos of people in their surroundings.")
-@click.option("--backgrounds", required=True, multiple=True, type=FOLDER, help="Pictures without people.")
-@click.option("--teacher", required=True, type=click.Path(exists=True, path_type=Path), help="A MiniFASNet file.")
-@click.option("--segmenter", required=True, type=FILE, help="MediaPipe's selfie_segmentation.tflite.")
-@click.option(
-    "--examples", "count", type=click.IntRange(100), default=100_000, show_default=True, help="Each takes 38 kB."
-)
-@licence_option
-@trains
-def train_liveness(run: Run, **data: Any) -> None:
-    """Train a liveness network on synthetic prints and screens, and export it to the folder `model` in --out."""
-    from faceverify_training.liveness.train import train_liveness
-
-    train_liveness(run=run, **data)
-
-
 COMMANDS = [train]

@@ -10,18 +10,19 @@ import numpy as np
 from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
 from faceverify.faces.tracks import Frame, follow_faces
 from faceverify.media.pixels import Photo
-from faceverify.models.liveness import load_liveness_model, view_sides
+from faceverify.models.liveness import LivenessModel, surrounding_sides
 from faceverify.models.model import Model
 from faceverify.reasons import Reason
 
 # Square face heights. A crop of the head alone has under 2, and a face that fills 70% of a webcam's height has 2.7.
 _LEAST_SURROUNDINGS = 2.3
+_REACH = 3  # face heights; what lies further away does not count as surroundings
 _UNJUDGEABLE = (Reason.TOO_SMALL, Reason.TOO_DARK)
 
 
 class LivenessStage:
     def __init__(self, path: Path) -> None:
-        self.model = load_liveness_model(path)
+        self.model = LivenessModel(path)
 
     def check(self, photo: Photo, faces: Sequence[Face]) -> list[Face]:
         return [self._judged(face, [self._score(photo, face)]) for face in faces]
@@ -50,7 +51,7 @@ class LivenessStage:
         return replace(found, faces=faces)
 
     def _score(self, photo: Photo, face: Face) -> float | None:
-        surroundings = view_sides(photo, face.box).prod() / (face.box[3] - face.box[1]) ** 2
+        surroundings = surrounding_sides(photo, face.box, _REACH).prod() / (face.box[3] - face.box[1]) ** 2
         if face.code in _UNJUDGEABLE or surroundings < _LEAST_SURROUNDINGS:
             return None
         return self.model.score(photo, face.box)

@@ -15,7 +15,7 @@ from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.batches import in_parallel, result_or_error
 from faceverify.faces.capture import Capture, Source
 from faceverify.faces.check import FaceCheck
-from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face
+from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face, plain
 from faceverify.faces.close_up import crops_of
 from faceverify.faces.detections import Detections
 from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
@@ -28,6 +28,7 @@ from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, content_hash, is_video, loaded, photo_label
 from faceverify.models.card import CARD, model_folder
+from faceverify.models.installed import MINIFASNET, installed_folder
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
@@ -59,8 +60,8 @@ class Pipeline:
         smallest_face: The height in pixels of the smallest face wanted. If None, faces of 60 pixels or more are
             looked for, and any smaller ones that turn up are kept.
         workers: Photos at once in `analyse_each`; every core if None.
-        liveness_model: A MiniFASNet file, a folder of them, or a liveness model's folder. None is shipped, so without
-            this or `FACEVERIFY_LIVENESS_MODEL` a liveness check raises `FaceVerifyError`.
+        liveness_model: A liveness model's folder, or MiniFASNet's ONNX files. If None, `FACEVERIFY_LIVENESS_MODEL`
+            or else the one that `model get minifasnet` installed. With none, a liveness check raises `FaceVerifyError`.
 
     >>> pipeline = Pipeline(smallest_face=40)
     >>> verify("ada1.jpg", "ada2.jpg", pipeline=pipeline).decision
@@ -85,6 +86,7 @@ class Pipeline:
         self.check = RuleCheck(self.detector) if self.model.detector else FaceCheck()
         self.smallest_face = smallest_face or SMALLEST_FACE
         self.workers = workers or usable_cores()
+        self._liveness_stages: dict[Path, LivenessStage] = {}
 
     def __reduce__(self) -> tuple[Callable[..., "Pipeline"], tuple[object, ...]]:
         return shared_pipeline, self.settings
@@ -101,7 +103,7 @@ class Pipeline:
         if self.settings.liveness_model:
             _ = self.liveness
 
-    @functools.cached_property
+    @property
     def liveness(self) -> "LivenessStage":
         """The stage that checks the faces of a `Capture`. It is loaded on first use.
 
@@ -110,10 +112,29 @@ class Pipeline:
         """
         from faceverify.faces.liveness import LivenessStage
 
-        if self.settings.liveness_model is None:
-            ways = f"give MiniFASNet's ONNX files with --liveness-model, or in {_LIVENESS_VARIABLE}"
-            raise FaceVerifyError(f"liveness needs a model, and none is shipped; {ways}", Reason.NO_LIVENESS_MODEL)
-        return LivenessStage(self.settings.liveness_model)
+        if (folder := self.liveness_model) is None:
+            ways = "run `faceverify model get minifasnet`, or give one with --liveness-model"
+            raise FaceVerifyError(f"liveness needs a model, and none is installed; {ways}", Reason.NO_LIVENESS_MODEL)
+        if folder not in self._liveness_stages:
+            self._liveness_stages[folder] = LivenessStage(folder)
+        return self._liveness_stages[folder]
+
+    @property
+    def liveness_model(self) -> Path | None:
+        """The liveness model that was named, or else the installed one, if there is one.
+
+        >>> Pipeline().liveness_model.exists()
+        True
+        """
+        return self.settings.liveness_model or (folder if (folder := installed_folder(MINIFASNET)).exists() else None)
+
+    def with_model(self, model: StrPath | None) -> "Pipeline":
+        """The same settings with another face model; with the shipped one if None.
+
+        >>> Pipeline(smallest_face=40).with_model("vgg16-face").smallest_face
+        40
+        """
+        return shared_pipeline(*self.settings._replace(model=_absolute(model)))
 
     # One photo
 
@@ -145,7 +166,7 @@ class Pipeline:
         >>> Pipeline().find_faces("ada1.jpg").crops_rgb[0].shape
         (112, 112, 3)
         """
-        liveness = self.liveness if isinstance(photo, Capture) else None
+        face, liveness = plain(face), self.liveness if isinstance(photo, Capture) else None
         first, *later = frames = photo.frames if isinstance(photo, Capture) else (photo,)
         if later:
             return self._choose(self._in_burst(frames, liveness, hashed), face)

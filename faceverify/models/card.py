@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from faceverify.errors import ModelError
+from faceverify.models import installed
 from faceverify.system.files import PUBLIC, StrPath, check_output, replacing
 
 CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
@@ -28,6 +29,8 @@ class Card:
             self.fields: dict[str, Any] = json.loads((folder / CARD).read_bytes())
             if self.fields["format"] > FORMAT:
                 raise ModelError(f"{folder}: made by a newer faceverify; upgrade to use it")
+            if "networks" in self.fields:
+                raise ModelError(f"{folder}: a liveness model; give it with --liveness-model")
             self.fingerprint = str(self.fields["fingerprint"])
             self.onnx_path = folder.absolute() / Path(self.fields["file"]).name
             self._check("seal", _seal(self.fields))
@@ -70,11 +73,15 @@ class Card:
 
 
 def model_folder(name: StrPath) -> Path:
-    """A path, or the name of a shipped model such as `vgg16-face`."""
+    """A path, or else the name of a shipped model such as `vgg16-face`, or of one that `model get` installed."""
     path = Path(name)
-    return (
-        SHIPPED / path if not path.exists() and (SHIPPED / path.name / CARD).exists() and len(path.parts) == 1 else path
-    )
+    if path.exists() or len(path.parts) != 1:
+        return path
+    if path.name in installed.NAMES:
+        if not (folder := installed.installed_folder(path.name)).exists():
+            raise ModelError(f"{path}: not installed; run `faceverify model get {path}`")
+        return folder
+    return SHIPPED / path if (SHIPPED / path / CARD).exists() else path
 
 
 def check_model_output(folder: Path, *files: str) -> None:

@@ -1,113 +1,89 @@
-"""The networks that tell a person from a print or a screen: MiniFASNet's files, or a trained one with its card."""
+"""Running the networks that tell a person from a print or a screen, as their card describes them."""
 
+import hashlib
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
 from faceverify.errors import ModelError
 from faceverify.media.pixels import Photo
-from faceverify.models.card import CARD, Card
+from faceverify.models.liveness_card import Network, read_liveness_card
 from faceverify.models.session import Session
 
-VIEW_SIDE, VIEW_HEIGHTS, LIVENESS_OUTPUT = 112, 3.0, "liveness"
-
-_MINIFASNET_SHAPE, _MINIFASNET_LIVE_CLASS = [3, 80, 80], 1
-
-
-class Thresholds(NamedTuple):
-    """A score of `live` or more is live, one under `not_live` is not, and one between them is undecided."""
-
-    live: float
-    not_live: float
+# The detector that MiniFASNet was made with gives a square of the same area as our tall box, lower by this share of
+# our box's height. Medians over 288 of CelebA's faces, against the shipped detector and YuNet alike.
+_SQUARE_DROP = 0.06
+_LEAST_WINDOW = 224  # pixels; a larger photo's window is first halved to about a webcam's size
 
 
-class LivenessModel(Protocol):
-    thresholds: Thresholds
-
-    def score(self, photo: Photo, box_xyxy: tuple[float, ...]) -> float:
-        """From 0, a print or a screen, to 1, a person before the camera."""
-
-
-def load_liveness_model(path: Path) -> LivenessModel:
+class LivenessModel:
     """From a model folder, a MiniFASNet file, or a folder of such files."""
-    if (path / CARD).exists():
-        return TrainedLiveness(path)
-    files = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
-    if not files:
-        raise ModelError(f"{path}: holds no liveness model; give a model folder, or MiniFASNet's ONNX files")
-    return MiniFASNet(files)
 
-
-class TrainedLiveness:
-    """A network from `faceverify train liveness`."""
-
-    def __init__(self, folder: Path) -> None:
-        card = Card(folder)
-        self._session = Session(card.onnx_path, card.network)
-        if self._session.output_names != [LIVENESS_OUTPUT]:
-            raise ModelError(f"{folder}: holds another kind of model; give a liveness model")
-        self.thresholds = Thresholds(**card.fields["calibration"]["thresholds"])
+    def __init__(self, path: Path) -> None:
+        card = read_liveness_card(path)
+        self.thresholds = card.thresholds
+        self._networks = [_LoadedNetwork(card.folder / network.file, network) for network in card.networks]
 
     def score(self, photo: Photo, box_xyxy: tuple[float, ...]) -> float:
-        return self._session.run(surroundings(photo, box_xyxy)[None], [LIVENESS_OUTPUT])[0].item()
+        """From 0, a print or a screen, to 1, a person before the camera: the mean of the networks' chances."""
+        return float(np.mean([network.chance(network.view(photo, box_xyxy)) for network in self._networks]))
 
 
-class MiniFASNet:
-    """Minivision's Silent-Face-Anti-Spoofing networks. With several files, their chances are averaged."""
+class _LoadedNetwork:
+    def __init__(self, file: Path, settings: Network) -> None:
+        self._settings, self._session = settings, Session(file)
+        if settings.sha256 not in (None, hashlib.sha256(file.read_bytes()).hexdigest()):
+            raise ModelError(f"{file}: differs from the file that its card describes; get the model again")
+        shape = self._session.input_shape
+        self._channels_first = shape[1:2] == [3]
+        try:
+            height, width = shape[2:] if self._channels_first else shape[1:3]
+            self._size = settings.size or width or 0, settings.size or height or 0
+            blank = np.zeros((*self._size[::-1], 3), np.uint8)
+            classes = self._output(blank)
+            self._needs_softmax = len(classes) > 1 and (classes.min() < 0 or abs(classes.sum() - 1) > 1e-4)
+            chance = self.chance(blank)
+        except Exception as error:  # Settings that disagree with the network can fail in any library below.
+            raise ModelError(f"{file}: not MiniFASNet, nor as a card describes it; see docs/liveness.md") from error
+        if not 0 <= chance <= 1:
+            raise ModelError(f"{file}: expected a chance from 0 to 1 or a score for each class, got {chance:g}")
 
-    # Its makers take the likeliest of three classes, which is surely "live" above a half and surely not below a third.
-    thresholds = Thresholds(live=1 / 2, not_live=1 / 3)
+    def view(self, photo: Photo, box_xyxy: tuple[float, ...]) -> np.ndarray:
+        """The RGB picture that the network is shown."""
+        (width, height), scale = np.subtract(box_xyxy[2:], box_xyxy[:2]), self._settings.scale
+        centre_xy = np.add(box_xyxy[:2], box_xyxy[2:]) / 2
+        if self._settings.crop == "surroundings":
+            window = _window(photo, centre_xy, surrounding_sides(photo, box_xyxy, scale))
+            return cv2.resize(window, self._size, interpolation=cv2.INTER_AREA)
+        side = min(scale * np.sqrt(width * height), photo.width, photo.height)
+        window = _window(photo, np.add(centre_xy, (0, _SQUARE_DROP * height)), np.array([side, side]))
+        return cv2.resize(window, self._size)  # Bilinear, as in MiniFASNet's training: it keeps the fine texture.
 
-    def __init__(self, files: list[Path]) -> None:
-        self._networks = [(_minifasnet_session(file), _minifasnet_reach(file)) for file in files]
+    def chance(self, view_rgb: np.ndarray) -> float:
+        classes = self._output(view_rgb)
+        if self._needs_softmax:
+            classes = np.exp(classes - np.logaddexp.reduce(classes))
+        return float(classes[self._settings.live_class])
 
-    def score(self, photo: Photo, box_xyxy: tuple[float, ...]) -> float:
-        sides = np.subtract(box_xyxy[2:], box_xyxy[:2])
-        chances = []
-        for session, reach in self._networks:
-            rgb = _window(photo, box_xyxy, sides * min(reach, *np.divide((photo.width, photo.height), sides)))
-            planes_bgr = cv2.resize(rgb, (80, 80)).transpose(2, 0, 1)[None, ::-1].astype(np.float32)
-            (classes,) = session.run(planes_bgr, session.output_names[:1])[0]
-            if classes.min() < 0 or abs(classes.sum() - 1) > 1e-4:  # Some exports end before the softmax.
-                classes = np.exp(classes - np.logaddexp.reduce(classes))
-            chances.append(classes[_MINIFASNET_LIVE_CLASS])
-        return float(np.mean(chances))
-
-
-def view_sides(photo: Photo, box_xyxy: tuple[float, ...]) -> np.ndarray:
-    """The width and height of a face's surroundings: a square of three face heights, or as much as the photo has."""
-    return np.minimum(VIEW_HEIGHTS * (box_xyxy[3] - box_xyxy[1]), (photo.width, photo.height))
-
-
-def surroundings(photo: Photo, box_xyxy: tuple[float, ...]) -> np.ndarray:
-    """A trained network's input. It is moved inside the photo, since padding would look like a print's edge."""
-    rgb = _window(photo, box_xyxy, view_sides(photo, box_xyxy))
-    return cv2.resize(rgb, (VIEW_SIDE, VIEW_SIDE), interpolation=cv2.INTER_AREA)
+    def _output(self, view_rgb: np.ndarray) -> np.ndarray:
+        settings = self._settings
+        pixels = (view_rgb[..., :: -1 if settings.bgr else 1] - np.array(settings.mean)) / settings.deviation
+        batch = (pixels.transpose(2, 0, 1) if self._channels_first else pixels)[None]
+        batch = batch.astype(np.uint8 if self._session.takes_bytes else np.float32)
+        return self._session.run(batch, [settings.output or self._session.output_names[0]])[0].ravel()
 
 
-def _window(photo: Photo, box_xyxy: tuple[float, ...], sides: np.ndarray) -> np.ndarray:
-    """The part of the photo with these sides that is nearest to being centred on the box."""
-    centre = np.add(box_xyxy[:2], box_xyxy[2:]) / 2
-    corner = np.clip(centre - sides / 2, 0, np.maximum((photo.width, photo.height) - sides, 0))
-    least_scale = 2 * VIEW_SIDE / sides.min()
+def surrounding_sides(photo: Photo, box_xyxy: tuple[float, ...], face_heights: float) -> np.ndarray:
+    """The width and height of a square of that many face heights, or of as much of it as the photo has."""
+    return np.minimum(face_heights * (box_xyxy[3] - box_xyxy[1]), (photo.width, photo.height))
+
+
+def _window(photo: Photo, centre_xy: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """The part of the photo with these sides. It is moved inside the photo, since padding would look like an edge."""
+    corner = np.clip(centre_xy - sides / 2, 0, np.maximum((photo.width, photo.height) - sides, 0))
+    least_scale = _LEAST_WINDOW / sides.min()
     cutout = photo.with_scale(least_scale / 2).cutout((*corner, *(corner + sides)), least_scale)
     left, top = np.maximum(corner * cutout.scale - cutout.corner_xy, 0).astype(int)
     width, height = np.ceil(sides * cutout.scale).astype(int)
     return cutout.rgb[top : top + height, left : left + width]
-
-
-def _minifasnet_session(file: Path) -> Session:
-    session = Session(file)
-    if session.input_shape[1:] != _MINIFASNET_SHAPE:
-        raise ModelError(f"{file}: not a MiniFASNet, which takes 80x80 pictures; give only MiniFASNet's ONNX files")
-    return session
-
-
-def _minifasnet_reach(file: Path) -> float:
-    """How many times the face's box it was trained to see. Copies go by many names, so the graph has to tell.
-
-    Of the two published networks, only the wider one has squeeze-and-excitation blocks, and so a sigmoid.
-    """
-    return 4.0 if b"Sigmoid" in file.read_bytes() else 2.7

@@ -1,6 +1,8 @@
 """The set-up for commercial use. SFace and YuNet are other people's files, so our own networks stand in for them."""
 
+import hashlib
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +15,12 @@ import faceverify
 from faceverify import Reason
 from faceverify.evaluation.calibrate import calibrate
 from faceverify.faces.detector import SHIPPED_DETECTOR
-from faceverify.models import known
+from faceverify.models import known, makers
 from faceverify.models.card import SHIPPED
 from faceverify.models.embedder import Embedder, Preprocessing
 from faceverify.models.model import Model
 from faceverify.models.session import Session
-from helpers import finished, spawn
+from helpers import cli, finished, spawn
 
 
 def with_floats_channels_first(source, path, side, element):
@@ -73,6 +75,19 @@ def test_it_works_with_no_shipped_weights_on_the_disk(commercial, without_shippe
     assert run("verify", ada[0], ada[1]).is_refusal("not a model folder")
     assert run("enroll", "Ada", ada[0], "--model", commercial).code == 0
     assert run("verify", ada[1], "--person", "Ada", "--model", commercial).code == 0
+
+
+def test_model_get_installs_it_under_its_name(shared, files, tmp_path, ada, bob, monkeypatch):
+    (network, measured, _), (yunet, sface) = files, makers.PUBLISHED["commercial"].files
+    (theirs := tmp_path / "theirs").mkdir()
+    shutil.copy(shared / "models" / yunet.name, theirs)
+    shutil.copy(network, theirs / sface.name)
+    assert cli("model", "get", "commercial", "--from", theirs).is_refusal("checksum")
+    assert cli("verify", *ada[:2], "--model", "commercial").is_refusal("model get commercial")
+    monkeypatch.setitem(sface.checksums, sface.name, hashlib.sha256(network.read_bytes()).hexdigest())
+    monkeypatch.setattr(makers, "add_model", partial(known.add_model, known=measured))
+    assert [cli("model", "get", "commercial", "--from", theirs).code for _ in range(2)] == [0, 0]
+    assert [cli("verify", ada[0], other, "--model", "commercial").code for other in (ada[1], bob[0])] == [0, 1]
 
 
 def test_a_gallery_remembers_the_whole_set_up(commercial, gallery, ada):

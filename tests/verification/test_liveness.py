@@ -2,15 +2,12 @@ import json
 import pickle
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from cameras import LIVENESS_MODEL, before_camera, on_a_phone, on_paper, write_minifasnet
 from faceverify import Capture, FaceVerifyError, ModelError, Pipeline, liveness, verify
 from faceverify.faces.check import SHIPPED_CHECK
-from faceverify.media.photos import read_photo
-from faceverify.models.liveness import load_liveness_model
 from forms import as_video
 from helpers import cli, with_orientation
 
@@ -106,18 +103,6 @@ def test_a_picture_does_not_borrow_the_liveness_of_whoever_holds_it(shots, galle
     gallery.enroll("Bob", bob[:2])
     in_turn = gallery.identify(Capture(*[shots["bob"]] * 4, *[shots["phone"]] * 2))
     assert {(face.person, face.code) for face in in_turn.faces} == {("Bob", None), (None, "not_live")}
-
-
-@pytest.mark.parametrize("softmax", [False, True])
-def test_minifasnet_gets_blue_first_and_the_crop_that_each_file_expects(tmp_path, softmax):
-    rgb = np.zeros((800, 800, 3), np.uint8)
-    rgb[265:535, 265:535, 2] = 200  # 2.7 times the box
-    photo, box = read_photo(rgb), (350, 350, 450, 450)
-    files = [write_minifasnet(tmp_path / f"{wide}.onnx", wide, softmax) for wide in (False, True)]
-    odds = np.exp((np.array([200, 200 * (2.7 / 4) ** 2]) - 100) / 10)
-    expected = odds / (odds + 2)
-    assert [load_liveness_model(file).score(photo, box) for file in files] == pytest.approx(expected, abs=0.001)
-    assert load_liveness_model(tmp_path).score(photo, box) == pytest.approx(expected.mean(), abs=0.001)
 
 
 def test_naming_a_liveness_model_turns_the_check_on(shots, ada, tmp_path):

@@ -90,7 +90,7 @@ class Tray:
         else:
             key = f"files {self._key}"
             st.file_uploader(label, accept_multiple_files=several, key=key, on_change=self._receive, args=(False,))
-        if site.gallery.pipeline.settings.liveness_model is None:
+        if site.gallery.pipeline.liveness_model is None:
             if camera and liveness:
                 st.caption(wording.NO_LIVENESS)
             return

@@ -7,7 +7,7 @@ from faceverify.gallery.results import Enrolment
 from faceverify.reasons import sentence
 
 FORCEABLE = (Reason.UNLIKE_PERSON, Reason.DUPLICATE, Reason.COVERED, Reason.TURNED)
-NO_LIVENESS = "A print or a screen would pass. To refuse those, start faceverify with `--liveness-model`."
+NO_LIVENESS = "A print or a screen would pass. To refuse those, run `faceverify model get minifasnet`."
 
 # The library's own messages for these speak of face numbers and options.
 _ERRORS = {

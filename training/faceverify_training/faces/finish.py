@@ -31,4 +31,4 @@ def train_and_finish(train: Callable[[], object], packs: Sequence[Path], run: Ru
 
 
 def with_model(pipeline: Pipeline, folder: Path) -> Pipeline:
-    return Pipeline(*pipeline.settings._replace(model=folder))
+    return pipeline.with_model(folder)

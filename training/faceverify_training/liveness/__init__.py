@@ -1,1 +1,0 @@
-"""The liveness network, and the prints and screens that are synthesised for it."""
