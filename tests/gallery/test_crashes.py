@@ -51,6 +51,12 @@ def test_index_names_a_file_that_crashes_its_decoder_and_finishes(library, galle
     assert [entry["photo"] for entry in first["skipped"] if "crashed" in entry["reason"]] == [
         str(library / name) for name in ("a2 bad.jpg", "bad.mp4", "copy.jpg")
     ]
+    (tmp_path / "crashes").unlink()
+    second = json.loads(subprocess.check_output(command, env=environment))
+    assert (second["skipped"], second["unchanged"]) == (first["skipped"], 15 + more)
+    assert not (tmp_path / "crashes").exists()
+    if not more:
+        assert gallery.index(again=True).added == 2 and len(gallery.index().skipped) == 1
 
 
 def test_an_isolated_call_gives_its_result_or_its_error_and_outlives_a_crash():

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from faceverify.errors import ModelError, PhotoError
@@ -61,6 +61,7 @@ class Scan:
         self._counts: Counter[str] = Counter()
         self._skipped: list[Skipped] = []
         self._waiting: deque[list[_Read]] = deque()  # the paths of each task under way
+        self._crashed: set[bytes] = set()  # the contents that crashed a decoder in an earlier run
         self._unreadable: dict[bytes, PhotoError] = {}
         self._tagged: list[tuple[IndexedPhoto, Tagged]] = []  # stored, with their tags still to be applied
 
@@ -73,6 +74,8 @@ class Scan:
         with bound.transaction(pipeline, "create") as tx:
             for root in (root for root in plan.roots if Path(root).is_dir()):
                 tx.folders.add(root)
+            if plan.changed and not self._again:
+                self._crashed = tx.photos.crashed(_release())
         regions.record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
         removed, disputed = self._finish(plan)
@@ -127,7 +130,9 @@ class Scan:
         for number, changed in enumerate(files, 1):
             try:
                 source = loaded(changed.file.path)
-                reads.append(_Read(changed, content_hash(source), _metadata(changed.file, source, here)))
+                if (digest := content_hash(source)) in self._crashed:
+                    raise PhotoError(changed.file.path, _CRASHED)
+                reads.append(_Read(changed, digest, _metadata(changed.file, source, here)))
                 sources.append(source)
                 size += changed.size
             except PhotoError as error:
@@ -161,7 +166,10 @@ class Scan:
         for digest, analysis in task.analyses.items():
             if isinstance(analysis, PhotoError):
                 self._unreadable[digest] = analysis
+                tx.photos.set_crashed(digest, _release() if analysis.reason == _CRASHED else None)
             else:
+                if self._again:
+                    tx.photos.set_crashed(digest, None)
                 newly_found[digest] = store_faces(tx, *analysis, self._same_shot, self._again)
         for read in reads:
             file, content = read.changed.file, tx.photos.content(read.hash)
@@ -209,6 +217,14 @@ class Scan:
             if plan.changed:
                 tx.index.prepare()
             return len(gone), len(tx.faces.disputed())
+
+
+@cache
+def _release() -> str:
+    """A file that crashed a decoder is tried again after an upgrade."""
+    from importlib.metadata import version
+
+    return version("faceverify")
 
 
 def _metadata(file: MediaFile, source: PhotoSource, here: Isolation) -> Metadata:
