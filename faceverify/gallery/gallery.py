@@ -34,7 +34,7 @@ from faceverify.gallery.results import (
 )
 from faceverify.gallery.shown import Shown, listed_results, require_same_members, require_unchanged
 from faceverify.gallery.store import FORMAT, Transaction
-from faceverify.media.folders import labelled_photos
+from faceverify.media.folders import labelled_media
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
@@ -175,7 +175,7 @@ class Gallery:
         True
         """
         options = enrolment.Options(face, force or allow_unlike, force or allow_duplicate)
-        labelled = [(name, probe(path, liveness)) for name, path in labelled_photos(folder)]
+        labelled = [(name, probe(file.path, liveness)) for name, file in labelled_media(folder)]
         return enrolment.enroll_many(self._bound, labelled, options, progress, on_result)
 
     def unenroll(self, results: Iterable[Enrolment]) -> int:

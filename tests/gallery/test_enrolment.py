@@ -1,3 +1,4 @@
+import shutil
 import stat
 
 import pytest
@@ -5,7 +6,7 @@ from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery, GalleryError, Pipeline, UnknownPersonError
 from faceverify.media.samples import group_photo
-from helpers import query, roll
+from helpers import cli, query, roll
 
 
 def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, bob, stranger):
@@ -159,3 +160,16 @@ def test_rename_and_merge(gallery, ada, bob):
     gallery.rename("ada", "ADA")
     assert roll(gallery) == {"ADA": 4, "Bob": 1}
     assert gallery.identify(ada[2]).faces[0].person == "ADA"
+
+
+def test_a_file_in_nobodys_subfolder_is_reported_and_enrolling_nobody_fails(gallery, ada, no_face, tmp_path):
+    (tmp_path / "people/Ada").mkdir(parents=True)
+    shutil.copy(ada[0], tmp_path / "people/loose.png")
+    shutil.copy(no_face, tmp_path / "people/Ada")
+    (tmp_path / "people/Ada/clip.mp4").write_bytes(b"\0\0\0\x10ftypisom\0\0\0\0")
+    outcome = cli("enroll", "--folders", tmp_path / "people", "--gallery", gallery.path)
+    assert outcome.code == 2 and "loose.png: not enrolled: it is in nobody's subfolder" in outcome.err
+    assert "clip.mp4: not enrolled: the video" in outcome.err
+    shutil.copy(ada[1], tmp_path / "people/Ada")
+    assert cli("enroll", "--folders", tmp_path / "people", "--gallery", gallery.path).code == 0
+    assert roll(gallery) == {"Ada": 1}

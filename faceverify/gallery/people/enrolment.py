@@ -82,6 +82,8 @@ def enroll_many(
             tx.journal.begin("enroll", resuming=step)
             for name, portraits in some:
                 try:
+                    if not name:
+                        raise FaceVerifyError("it is in nobody's subfolder; move it into one named after the person")
                     PersonKey(name).find(tx)
                 except FaceVerifyError as error:
                     results += [_refused(_Refusal(one.label, error.code, str(error)), name) for one in portraits]
