@@ -10,13 +10,13 @@ from PIL import Image
 from faceverify.system import isolation
 from helpers import COMMAND, encoded
 
-# Every Python process loads this, and its decoders then die on a file that ends in CRASH.
+# Every Python process loads this, and its decoders then die on a file that holds CRASH.
 FAULTY_DECODERS = """
 import os, signal, av, simplejpeg
 
 def faulty(decode, content_of):
     def decoder(source, *given, **options):
-        if content_of(source).endswith(b"CRASH"):
+        if b"CRASH" in content_of(source):
             open(os.environ["CRASHES"], "a").write("x")
             os.kill(os.getpid(), signal.SIGKILL)
         return decode(source, *given, **options)
