@@ -143,3 +143,16 @@ def test_a_file_shaped_like_yunet_serves_for_photos_of_any_size(side, samples, g
     for place in range(10):
         wide.paste(samples[place][0], (50 + 410 * place, 40 * place))
     assert [len(pipeline.detect(photo)) for photo in (group, wide, samples[0][0].resize((900, 1100)))] == [3, 10, 1]
+
+
+def test_numpy_values_choose_a_face_as_plain_ones_do(group):
+    pipeline = Pipeline()
+    detections, second = pipeline.detect(group), pipeline.find_faces(group, 1).faces
+    for which in (np.int64(1), np.array(1), np.array([1]), np.arange(3) == 1):
+        assert np.array_equal(detections[which].points_xy, detections.points_xy[1:2])
+    for face in (np.int64(1), np.array(1), detections.boxes_xyxy[1], tuple(detections.boxes_xyxy[1])):
+        assert pipeline.find_faces(group, face).faces == second
+        assert pipeline.find_faces(pipeline.find_faces(group), face).faces == second
+    assert faceverify.verify(group, group, face=np.int64(1)).decision == "same"
+    with pytest.raises(faceverify.FaceVerifyError, match="expected the face"):
+        pipeline.find_faces(group, np.float32(1.5))

@@ -24,10 +24,7 @@ _ADDED_IN_3: dict[str, Record] = {
 
 
 def write_table(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) -> None:
-    write_lines(archive, name, (json.dumps(record).encode() for record in records))
-
-
-def write_lines(archive: zipfile.ZipFile, name: str, lines: Iterator[bytes]) -> None:
+    lines = (json.dumps(record).encode() for record in records)
     with archive.open(f"{name}.jsonl", "w", force_zip64=True) as file:
         while some := list(itertools.islice(lines, _LINES_AT_ONCE)):
             file.write(b"\n".join([*some, b""]))

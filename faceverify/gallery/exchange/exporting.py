@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from faceverify.gallery.exchange.archive import FORMAT, Record, write_lines, write_table
+from faceverify.gallery.exchange.archive import FORMAT, Record, write_table
 from faceverify.gallery.store import Labels, Store, StoredPerson, Transaction, face_fields
 from faceverify.system.files import StrPath, check_output, is_zip_with, replacing
 
@@ -35,7 +35,7 @@ def export_gallery(store: Store, path: StrPath) -> None:
         write_table(archive, "forgotten_people", ({"uid": uid} for uid in uids[None]))
         write_table(archive, "folders", ({"folder": folder} for folder in tx.folders.all()))
         write_table(archive, "photos", _photos(tx, left_out))
-        write_lines(archive, "faces", _faces(tx, people, numbers, left_out))
+        write_table(archive, "faces", _faces(tx, people, numbers, left_out))
         marks = (
             {"hash": digest.hex(), "box": place, "signature": signature and signature.hex()}
             for digest, some in tx.photos.all_forgotten().items()
@@ -66,15 +66,12 @@ def _photos(tx: Transaction, left_out: set[bytes]) -> Iterator[Record]:
 
 def _faces(
     tx: Transaction, people: list[StoredPerson], numbers: dict[int | None, int], left_out: set[bytes]
-) -> Iterator[bytes]:
-    """People are given by their line in people.jsonl, and twins by their line here, both from 0.
+) -> Iterator[Record]:
+    """People are given by their line in people.jsonl, and twins by their line here, both from 0."""
 
-    Most of a line is JSON or Base64 already, or is the same for every unlabelled face, so it is joined as text.
-    """
-
-    def said(labels: Labels) -> str:
+    def said(labels: Labels) -> Record:
         named, rejected = numbers.get(labels.person), sorted(numbers[row] for row in labels.rejected)
-        fields = {
+        return {
             "person": None if named is None else people[named].name,
             "not": [people[number].name for number in rejected],
             "named": named,
@@ -84,15 +81,14 @@ def _faces(
             "splits": labels.sides,
             "ignored": labels.ignored,
         }
-        return _members(fields)
 
-    all_labels, lines, twins, nothing_said = tx.labels.of(), dict[int, int](), defaultdict(list), said(Labels())
+    all_labels, lines, twins = tx.labels.of(), dict[int, int](), defaultdict(list)
     for pair in tx.faces.twin_links():
         twins[max(pair)].append(min(pair))
     for stored, crop in zip(tx.faces.all(), tx.faces.all_crops(), strict=True):
         if stored.hash in left_out and not stored.enrolled:
             continue
-        labels, jpeg = all_labels.get(stored.id), None if stored.removed else crop
+        labels, jpeg = all_labels.get(stored.id) or Labels(), None if stored.removed else crop
         lines[stored.id] = len(lines)
         own = {
             "code": stored.code,
@@ -102,10 +98,5 @@ def _faces(
             "twins": [lines[twin] for twin in twins.get(stored.id, ()) if twin in lines],
         }
         # Format 1 stored no quality.
-        geometry = stored.geometry[1:-1] if '"quality"' in stored.geometry else _members(face_fields(stored.face))
-        members = ", ".join((geometry, _members(own), said(labels) if labels else nothing_said))
-        yield b'{%b, "jpeg": %b}' % (members.encode(), b"null" if jpeg is None else b'"%b"' % base64.b64encode(jpeg))
-
-
-def _members(fields: Record) -> str:
-    return json.dumps(fields)[1:-1]
+        geometry = fields if "quality" in (fields := json.loads(stored.geometry)) else face_fields(stored.face)
+        yield geometry | own | said(labels) | {"jpeg": jpeg and base64.b64encode(jpeg).decode()}
