@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import warnings
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -20,7 +21,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.server.app import create_app
 from faceverify.server.monitoring import LOG, METRICS_FOLDER
 from faceverify.server.service import Service
-from faceverify.system.network import listen, url_of
+from faceverify.system.network import check_address, listen
 
 _SECONDS_TO_FINISH = 25  # Kubernetes kills a container 30 seconds after asking it to stop.
 
@@ -41,15 +42,33 @@ def serve(service: Service, host: str, port: int) -> None:
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         timeout_worker_healthcheck=60,  # A worker that is starting on a busy machine is not hung.
     )
-    with listen(host, port) as listener:
-        # asyncio sets this only on sockets of its own making. Without it, each reply's body waits 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        url = url_of(host, port)
+    url, spread = check_address(host, port), service.processes > 1 and sys.platform == "linux"
+    with _listener(host, port, spread) as listener:
         print(f"The API is at {url}, and its reference at {url}/docs. Ctrl-C stops it.", file=sys.stderr)
         if service.processes == 1:
             _run_here(config, listener)
         else:
-            _supervise(config, listener)
+            _supervise(config, [listener, _OwnListener(host, port)] if spread else [listener])
+
+
+def _listener(host: str, port: int, reuse_port: bool) -> socket.socket:
+    listener = listen(host, port, reuse_port)
+    # asyncio sets this only on sockets of its own making. Without it, each reply's body waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+class _OwnListener:
+    """Each worker that is sent this opens a listener of its own, and Linux spreads connections over the listeners.
+
+    With one listener, the first worker to wake often accepts a client's whole pool, and the others stay idle.
+    """
+
+    def __init__(self, host: str, port: int) -> None:
+        self._address = host, port
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _listener, (*self._address, True)
 
 
 def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
@@ -59,10 +78,10 @@ def _run_here(config: uvicorn.Config, listener: socket.socket) -> None:
     server.run([listener])
 
 
-def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+def _supervise(config: uvicorn.Config, listeners: list[Any]) -> None:
     with tempfile.TemporaryDirectory(prefix="faceverify-metrics-") as folder:
         os.environ[METRICS_FOLDER] = folder
-        supervisor = _Supervisor(config, [listener])
+        supervisor = _Supervisor(config, listeners)
         supervisor.run()
     if any(process.exitcode == uvicorn.config.STARTUP_FAILURE for process in supervisor.processes):
         raise FaceVerifyError("a worker process could not start; the line above says why")
@@ -71,8 +90,7 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
 class _Supervisor(Multiprocess):
     def terminate_all(self) -> None:
         """While this process listens, new clients would wait for workers that no longer accept them."""
-        for listener in self.sockets:
-            listener.close()
+        self.sockets[0].close()
         super().terminate_all()
 
 

@@ -39,10 +39,11 @@ def secret_for(host: str) -> str | None:
     return secret
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, reuse_port: bool = False) -> socket.socket:
     """The servers' own attempts would end, on a port that is taken, with a verdict's exit code."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, reuse_port=reuse_port)
     except OSError as error:
         raise FaceVerifyError(f"cannot listen on {host}, port {port} ({error.strerror}); choose another") from error
 

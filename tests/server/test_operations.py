@@ -8,8 +8,10 @@ import os
 import signal
 import socket
 import sqlite3
+import sys
 import threading
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from pathlib import Path
 
 import httpx
 import pytest
@@ -18,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import faceverify
 from faceverify import limits
-from helpers import finished, free_port, is_listening, spawn, wait_until
+from helpers import cli, finished, free_port, is_listening, spawn, wait_until
 
 DAMAGES = {
     "overwritten": lambda content: b"x" * len(content),
@@ -162,6 +164,25 @@ def test_a_server_counts_over_its_processes_and_finishes_its_requests_as_it_stop
         ended = finished(process)
     assert ended.code == 0 and [person.person for person in gallery.people()] == ["Lovelace"]
     assert json.loads(ended.err.splitlines()[-1])["route"] == "/enroll" and "Lovelace" not in ended.err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux spreads connections")
+def test_no_process_takes_a_whole_pool_of_connections_and_no_other_server_joins_the_port():
+    def sockets_of(worker):
+        return {link.resolve().name for link in Path(f"/proc/{worker}/fd").iterdir() if link.is_socket()}
+
+    with server_process("--processes", 2) as (process, client), contextlib.ExitStack() as pool:
+        port, children = client.base_url.port, Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+        worker = int(children.split()[-1])
+        wait_until(lambda: Path("/proc/net/tcp").read_text().count(f":{port:04X} 00000000:0000 0A") == 3)
+        os.kill(worker, signal.SIGSTOP)  # It is the last to wake.
+        try:
+            for _ in range(150):
+                pool.enter_context(socket.create_connection(("127.0.0.1", port), 60))
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        wait_until(lambda: len(sockets_of(worker)) > 25)
+        assert cli("serve", "--port", port, "--processes", 2).is_refusal("cannot listen")
 
 
 def test_the_workers_of_a_killed_server_stop_too():
