@@ -33,7 +33,7 @@ class CheckedDetections(Detections):
     crops: Sequence[Crop]
     photo: Photo
 
-    def __getitem__(self, which: int | slice | np.ndarray) -> "CheckedDetections":
+    def __getitem__(self, which: int | np.integer | slice | np.ndarray) -> "CheckedDetections":
         rows = np.atleast_1d(np.arange(len(self))[which])
         return CheckedDetections(self.points_xy[rows], self.scores[rows], [self.crops[row] for row in rows], self.photo)
 

@@ -51,7 +51,7 @@ def _decoded(image: Image.Image, label: str, long_side: float | None = None, ori
     limit = limits.OTHER_PIXELS if image.format in formats.PILLOW_FORMATS else limits.CAMERA_PIXELS
     check_pixels(width * height, limit, label)
     scale = 1.0
-    if long_side is not None and image.format == "JPEG":
+    if long_side is not None and isinstance(image, JpegImagePlugin.JpegImageFile):
         content = cast(io.BytesIO, image.fp).getvalue()
         factor = reduction(width, height, long_side) if is_scalable(content) else 1
         if (rgb := decode_sound(content, width, height, factor)) is not None:
