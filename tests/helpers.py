@@ -212,9 +212,9 @@ def exiftool(*arguments):
     return subprocess.run(["exiftool", *map(str, arguments)], capture_output=True, text=True, check=True).stdout
 
 
-def tagged(*names, area=(0.1, 0.15, 0.9, 0.95)):
+def tagged(*names, area=(0.1, 0.15, 0.9, 0.95), areas=None, size=(92, 112)):
     """An XMP packet as another program might write it, with a region for each name on a sample portrait's face."""
     document = Xmp()
-    for name in names:
-        document.add(Region(name, area), (92, 112))
+    for name, place in zip(names, areas or [area] * len(names), strict=True):
+        document.add(Region(name, place), size)
     return document.to_bytes()

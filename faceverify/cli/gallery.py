@@ -118,7 +118,8 @@ def _identity_text(face: Identity) -> str:
 @click.command(cls=options.Command)
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
 @click.option("--prune", is_flag=True, help="Also remove the photos of a folder that is missing or empty.")
-@click.option("--again", is_flag=True, help="Look afresh at unchanged photos. This also finds forgotten faces.")
+@click.option("--again", is_flag=True, help="Look afresh at unchanged photos.")
+@click.option("--restore", multiple=True, metavar="PHOTO", help="Find this photo's forgotten faces again.")
 @click.option("--cluster", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 @options.smallest_face
 @options.common
@@ -128,6 +129,8 @@ def index(settings: Settings, folders: tuple[str, ...], **how: Any) -> None:
         result = settings.open_gallery().index(*folders, progress=progress, **how)
     for entry in () if settings.as_json else result.skipped:
         say(f"skipped {entry.photo}: {entry.reason}")
+    for lost in () if settings.as_json else result.lost:
+        say(f"lost the name {person_text(lost.person, lost.id)}: their face is no longer found in {lost.photo}")
     emit(result, settings.as_json, result.summary())
     if result.disputed:
         tell(f"{counted(result.disputed, 'tag')} unlike that person's other faces; see `faceverify people disputed`")

@@ -88,11 +88,12 @@ def restore(settings: Settings, numbers: tuple[int, ...]) -> None:
 @click.command(cls=options.Command)
 @options.common
 def undo(settings: Settings) -> None:
-    """Take back the last naming, rejection, split, merge, removal, ignoring or renaming."""
+    """Take back the last change: an enrolment, a correction, or a folder's removal."""
     step = settings.open_gallery().undo()
     about = [person_text(step.person, step.id)] if step.person else []
     about += [counted(len(step.faces), "face")] if step.faces else []
-    emit(step, settings.as_json, f"undid {step.action}: {', '.join(about)}")
+    about += [step.folder] if step.folder else []
+    emit(step, settings.as_json, f"undid {step.action.replace('_', ' ')}: {', '.join(about)}".rstrip(": "))
 
 
 COMMANDS = [groups, undo]

@@ -123,8 +123,9 @@ def merge(settings: Settings, names: tuple[str, ...], id: str | None, into_id: s
 @_person
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @click.option("--dry-run", is_flag=True, help="List every face and sidecar that would go, and erase nothing.")
+@click.option("--shown", metavar="TOKEN", help="A dry run's token. Refuse if what would go has changed since.")
 @options.common
-def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_run: bool) -> None:
+def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_run: bool, shown: str | None) -> None:
     """Erase a person's name and faces, for good. Photos are not touched."""
     if not (yes or dry_run or sys.stdin.isatty()):
         raise click.UsageError("Forgetting cannot be undone; add --yes to confirm, or --dry-run to see what would go.")
@@ -137,9 +138,13 @@ def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_
     if not yes:
         _list(plan, tell)
         click.confirm(printable(f"Erase {plan.person} and {counted(len(plan.faces), 'face')}?"), abort=True, err=True)
-    erased = gallery.forget(name, id=id, shown=None if yes else plan)
-    result = {"person": plan.person, "id": plan.id, "faces": erased, "near": plan.near}
+    erased = gallery.forget(name, id=id, shown=(None if yes else plan) if shown is None else shown)
+    result = {"person": plan.person, "id": plan.id, "faces": erased, "near": plan.near, "named_in": plan.named_in}
     emit(result, settings.as_json, f"forgot {plan.person} and {counted(erased, 'face')}")
+    if plan.named_in and not settings.as_json:
+        tell("Other programs wrote the name in these files, which were left. Take it out with the program that did:")
+        for path in plan.named_in:
+            tell(f"  {path}")
     if plan.near and not settings.as_json:
         tell("These near matches were left. To erase some, give them a name with `people name`, and forget that name:")
         for face in plan.near:
@@ -151,6 +156,8 @@ def _list(plan: Forgetting, write: Callable[[str], None]) -> None:
         write(f"erase {face_text(face)}")
     for sidecar in plan.sidecars:
         write(f"erase the name in {sidecar}")
+    for path in plan.named_in:
+        write(f"leave the name that another program wrote in {path}")
     for face in plan.near:
         write(f"leave near match {face_text(face)}")
 

@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from faceverify.errors import GalleryError, ModelError
-from faceverify.faces.pipeline import Pipeline, shared_pipeline
+from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.crops import embed_stored
 from faceverify.gallery.store import Access, Binding, Store, Transaction
 from faceverify.models.calibration import Calibration
+from faceverify.models.installed import installed_face_models
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
@@ -81,12 +82,12 @@ class BoundStore:
         """To `model`; else to the one asked for at opening; else to what the gallery's own model folder holds now."""
         binding = self._binding()
         model = model or self._asked_for.settings.model or (binding.folder if binding else None)
-        target = self._with_model(model) if model else self._asked_for
+        target = self._asked_for.with_model(model) if model else self._asked_for
         target.model.load()
         self._move(target, "write", progress)
         self.pipeline = target
         if self._asked_for.settings.model:
-            self._asked_for = self._with_model(None)
+            self._asked_for = self._asked_for.with_model(None)
         with self.store.reading() as tx:
             return tx.faces.count()
 
@@ -125,7 +126,7 @@ class BoundStore:
         found = self._in_own_folder(binding)
         if binding.calibration is None:  # An earlier format left it in that folder alone.
             return found
-        found = found or self._with_network(binding.fingerprint, [None])
+        found = found or self._with_network(binding.fingerprint, [None, *installed_face_models()])
         if found is None or found.model.calibration == binding.calibration:
             return found
         if self._recalibrated is None or self._recalibrated[:2] != (found, binding):
@@ -140,12 +141,9 @@ class BoundStore:
     def _with_network(self, fingerprint: str, folders: Iterable[StrPath | None]) -> Pipeline | None:
         for folder in folders:
             with suppress(ModelError):
-                if (pipeline := self._with_model(folder)).model.fingerprint == fingerprint:
+                if (pipeline := self._asked_for.with_model(folder)).model.fingerprint == fingerprint:
                     return pipeline
         return None
-
-    def _with_model(self, model: StrPath | None) -> Pipeline:
-        return shared_pipeline(*self._asked_for.settings._replace(model=Path(model) if model else None))
 
     def _mismatch(self, binding: Binding | None) -> GalleryError:
         cause = f"needs {binding and _described(binding)}; give its folder with --model"

@@ -15,6 +15,7 @@ from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library import folders, grouping, search
+from faceverify.gallery.library.folders import restore_faces
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.names import clean_metadata
 from faceverify.gallery.people import corrections, enrolment, identify, undoing
@@ -195,6 +196,7 @@ class Gallery:
         *folders: StrPath,
         prune: bool = False,
         again: bool = False,
+        restore: StrPath | Iterable[StrPath] = (),
         cluster: str | None = None,
         progress: Progress = no_progress,
     ) -> Indexing:
@@ -202,7 +204,8 @@ class Gallery:
 
         Args:
             prune: Also drop the photos of a folder that is missing or empty.
-            again: Look afresh at unchanged photos, and so also find the faces that `forget` erased.
+            again: Look afresh at unchanged photos. Forgotten faces stay forgotten.
+            restore: One or more indexed photos in which to find, without a name, the faces that `forget` erased.
             cluster: The address of a Dask scheduler to spread the work over.
 
         >>> gallery.index().unchanged
@@ -210,6 +213,10 @@ class Gallery:
         """
         from faceverify.gallery.library.scan import Scan
 
+        if photos := [restore] if isinstance(restore, str | os.PathLike) else list(restore):
+            with self._store.writing() as tx:
+                for photo in photos:
+                    restore_faces(tx, photo)
         if cluster is None:
             return Scan(self._bound, prune, again).run(folders, progress)
         from faceverify.gallery.library.distributed import cluster_executor
@@ -579,10 +586,17 @@ class Gallery:
     def forget(self, name: str | None = None, *, id: str | None = None, dry_run: Literal[True]) -> Forgetting: ...
 
     @overload
-    def forget(self, name: str | None = None, *, id: str | None = None, shown: Forgetting | None = None) -> int: ...
+    def forget(
+        self, name: str | None = None, *, id: str | None = None, shown: Forgetting | str | None = None
+    ) -> int: ...
 
     def forget(
-        self, name: str | None = None, *, id: str | None = None, dry_run: bool = False, shown: Forgetting | None = None
+        self,
+        name: str | None = None,
+        *,
+        id: str | None = None,
+        dry_run: bool = False,
+        shown: Forgetting | str | None = None,
     ) -> Forgetting | int:
         """Erase for good a person's name, the faces named as theirs, and those that a search for them lists.
 
@@ -590,7 +604,9 @@ class Gallery:
 
         Args:
             dry_run: Erase nothing, and give what would go.
-            shown: An earlier dry run. No unnamed face is erased that it did not list.
+            shown: An earlier dry run. No face is erased that it did not list, and the call is refused as `stale` if
+                the name is now someone else's or they have been given more faces. Its `token` alone also serves, and
+                then any change in the faces is refused.
 
         Returns:
             The number of faces erased.

@@ -104,6 +104,15 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class LostName:
+    """A person who was named in a photo, and whose face was not found again after the file changed."""
+
+    photo: str
+    person: str
+    id: str | None
+
+
+@dataclass(frozen=True)
 class Indexing:
     """Counts of paths. `faces` counts those in the added and changed ones, and any that a second look found.
 
@@ -120,6 +129,7 @@ class Indexing:
     ignored: dict[str, int]
     tagged: int
     disputed: int
+    lost: tuple[LostName, ...] = ()
 
     def summary(self) -> str:
         paths = (
@@ -128,6 +138,8 @@ class Indexing:
         parts = [f"{paths}, {len(self.skipped):,} skipped", counted(self.faces, "new face")]
         if self.tagged:
             parts.append(f"{self.tagged:,} named by tags")
+        if self.lost:
+            parts.append(f"{counted(len(self.lost), 'name')} lost")
         if self.ignored:
             parts.append(f"ignored {', '.join(f'{count:,} {kind}' for kind, count in self.ignored.items())}")
         return "; ".join(parts)
@@ -198,13 +210,19 @@ class Step:
 
 @dataclass(frozen=True)
 class Forgetting:
-    """What `forget` erases: `faces`, and the name in `sidecars`. The `near` matches are left for review."""
+    """What `forget` erases: `faces`, and the name in `sidecars`. The `near` matches are left for review.
+
+    `named_in` lists the files in the indexed folders in which other programs wrote the name; they are not changed.
+    `token` stands for the person and the faces, and can be given to `forget` as what was `shown`.
+    """
 
     person: str
     id: str | None
     faces: tuple[GalleryFace, ...]
     sidecars: tuple[str, ...]
     near: tuple[GalleryFace, ...]
+    named_in: tuple[str, ...] = ()
+    token: str = ""
 
 
 @dataclass(frozen=True)

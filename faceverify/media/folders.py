@@ -1,14 +1,18 @@
 """Finding the photos and videos in folders, each with its sidecar."""
 
 import os
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from faceverify import limits
 from faceverify.errors import FaceVerifyError
 from faceverify.media import formats
+from faceverify.media.sources import open_file
 from faceverify.system.files import StrPath, is_database
 
 Kind = Literal["photo", "raw", "video"]
@@ -26,6 +30,7 @@ _MAYBE_VIDEO = (".ts", ".m2t", ".mod", ".tod")
 _CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".hif")  # what a camera writes beside a raw file
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
 _BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
+_REGION_LIST = re.compile(rb":RegionList|:RegionInfo")
 _SYSTEM_FOLDERS = frozenset({"@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
 
 
@@ -36,7 +41,7 @@ class MediaFile:
     path: str
     kind: Kind
     raw: str | None = None
-    sidecar: str | None = None  # the one that other programs read first, among those that are this photo's alone
+    sidecar: str | None = None  # the one for its face tags, among those that are this photo's alone
     shared_sidecar: str | None = None  # IMG.xmp, where several photos are called IMG
     owns_stem: bool = True  # whether it is the only photo of its name
 
@@ -86,9 +91,18 @@ def list_folder(folder: str) -> Listing:
             owners = [other for other in namesakes if other.kind != "video"] or namesakes
             file.owns_stem = owners == [file]
             own, file.shared_sidecar = (sidecars.get(stem), None) if file.owns_stem else (None, sidecars.get(stem))
-            file.sidecar = sidecars.get(file.path) or own or sidecars.get(file.raw or "")
+            file.sidecar = _leading(list(filter(None, (sidecars.get(file.path), own, sidecars.get(file.raw or "")))))
         listing.media += namesakes
     return listing
+
+
+def _leading(sidecars: list[str]) -> str | None:
+    """The first that has a list of faces, or else the first. darktable writes one with none beside Lightroom's."""
+    for sidecar in sidecars if len(sidecars) > 1 else ():
+        with suppress(OSError, FaceVerifyError), open_file(sidecar) as file:
+            if _REGION_LIST.search(file.read(limits.SIDECAR_BYTES)):
+                return sidecar
+    return next(iter(sidecars), None)
 
 
 def _split(path: str) -> tuple[str, str]:

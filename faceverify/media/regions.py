@@ -1,23 +1,33 @@
 """A named face in a photo's metadata."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Area = tuple[float, float, float, float]
 
 _SAME_FACE_SHARE = 0.5  # of the smaller area; programs draw a face tighter or looser
+_SAME_SHAPE = 0.03  # a raw file's sensor, its preview and the developed picture differ by a few rows
 
 
 @dataclass(frozen=True)
 class Region:
     """`area_xyxy` is in shares, 0 to 1, of the pixels as stored: before the file's orientation is applied.
 
-    `marked` says that its description is "faceverify", as in the regions that release 0.2.0 wrote.
+    `marked` says that its description is "faceverify", as in the regions that we write. `applied_to` is the width and
+    height that the picture had when its regions were written, if the file says.
     """
 
     name: str
     area_xyxy: Area
-    marked: bool = False
+    marked: bool = field(default=False, compare=False)
+    applied_to: tuple[float, float] | None = field(default=None, compare=False)
+
+    def fits(self, stored_size: tuple[int, int], is_turned: bool) -> bool:
+        """False if the picture has been cropped or turned since. Some programs give a turned photo's upright size."""
+        if self.applied_to is None or not all(stored_size):
+            return True
+        then, now = self.applied_to[0] / self.applied_to[1], stored_size[0] / stored_size[1]
+        return any(abs(shape / now - 1) < _SAME_SHAPE for shape in ((then, 1 / then) if is_turned else (then,)))
 
     def same_place(self, other: "Region") -> bool:
         a, b = self.area_xyxy, other.area_xyxy

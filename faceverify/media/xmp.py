@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,6 +34,9 @@ _KEYWORD_LISTS = {
     "MicrosoftPhoto:LastKeywordXMP": "/",
     "MicrosoftPhoto_:LastKeywordXMP": "/",
 }
+_CAPTIONS = ("dc:title", "dc:description")
+_ARRAYS = {"dc:subject": "rdf:Bag", "dc:creator": "rdf:Seq"}  # The other captions are lists of translations.
+_MARK = "faceverify"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -67,7 +71,8 @@ class Xmp:
         x1, y1, x2, y2 = region.area_xyxy
         sides = {"x": (x1 + x2) / 2, "y": (y1 + y2) / 2, "w": x2 - x1, "h": y2 - y1}
         area = {f"stArea:{key}": f"{share:.6f}" for key, share in sides.items()} | {"stArea:unit": "normalized"}
-        item = rdf.append_struct(array, "rdf:li", {"mwg-rs:Name": region.name, "mwg-rs:Type": "Face"})
+        mark = {"mwg-rs:Description": _MARK} if region.marked else {}
+        item = rdf.append_struct(array, "rdf:li", {"mwg-rs:Name": region.name, "mwg-rs:Type": "Face"} | mark)
         rdf.append_struct(item, "mwg-rs:Area", area)
         if unnamed:
             unnamed[0].addprevious(item)
@@ -80,6 +85,29 @@ class Xmp:
             going += self._keywords(region.name)
         for item in going:
             rdf.detach(item)
+
+    def names(self) -> Iterator[str]:
+        """Whatever may be a person's name: the regions' names, and the last level of each keyword."""
+        yield from (rdf.text(item, "mwg-rs:Name") for item in rdf.items(self._rdf, *_MWG))
+        yield from (rdf.text(item, "MPReg:PersonDisplayName") for item in rdf.items(self._rdf, *_MICROSOFT))
+        for field, separator in _KEYWORD_LISTS.items():
+            keywords = (item.text or "" for item in rdf.items(self._rdf, field))
+            yield from (keyword.rpartition(separator)[2] if separator else keyword for keyword in keywords)
+
+    def captions(self) -> Iterator[str]:
+        """The title and the description, in every language."""
+        for element in (element for field in _CAPTIONS for element in rdf.fields(self._rdf, field)):
+            yield from map(str, element.itertext())
+
+    def add_captions(self, texts_by_field: dict[str, list[str]]) -> None:
+        """The fields that this packet lacks, from `captions_of`."""
+        for field, texts in texts_by_field.items():
+            if next(rdf.fields(self._rdf, field), None) is None and not rdf.text(self._rdf, field):
+                array = rdf.append(rdf.append(rdf.append_description(self._rdf), field), _ARRAYS.get(field, "rdf:Alt"))
+                for text in texts if field in _ARRAYS else texts[:1]:
+                    (item := rdf.append(array, "rdf:li")).text = _NOT_XML.sub("", text)
+                    if field not in _ARRAYS:
+                        item.set("{http://www.w3.org/XML/1998/namespace}lang", "x-default")
 
     def merge_missing(self, other: "Xmp") -> None:
         """Copy the top-level properties that this packet lacks."""
@@ -98,11 +126,12 @@ class Xmp:
 
     def _mwg(self, stored_size: tuple[int, int] | None = None) -> Iterator[tuple[Element, Region]]:
         stated = [rdf.text(self._rdf, _MWG[0], _DIMENSIONS, f"stDim:{side}") for side in "wh"]
-        size = stated if all(stated) else stored_size or (0, 0)
+        applied_to = _size(*stated)
+        size = applied_to or stored_size or (0, 0)
         for item in rdf.items(self._rdf, *_MWG):
             name, kind = rdf.text(item, "mwg-rs:Name"), rdf.text(item, "mwg-rs:Type")
             if name and kind.lower() in ("face", "") and (area := _mwg_area(item, *size)):
-                yield item, Region(name, area, rdf.text(item, "mwg-rs:Description") == "faceverify")
+                yield item, Region(name, area, rdf.text(item, "mwg-rs:Description") == _MARK, applied_to)
 
     def _microsoft(self) -> Iterator[tuple[Element, Region]]:
         for item in rdf.items(self._rdf, *_MICROSOFT):
@@ -114,7 +143,8 @@ class Xmp:
         regions = next(rdf.fields(self._rdf, _MWG[0]), None)
         if regions is None:
             regions = rdf.append_struct(rdf.append_description(self._rdf), _MWG[0], {})
-        if not all(rdf.text(regions, _DIMENSIONS, f"stDim:{side}") for side in "wh"):
+        has_size = all(rdf.text(regions, _DIMENSIONS, f"stDim:{side}") for side in "wh")
+        if not (has_size and rdf.items(regions, _MWG[1])):  # With no region left, an earlier size is of no use.
             for incomplete in list(rdf.fields(regions, _DIMENSIONS)):
                 rdf.detach(incomplete)
             size = {"stDim:w": str(stored_size[0]), "stDim:h": str(stored_size[1]), "stDim:unit": "pixel"}
@@ -138,11 +168,18 @@ class Xmp:
                     yield item
 
 
-def _mwg_area(item: Element, width: int | str, height: int | str) -> Area | None:
+def _size(width: str, height: str) -> tuple[float, float] | None:
+    with suppress(ValueError):
+        if all(0 < float(side) < math.inf for side in (width, height)):
+            return float(width), float(height)
+    return None
+
+
+def _mwg_area(item: Element, width: float, height: float) -> Area | None:
     with suppress(ValueError, ZeroDivisionError):
         x, y, w, h = (float(rdf.text(item, "mwg-rs:Area", f"stArea:{key}")) for key in "xywh")
         if rdf.text(item, "mwg-rs:Area", "stArea:unit").lower().startswith("pixel"):
-            x, y, w, h = x / float(width), y / float(height), w / float(width), h / float(height)
+            x, y, w, h = x / width, y / height, w / width, h / height
         return area_within_photo(x - w / 2, y - h / 2, w, h)
     return None
 

@@ -28,6 +28,7 @@ _STATUS_OF = {
     Reason.FORBIDDEN: 403,
     **dict.fromkeys((Reason.UNKNOWN_PERSON, Reason.UNKNOWN_FACE, Reason.UNKNOWN_COLLECTION, Reason.NOT_FOUND), 404),
     **dict.fromkeys((Reason.AMBIGUOUS_NAME, Reason.CONFLICT, Reason.UNLIKE_PERSON, Reason.UNWRITABLE), 409),
+    Reason.STALE: 409,
     Reason.TOO_LARGE: 413,
     Reason.INTERNAL: 500,
     Reason.OVERLOADED: 503,

@@ -298,6 +298,8 @@ class Merge(Who):
 class Forget(Who):
     dry_run: bool = False
     """Erase nothing, and give what would go"""
+    shown: str | None = None
+    """A dry run's `token`. The request is refused as `stale` if what would go has changed since"""
 
 
 class NamedCollection(Fields):

@@ -148,7 +148,7 @@ def forget(caller: Writer, fields: takes.Forget) -> Forgetting | None:
     """Erase a person's name and faces, for good. Only a dry run has a reply."""
     if fields.dry_run:
         return caller.gallery.forget(fields.person, id=fields.id, dry_run=True)
-    caller.gallery.forget(fields.person, id=fields.id)
+    caller.gallery.forget(fields.person, id=fields.id, shown=fields.shown)
     return None
 
 

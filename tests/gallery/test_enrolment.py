@@ -4,7 +4,8 @@ import stat
 import pytest
 from PIL import Image
 
-from faceverify import FaceVerifyError, Gallery, GalleryError, Pipeline, UnknownPersonError
+from cameras import before_camera
+from faceverify import Capture, FaceVerifyError, Gallery, GalleryError, Pipeline, UnknownPersonError
 from faceverify.media.samples import group_photo
 from helpers import cli, query, roll
 
@@ -173,3 +174,11 @@ def test_a_file_in_nobodys_subfolder_is_reported_and_enrolling_nobody_fails(gall
     shutil.copy(ada[1], tmp_path / "people/Ada")
     assert cli("enroll", "--folders", tmp_path / "people", "--gallery", gallery.path).code == 0
     assert roll(gallery) == {"Ada": 1}
+
+
+def test_a_burst_is_not_taken_for_the_enrolled_photo_that_it_starts_with(liveness_model, ada, bob, tmp_path):
+    before_camera(ada[0]).save(enrolled := tmp_path / "ada.png")
+    with Gallery(tmp_path / "door.db") as gallery:
+        gallery.enroll("Ada", enrolled)
+        (result,) = gallery.enroll("Ada", Capture(enrolled, before_camera(bob[0]), before_camera(bob[1])))
+        assert (result.enrolled, roll(gallery)) == (False, {"Ada": 1})

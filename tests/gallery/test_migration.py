@@ -1,11 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from faceverify import Gallery, GalleryError, ModelError
+from faceverify import Gallery, GalleryError, ModelError, verify
 from faceverify.evaluation.calibrate import calibrate
 from faceverify.gallery.store import model as model_tables
-from faceverify.models.model import SHIPPED_MODEL, Model
+from faceverify.models.model import SHIPPED_MODEL, Model, write_model
 from helpers import cli, embedding_size, kill_at, query
 
 
@@ -67,6 +68,50 @@ def test_a_gallery_keeps_to_the_calibration_that_it_was_moved_to(filled, people_
     filled.migrate(tmp_path / "model")
     with Gallery(filled.path) as reopened:
         assert reopened.identify(ada[0]).threshold == Model(tmp_path / "model").calibration.one_to_one().score
+
+
+@pytest.fixture
+def strict(filled, tmp_path):
+    """The shipped network with higher thresholds, which the gallery was moved to."""
+    shipped = Model()
+    calibration = replace(shipped.calibration, thresholds=[0.99] * len(shipped.calibration.rates))
+    folder, network = tmp_path / "strict", shipped.card.network
+    write_model(folder, network, shipped.preprocessing, calibration, shipped.card.fields, shipped.cohort)
+    filled.migrate(folder)
+    return folder
+
+
+def test_the_thresholds_stay_when_their_folder_is_moved_and_through_an_export(filled, strict, ada, tmp_path):
+    strict.rename(tmp_path / "elsewhere")
+    filled.export_to(tmp_path / "all.zip")
+    with Gallery(tmp_path / "copy.db") as copy:
+        copy.import_from(tmp_path / "all.zip")
+    for path in (filled.path, tmp_path / "copy.db"):
+        with Gallery(path) as reopened:
+            assert reopened.verify(ada[0], "Ada").decision == "undecided"
+    assert verify(ada[0], ada[5]).decision == "same"
+
+
+def test_a_gallery_of_format_2_whose_calibration_is_gone_refuses(filled, strict, ada, tmp_path):
+    query(filled.path, "UPDATE state SET calibration = NULL")
+    moved = strict.rename(tmp_path / "elsewhere")
+    verifying = "verify", ada[0], "--person", "Ada", "--json", "--gallery", filled.path
+    assert cli(*verifying).is_refusal(f"no longer in {strict}")
+    assert cli(*verifying, "--model", moved).rows[0]["decision"] == cli(*verifying).rows[0]["decision"] == "undecided"
+
+
+def test_an_export_brings_its_model_to_a_new_gallery_or_says_which_it_needs(filled, other_model, tmp_path):
+    filled.migrate(folder := shutil.copytree(other_model, tmp_path / "model"))
+    filled.export_to(tmp_path / "all.zip")
+
+    def imported(name, *options):
+        return cli("gallery", "import", tmp_path / "all.zip", "--gallery", tmp_path / name, "--json", *options)
+
+    assert imported("one.db").rows[0]["model"] == "wider"
+    moved = folder.rename(tmp_path / "moved")
+    assert imported("two.db").is_refusal('needs the model "wider"') and not (tmp_path / "two.db").exists()
+    assert imported("two.db", "--model", moved).rows[0]["model"] == "wider"
+    assert imported("three.db", "--model", "vgg16-face").rows[0]["model"] == "vgg16-face"
 
 
 def test_the_move_to_a_new_release_shows_progress_and_lets_readers_in(filled, other_model, ada, monkeypatch):

@@ -142,7 +142,7 @@ def test_a_missing_folder_is_named_and_indexing_where_it_went_finishes(written, 
 
 def test_a_killed_forget_is_finished_by_running_it_again(written, library):
     forget = ["people", "forget", NAME, "--yes", "--gallery", written.path]
-    kill_at("SELECT path FROM folders", *forget)
+    kill_at("FROM regions WHERE person IS NULL", *forget)
     assert holding(library) and roll(written) == {"Bob": 1}
     assert cli(*forget).code == 0 and holding(library) == []
     with pytest.raises(UnknownPersonError):
@@ -171,7 +171,8 @@ def test_a_second_gallery_leaves_the_first_ones_names_and_reports_a_conflict(wri
 
 def test_a_new_sidecar_hides_neither_a_shared_one_nor_the_photos_own_regions(gallery, group, ada, tmp_path):
     (folder := tmp_path / "in").mkdir()
-    Image.open(group).save(folder / "IMG.jpg", xmp=tagged("Embedded", area=(0.72, 0.15, 0.95, 0.85)), quality=95)
+    packet = tagged("Embedded", area=(0.72, 0.15, 0.95, 0.85), size=(photo := Image.open(group)).size)
+    photo.save(folder / "IMG.jpg", xmp=packet, quality=95)
     Image.new("RGB", (9, 9)).save(folder / "IMG.png")
     exiftool("-XMP:Rating=4", folder / "IMG.xmp")
     gallery.index(folder)
@@ -183,6 +184,18 @@ def test_a_new_sidecar_hides_neither_a_shared_one_nor_the_photos_own_regions(gal
     assert roll(gallery) == {NAME: 1, "Embedded": 1}
     gallery.forget("Embedded")
     assert names_in(result.sidecar) == [NAME]
+
+
+@pytest.mark.parametrize(("suffix", "charset"), [("jpg", "UTF8"), ("jpg", "Latin"), ("tif", "UTF8")])
+def test_a_new_sidecar_hides_no_keyword_caption_or_credit(suffix, charset, gallery, ada, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    Image.open(ada[0]).save(photo := folder / f"IMG.{suffix}")
+    iptc = "-IPTC:Keywords=Zürich", "-IPTC:Keywords=lake", "-IPTC:Caption-Abstract=Café <1>"
+    exiftool("-overwrite_original", "-charset", f"iptc={charset}", *iptc, "-EXIF:Artist=Zoë", photo)
+    gallery.enroll(NAME, photo)
+    gallery.index(folder)
+    found = tags(gallery.write_xmp()[0].sidecar)
+    assert (found["Subject"], found["Description"], found["Creator"]) == (["Zürich", "lake"], "Café <1>", ["Zoë"])
 
 
 def test_no_region_is_written_for_a_photo_that_has_changed_since_it_was_indexed(gallery, library):

@@ -54,7 +54,9 @@ def test_a_tag_names_the_face_under_it_in_any_orientation(orientation, gallery, 
     (folder / "photo.jpg").write_bytes(with_orientation(photo, orientation))
     (tmp_path / "mask.png").write_bytes(with_orientation(mask, orientation, "PNG"))
     stored = Image.open(tmp_path / "mask.png")
-    (folder / "photo.xmp").write_bytes(tagged("Ada", area=tuple(np.divide(stored.getbbox(), stored.size * 2))))
+    (folder / "photo.xmp").write_bytes(
+        tagged("Ada", area=tuple(np.divide(stored.getbbox(), stored.size * 2)), size=stored.size)
+    )
     gallery.index(folder)
     assert gallery.faces_of("Ada")[0].box[0] < 100 and roll(gallery) == {"Ada": 1}
 
@@ -92,7 +94,7 @@ def test_a_tag_on_a_missed_face_gets_a_closer_look(gallery, samples, tmp_path):
     (folder := tmp_path / "in").mkdir()
     photo.save(folder / "wide.png")
     assert gallery.index(folder).faces == 0
-    (folder / "wide.png.xmp").write_bytes(tagged("Ada", area=(0.5, 0.5, 1526 / 3000, 1032 / 2000)))
+    (folder / "wide.png.xmp").write_bytes(tagged("Ada", area=(0.5, 0.5, 1526 / 3000, 1032 / 2000), size=photo.size))
     assert gallery.index(folder).tagged == 1
 
 
@@ -110,6 +112,18 @@ def test_a_raw_file_and_its_jpeg_are_one_photo_with_one_sidecar(gallery, ada, tm
     result = gallery.index(folder)
     assert (result.added, result.skipped, result.ignored) == (1, (), {})
     assert [result.sidecar for result in gallery.write_xmp()] == [str(folder / "IMG.xmp")]
+
+
+def test_darktables_sidecar_does_not_hide_lightrooms(gallery, ada, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    Image.open(ada[0]).save(folder / "IMG.JPG")
+    (folder / "IMG.nef").write_bytes(b"never opened")
+    (folder / "IMG.xmp").write_bytes(tagged("Ada"))
+    gallery.index(folder)
+    for name in ("IMG.nef.xmp", "IMG.JPG.xmp"):
+        (folder / name).write_bytes(tagged())
+    gallery.index(folder)
+    assert roll(gallery) == {"Ada": 1} and stems(gallery.faces_of("Ada")) == ["IMG"]
 
 
 def test_a_video_is_indexed_searched_identified_and_forgotten_by_track(gallery, library, ada, bob, tmp_path):

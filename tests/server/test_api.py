@@ -173,3 +173,13 @@ def test_every_form_verifies_and_every_bad_file_is_explained(api, uploads, saved
         failure = api.post("/detect", files=uploads(photo=path)).json()
         assert cause in failure["error"] and (failure["code"], failure["field"]) == ("unreadable", "photo")
     assert api.post("/verify", files=uploads(a=no_face, b=no_face)).json()["decision"] == "undecided"
+
+
+def test_forgetting_is_refused_once_what_the_dry_run_saw_has_changed(api, ada):
+    api.post("/enroll", json={"person": "Ada", "photos": [in_base64(ada[0])]})
+    seen = api.post("/people/forget", json={"person": "Ada", "dry_run": True}).json()["token"]
+    api.post("/enroll", json={"person": "Ada", "photos": [in_base64(ada[1])]})
+    refused = api.post("/people/forget", json={"person": "Ada", "shown": seen})
+    assert (refused.status_code, refused.json()["code"], api.get("/people").json()[0]["photos"]) == (409, "stale", 2)
+    seen = api.post("/people/forget", json={"person": "Ada", "dry_run": True}).json()["token"]
+    assert api.post("/people/forget", json={"person": "Ada", "shown": seen}).status_code == 204

@@ -343,7 +343,8 @@ def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, li
     says(page, "its 15 photos")
     assert gallery.folders() == []
     press(page, "Undo")
-    says(page, "15 added")
+    says(page, "Undone")
+    shows(page, "15 photos")
 
     (many := tmp_path / "many").mkdir()
     portrait.save(many / "0.jpg")
@@ -543,6 +544,31 @@ def test_people_can_be_found_renamed_merged_trimmed_and_forgotten(page, url, gal
     says(page, "and 3 faces")
     expect(button(page, "Undo")).to_have_count(0)
     assert [(person.person, person.id) for person in gallery.people()] == [("Twin", None), ("Twin", "7")]
+
+
+def test_what_changed_in_another_tab_is_refused_and_undo_outlasts_a_reload(page, url, gallery, library, ada, bob):
+    gallery.enroll("Ada", ada[5])
+    gallery.enroll("Bob", bob[5])
+    page.goto(f"{url}/people?person=Ada&do=forget")
+    choose(page, "I understand that this cannot be undone")
+    gallery.merge("Bob", "Ada", force=True)
+    press(page, "Forget this person")
+    says(page, "altered elsewhere")
+    says(page, "the name and the 2 faces below")
+    page.reload()
+    shows(page, "Last change: Merged two people (Ada).")
+    press(page, "Undo this change")
+    says(page, "Undone: Merged")
+    assert roll(gallery) == {"Ada": 1, "Bob": 1}
+
+    gallery.index(library)
+    first = gallery.groups()[0]
+    page.goto(f"{url}/gallery?task=groups")
+    says(page, "Is this Ada?")
+    gallery.name_group(first.group, "Eve", force=True)
+    press(page, "Yes")
+    says(page, "altered elsewhere")
+    assert roll(gallery) == {"Ada": 1, "Bob": 1, "Eve": 5}
 
 
 def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_path):

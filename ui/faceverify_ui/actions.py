@@ -15,12 +15,12 @@ from faceverify import FaceVerifyError, Reason
 from faceverify.gallery.results import Step
 from faceverify_ui import markup, state
 from faceverify_ui.site import Site
-from faceverify_ui.wording import FORCEABLE, explain
+from faceverify_ui.wording import FORCEABLE, explain, what_was_done
 
 
 @dataclass(frozen=True)
 class Message:
-    """What a change says. `undo` is only for a change that the gallery's history does not hold."""
+    """What a change says. `undo` is for a change that is taken back in another way than as the latest step."""
 
     text: str
     tone: markup.Tone = "good"
@@ -59,7 +59,7 @@ def perform(site: Site, change: Change, forceable: bool = False) -> None:
 
 def _undo_steps(site: Site, before: Step | None, after: Step, place: state.Address, held: object) -> None:
     if site.gallery.last_step() != after:
-        raise FaceVerifyError("that can no longer be undone here, since the gallery was changed again", Reason.CONFLICT)
+        raise FaceVerifyError("that can no longer be undone here, since the gallery was changed again", Reason.STALE)
     while (step := site.gallery.last_step()) and step.step > (before.step if before else 0):
         site.gallery.undo(step.step)
     state.return_to(place)
@@ -70,6 +70,19 @@ def _undo(message: Message) -> Message:
     if message.undo:
         message.undo()
     return Message("Undone.", "plain")
+
+
+def offer_last_step(site: Site) -> None:
+    """From the gallery's journal, so that it is there after a reload, and for a change that was made elsewhere."""
+    message: Message | None = state.visit().get("message")
+    if not (message and message.undo) and (step := site.gallery.last_step()):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            markup.lines(f"Last change: {what_was_done(step)}")
+            button(site, "Undo this change", partial(_undo_step, site), step, type="tertiary")
+
+
+def _undo_step(site: Site, step: Step) -> Message:
+    return Message(f"Undone: {what_was_done(site.gallery.undo(step.step))}", "plain")
 
 
 def drop_refusal() -> None:

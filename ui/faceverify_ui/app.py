@@ -29,6 +29,8 @@ def show_app(site: Site) -> None:
     with st.container():
         try:
             page.run()
+            if _PAGES[page.title] in (enrol, gallery, people):
+                actions.offer_last_step(site)
         except Exception as error:
             markup.notice(explain(error), "bad")
     actions.show_message(site)

@@ -49,6 +49,11 @@ def look_up(site: Site, who: Who) -> Person | None:
         return None
 
 
+def as_shown(site: Site, *people: Who | None) -> list[Person]:
+    """Call it as the page is drawn. A change that is given these is refused if a name has passed to someone else."""
+    return [person for who in people if who and (person := look_up(site, who))]
+
+
 def people_in_url(site: Site) -> list[Person]:
     """Those who are still in the gallery."""
     named = [Who(name, "") for name in st.query_params.get_all("person") if name.strip()]

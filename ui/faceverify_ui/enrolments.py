@@ -1,4 +1,4 @@
-"""Saying what an enrolment did, and taking it back. The gallery's own history does not hold enrolments."""
+"""Saying what an enrolment did, and taking it back."""
 
 from collections.abc import Sequence
 from functools import partial

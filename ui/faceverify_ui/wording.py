@@ -3,8 +3,9 @@
 import logging
 
 from faceverify import FaceVerifyError, PhotoError, Reason
-from faceverify.gallery.results import Enrolment
+from faceverify.gallery.results import Enrolment, Step
 from faceverify.reasons import sentence
+from faceverify.system.text import counted
 
 FORCEABLE = (Reason.UNLIKE_PERSON, Reason.DUPLICATE, Reason.COVERED, Reason.TURNED)
 NO_LIVENESS = "A print or a screen would pass. To refuse those, run `faceverify model get minifasnet`."
@@ -14,6 +15,7 @@ _ERRORS = {
     Reason.UNLIKE_PERSON: "Nothing was changed: these faces do not look like one person, or you said they are not.",
     Reason.DUPLICATE: "Nothing was changed: these faces look like someone who is enrolled under another name.",
     Reason.UNKNOWN_FACE: "Nothing was changed: those faces were altered elsewhere. The page now shows them afresh.",
+    Reason.STALE: "Nothing was changed: what you saw was altered elsewhere. The page now shows it afresh.",
     Reason.UNKNOWN_PERSON: "That person is no longer in the gallery. They may have been renamed, merged or forgotten.",
     Reason.AMBIGUOUS_NAME: "Several people have that name. Choose one by their ID, which the People page shows.",
 }
@@ -28,6 +30,24 @@ _BRIEFLY = {
     Reason.TOO_TIGHT: "Too close",
 }
 _SKIPPED = {Reason.FOLDER_MISSING: "Missing or empty, as if its drive were unplugged. Its photos are kept."}
+_STEPS = {
+    "enroll": "Enrolled {faces}",
+    "name": "Named {faces}",
+    "reject": "Rejected faces",
+    "remove": "Removed {faces}",
+    "split": "Split a group",
+    "ignore": "Ignored {faces}",
+    "restore": "Stopped ignoring {faces}",
+    "rename": "Changed a name",
+    "update": "Changed an ID or metadata",
+    "merge": "Merged two people",
+    "remove_folder": "Removed a folder",
+}
+
+
+def what_was_done(step: Step) -> str:
+    about = step.person or step.folder
+    return _STEPS[step.action].format(faces=counted(len(step.faces), "face")) + (f" ({about})." if about else ".")
 
 
 def as_sentence(text: str | None) -> str:

@@ -18,6 +18,7 @@ from faceverify.gallery.exchange.archive import Reader, Record
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name, name_digest
 from faceverify.gallery.places import Place, at_any, coincide
+from faceverify.gallery.shots import SIGNATURE_BYTES
 from faceverify.gallery.store import (
     Content,
     IndexedPhoto,
@@ -124,12 +125,16 @@ class _Import:
         for number, record in enumerate(self._tables["people"], 1):
             if rows[number] is None:
                 names = record["person"], *record["former_names"]
-                tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.called(name))
+                tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.ever_called(name))
         tx.people.add_uids(None, [str(record["uid"]) for record in self._tables["forgotten_people"]])
         for record in self._tables["forgotten"]:
             x1, y1, x2, y2, *times = map(float, record["box"])
             mark = Mark((x1, y1, x2, y2, *times), record["signature"] and bytes.fromhex(record["signature"]))
-            tx.photos.mark_forgotten(bytes.fromhex(record["hash"]), mark)
+            if mark.signature is not None and len(mark.signature) != SIGNATURE_BYTES:
+                raise ValueError("not a signature")
+            faces = tx.faces.indexed_in(content_hash := bytes.fromhex(record["hash"]))
+            if not at_any(mark.place, (face.place for face in faces)):  # It may have been restored since.
+                tx.photos.mark_forgotten(content_hash, mark)
         for record in self._tables["regions"]:
             x1, y1, x2, y2 = map(float, record["area_xyxy"])
             person = None if record["person"] is None else rows[record["person"] + 1]

@@ -1,6 +1,6 @@
 """Telling our own regions in sidecars from other programs', and erasing those of forgotten people.
 
-A region is ours if the gallery has a record of writing it. No mark in the file would do: digiKam drops such marks.
+A region is ours if the gallery has a record of writing it. The mark in the file is not enough: digiKam drops it.
 """
 
 import os
@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.faces.detections import overlaps
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import name_digest
-from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, StoredPerson, Transaction
+from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction, short_tag
 from faceverify.media.folders import holds_media, list_folder, walk
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.regions import Region
@@ -24,6 +24,8 @@ from faceverify.system.files import PUBLIC, partial_path, replacing
 
 if TYPE_CHECKING:
     from faceverify.media.xmp import Xmp
+
+Thing = TypeVar("Thing")
 
 NAME_LEFT = "still holds a forgotten name ({})"  # takes a cause that `finish_erasures` gave
 _TAG_OVERLAP = 0.2  # other programs draw larger boxes than ours
@@ -38,18 +40,50 @@ def record_of(sidecar: str, region: Region, person: int | None, copied: bool = F
     return RegionRecord(sidecar, region.area_xyxy, short_digest(region.name), person, copied)
 
 
+def placement(region: Region) -> tuple[tuple[float, ...], bytes]:
+    """By this the gallery knows a tag that an edit left in the wrong place."""
+    return region.area_xyxy, short_tag(name_digest(region.name))
+
+
+def fitting(regions: Iterable[Region], metadata: Metadata) -> list[Region]:
+    return [region for region in regions if region.fits(metadata.stored_size, is_turned=metadata.orientation > 4)]
+
+
 def faces_under(
-    regions: Sequence[Region], faces: list[StoredFace], metadata: Metadata, content: Content
+    regions: Iterable[Region], faces: list[StoredFace], metadata: Metadata, content: Content
 ) -> dict[Region, StoredFace]:
-    """Each region with the face that it lies on, if any. No face gets two."""
-    if not regions or not faces:
+    """Each region that still fits the picture, with the face that it lies on, if any."""
+    return regions_at(fitting(regions, metadata), faces, [face.box for face in faces], metadata, content)
+
+
+def tags_on_faces(
+    tx: Transaction, regions: Iterable[Region], faces: list[StoredFace], metadata: Metadata, content: Content
+) -> dict[Region, StoredFace]:
+    """`faces_under`, without the regions that an edit left over someone else."""
+    misplaced = tx.photos.misplaced_tags(content.hash)
+    return {
+        region: face
+        for region, face in faces_under(regions, faces, metadata, content).items()
+        if not misplaced or placement(region) not in misplaced or face.has_tag(name_digest(region.name))
+    }
+
+
+def regions_at(
+    regions: Sequence[Region],
+    things: Sequence[Thing],
+    boxes: Sequence[Sequence[float]],
+    metadata: Metadata,
+    content: Content,
+) -> dict[Region, Thing]:
+    """Each region with the thing on whose box it lies, if any. Nothing gets two."""
+    if not regions or not things:
         return {}
-    boxes = np.array([face.box for face in faces]) / ((content.width, content.height) * 2)
-    overlap = np.array([overlaps(np.array(metadata.upright(region.area_xyxy)), boxes) for region in regions])
+    shares = np.array(boxes) / ((content.width, content.height) * 2)
+    overlap = np.array([overlaps(np.array(metadata.upright(region.area_xyxy)), shares) for region in regions])
     pairs = {}
     while overlap.max() > _TAG_OVERLAP:
-        row, column = divmod(int(overlap.argmax()), len(faces))
-        pairs[regions[row]] = faces[column]
+        row, column = divmod(int(overlap.argmax()), len(things))
+        pairs[regions[row]] = things[column]
         overlap[row] = overlap[:, column] = 0
     return pairs
 
@@ -59,22 +93,14 @@ def own_records(tx: Transaction, sidecar: str, regions: Iterable[Region]) -> dic
     here, found = tx.regions.in_sidecar(sidecar), {}
     for region in regions:
         candidates = (*here, *tx.regions.at_area(region.area_xyxy))
-        if record := next((record for record in candidates if _is_record_of(record, region)), None):
+        if record := next((record for record in candidates if is_record_of(record, region)), None):
             found[region] = record._replace(sidecar=sidecar, area_xyxy=region.area_xyxy)
     return found
 
 
-def _is_record_of(record: RegionRecord, region: Region) -> bool:
+def is_record_of(record: RegionRecord, region: Region) -> bool:
     overlap = overlaps(np.array(record.area_xyxy), np.array([region.area_xyxy]))[0]
     return record.digest == short_digest(region.name) and bool(overlap > _REWRITTEN_OVERLAP)
-
-
-def written_for(tx: Transaction, person: StoredPerson) -> list[RegionRecord]:
-    """Those written for them under any name, and those with their name that a merge left with someone else."""
-    strays = tx.regions.with_digest(digest := short_digest(person.name))
-    owners = tx.people.by_row({record.person for record in strays if record.person})
-    strays = [one for one in strays if one.person and short_digest(owners[one.person].name) != digest]
-    return tx.regions.of_person(person.row) + strays
 
 
 def to_erase(tx: Transaction, name: str | None) -> list[RegionRecord]:
@@ -131,7 +157,7 @@ def _erase(sidecar: str, records: list[RegionRecord]) -> None:
     from faceverify.media.xmp import read_xmp
 
     document = read_xmp(sidecar)
-    if going := [region for region in document.regions() if any(_is_record_of(one, region) for one in records)]:
+    if going := [region for region in document.regions() if any(is_record_of(one, region) for one in records)]:
         for region in going:
             document.remove(region, keywords=True)
         save(sidecar, document)

@@ -12,6 +12,7 @@ from faceverify.gallery.exchange import regions
 from faceverify.gallery.names import name_key
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction
+from faceverify.media.captions import captions_of
 from faceverify.media.folders import MediaFile, list_folder
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.regions import Region
@@ -98,7 +99,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
     before = document.regions(metadata.stored_size)
     records = regions.own_records(tx, update.sidecar, before)
     ours = [region for region, record in records.items() if not record.copied]
-    theirs = regions.faces_under([region for region in before if region not in ours], faces, metadata, content)
+    theirs = regions.tags_on_faces(tx, [region for region in before if region not in ours], faces, metadata, content)
     their_names = {face.id: region.name for region, face in theirs.items()}
     own_regions = {face.id: region for region, face in regions.faces_under(ours, faces, metadata, content).items()}
 
@@ -120,7 +121,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
             side / length for side, length in zip(face.box, (content.width, content.height) * 2, strict=True)
         )
         earlier = set(document.regions())
-        document.add(Region(name, metadata.as_stored(shares)), metadata.stored_size)
+        document.add(Region(name, metadata.as_stored(shares), marked=True), metadata.stored_size)
         kept |= dict.fromkeys(set(document.regions()) - earlier, face.person)  # as it will be read back
 
     update.records = [regions.record_of(update.sidecar, region, person) for region, person in kept.items()]
@@ -136,7 +137,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
 def _show_what_it_would_hide(
     tx: Transaction, document: Xmp, file: MediaFile, metadata: Metadata, content: Content, faces: list[StoredFace]
 ) -> None:
-    """Other programs read one sidecar, and prefer its regions to the photo's own, so a new one starts with a copy."""
+    """Other programs read one sidecar, and prefer it to the photo's own metadata, so a new one starts with a copy."""
     if file.sidecar is None and file.shared_sidecar:
         document.merge_missing(read_xmp(file.shared_sidecar))
         shared = document.regions(metadata.stored_size)
@@ -147,6 +148,8 @@ def _show_what_it_would_hide(
     if metadata.embedded and (metadata.regions or file.sidecar is None):
         with suppress(FaceVerifyError):
             document.merge_missing(Xmp(metadata.embedded))
+    if file.sidecar is None:
+        document.add_captions(captions_of(file.path))
     forgotten = tx.photos.forgotten(content.hash)
     for region in document.regions(metadata.stored_size) if forgotten else ():
         if region not in regions.faces_under([region], faces, metadata, content):

@@ -1,4 +1,4 @@
-"""Listing the indexed folders, and dropping one."""
+"""Listing the indexed folders, dropping one, and restoring a photo's forgotten faces."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,13 @@ from faceverify.system.files import StrPath
 
 def list_folders(tx: Transaction) -> list[Folder]:
     return [Folder(folder, tx.photos.count(folder), Path(folder).is_dir()) for folder in tx.folders.all()]
+
+
+def restore_faces(tx: Transaction, photo: StrPath) -> None:
+    """Let the next index find the faces that `forget` erased in an indexed photo."""
+    if (indexed := tx.photos.at(os.path.abspath(photo)) or tx.photos.at(os.path.realpath(photo))) is None:  # noqa: PTH100
+        raise FaceVerifyError(f"{photo}: not an indexed photo; check the path, or index it first", Reason.NOT_FOUND)
+    tx.photos.unmark_forgotten(indexed.hash)
 
 
 def remove_folder(tx: Transaction, given: StrPath) -> int:

@@ -1,40 +1,58 @@
-"""What was said about a face passes to the same face in an edited photo, or in a second look at the same one."""
+"""What was said about a face passes to the same face in an edited photo, or in a second look at the same one.
+
+It passes because the shot is the same, by its embedding or its pixels, and never because the path and the box are.
+"""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from faceverify.gallery.places import at_any, coincide, place_of
-from faceverify.gallery.store import Content, Mark, NewFace, Transaction
+from faceverify.gallery import shots
+from faceverify.gallery.exchange.regions import faces_under, placement, regions_at
+from faceverify.gallery.names import name_digest
+from faceverify.gallery.places import coincide, place_of
+from faceverify.gallery.results import LostName
+from faceverify.gallery.store import Content, Mark, NewFace, StoredFace, Transaction
+from faceverify.media.metadata import Metadata
+from faceverify.models.calibration import Calibration
 from faceverify.models.embedder import unit_length
 from faceverify.system.workers import chunks
 
 _FACES_AT_ONCE = 4096
 
 
-def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_shot: float, again: bool) -> int:
-    """Store what a look at a photo found, in place of an earlier look's. Gives the number of faces that are new.
+class Edit(NamedTuple):
+    """A path whose content changed."""
 
-    Forgotten faces are left out, unless the user asked to look `again`.
+    path: str
+    old_hash: bytes
+    new_hash: bytes
+    successors: dict[int, int]  # by labelled face of the old content, the same face in the new
+
+
+def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_shot: float) -> int:
+    """Store what a look at a photo found, but for forgotten faces, in place of an earlier look's.
+
+    Gives the number of faces that are new.
     """
     earlier = tx.faces.indexed_in(content.hash) if tx.photos.content(content.hash) else []
-    if forgotten := [mark.place for mark in tx.photos.forgotten(content.hash)]:
-        found = [new for new in found if again or not at_any(place_of(new.face), forgotten)]
-        for new in found:
-            tx.photos.unmark_forgotten(content.hash, place_of(new.face))
     tx.photos.put_content(content)
-    fresh = []
+    marks, fresh = tx.photos.forgotten(content.hash), []
     for new in found:
-        if (old := next((face for face in earlier if coincide(face.place, place_of(new.face))), None)) is None:
+        place = place_of(new.face)
+        if mark := next((mark for mark in marks if coincide(mark.place, place)), None):
+            tx.photos.mark_forgotten(content.hash, Mark(mark.place, shots.signature_of(new.face, new.jpeg or b"")))
+        elif (old := next((face for face in earlier if coincide(face.place, place)), None)) is None:
             fresh.append(new)
-            continue
-        earlier.remove(old)
-        (embedding,) = unit_length(tx.faces.embeddings([old.id])[1])
-        if old.code == new.face.code and embedding @ unit_length(np.asarray(new.embedding)) >= same_shot:
-            tx.faces.redescribe(old.id, new.face)
         else:
-            tx.pass_on(old.id, tx.faces.add(content.hash, [new])[0], keep=False)
-            tx.faces.delete([old.id])
+            earlier.remove(old)
+            (embedding,) = unit_length(tx.faces.embeddings([old.id])[1])
+            if old.code == new.face.code and embedding @ unit_length(np.asarray(new.embedding)) >= same_shot:
+                tx.faces.redescribe(old.id, new.face)
+            else:
+                tx.pass_on(old.id, tx.faces.add(content.hash, [new])[0], keep=False)
+                tx.faces.delete([old.id])
     tx.faces.add(content.hash, fresh)
     # What this look should have found and did not was no face, unless the user says otherwise.
     if missed := {face.id for face in earlier if face.box[3] - face.box[1] >= (content.smallest_face or 0)}:
@@ -42,38 +60,105 @@ def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_sh
     return len(fresh)
 
 
-def inherit_in_place(tx: Transaction, old_hash: bytes, new: Content, same_shot: float) -> None:
-    """For a path whose content changed. The old version keeps its labels, since a copy of it may be elsewhere."""
-    heirs, old = tx.faces.indexed_in(new.hash), tx.photos.content(old_hash)
-    if old and abs(new.width * old.height - new.height * old.width) < 0.01 * new.width * old.height:
-        # A forgotten face left no embedding to recognise it by, so it is known by its place alone.
-        ratio = new.width / old.width
-        places = [(*(side * ratio for side in place[:4]), *place[4:]) for place, _ in tx.photos.forgotten(old_hash)]
-        for heir in (heir for heir in heirs if heir.person is None and at_any(heir.place, places)):
-            tx.photos.mark_forgotten(new.hash, Mark(heir.place, None))
-            tx.faces.delete([heir.id])
-    labelled = tx.faces.labelled(face.id for face in tx.faces.indexed_in(old_hash))
-    for face_id, heir_id in _same_shots(tx, sorted(labelled), [heir.id for heir in heirs], same_shot):
-        tx.pass_on(face_id, heir_id, keep=True)
+def mark_of(tx: Transaction, face: StoredFace) -> Mark:
+    jpeg = tx.faces.crop(face.id)
+    return Mark(face.place, shots.signature_of(face.face, jpeg) if jpeg else None)
 
 
-def adopt_orphans(tx: Transaction, heirs: list[int], same_shot: float) -> None:
-    """Labelled faces whose photo is gone hand over to the same face among `heirs`, as after a rename with an edit."""
-    if heirs:
-        for face_id, heir_id in list(_same_shots(tx, tx.faces.labelled_without_photo(), heirs, same_shot)):
-            tx.pass_on(face_id, heir_id, keep=tx.photos.can_return(tx.faces.by_id([face_id])[face_id].hash))
+def inherit_in_place(
+    tx: Transaction, path: str, old: Content, new: Content, metadata: Metadata, calibration: Calibration
+) -> Edit:
+    """The old version keeps its labels for now, since a copy of it may be elsewhere."""
+    olds, news = tx.faces.indexed_in(old.hash), tx.faces.indexed_in(new.hash)
+    labelled = tx.faces.labelled(face.id for face in olds) | {face.id for face in olds if face.tag}
+    successors = dict(_by_embedding(tx, sorted(labelled), [face.id for face in news], calibration.same_shot))
+
+    unmatched = [face for face in olds if face.id in labelled - successors.keys()]
+    marks = [mark_of(tx, face) for face in unmatched] + tx.photos.forgotten(old.hash)
+    for row, face in _by_pixels(tx, marks, old, [face for face in news if face.id not in successors.values()], new):
+        if row < len(unmatched):
+            successors[unmatched[row].id] = face.id
+        elif face.person is None:
+            tx.photos.mark_forgotten(new.hash, mark_of(tx, face))
+            tx.faces.delete([face.id])
+
+    _note_misplaced_tags(tx, old, new, metadata, successors, calibration)
+    for face_id, successor in successors.items():
+        tx.pass_on(face_id, successor, keep=True)
+    return Edit(path, old.hash, new.hash, successors)
 
 
-def _same_shots(
-    tx: Transaction, face_ids: Sequence[int], heirs: Sequence[int], least: float
+def _note_misplaced_tags(
+    tx: Transaction,
+    old: Content,
+    new: Content,
+    metadata: Metadata,
+    successors: dict[int, int],
+    calibration: Calibration,
+) -> None:
+    """An editor that moves the pixels may leave the tags where they were, over someone else."""
+    regions = metadata.regions
+    before = regions_at(regions, olds := tx.faces.indexed_in(old.hash), [face.box for face in olds], metadata, old)
+    now = faces_under(regions, tx.faces.indexed_in(new.hash), metadata, new)
+    misplaced = tx.photos.misplaced_tags(old.hash)
+    for region, face in before.items():
+        if face.has_tag(name_digest(region.name)):
+            under = now[region].id if region in now else None
+            if not under or not (under == successors.get(face.id) or _are_alike(tx, face.id, under, calibration)):
+                misplaced.add(placement(region))
+    marks = tx.photos.forgotten(old.hash)
+    misplaced.update(map(placement, regions_at(regions, marks, [mark.place[:4] for mark in marks], metadata, old)))
+    tx.photos.add_misplaced_tags(new.hash, misplaced)
+
+
+def _are_alike(tx: Transaction, face_id: int, other: int, calibration: Calibration) -> bool:
+    _, embeddings = tx.faces.embeddings([face_id, other])
+    return len(embeddings) == 2 and bool(embeddings[0] @ embeddings[1] >= calibration.one_to_one().score)
+
+
+def adopt_orphans(tx: Transaction, edits: Sequence[Edit], fresh: list[int], calibration: Calibration) -> None:
+    """Labelled faces whose photo is gone hand over to the same face among the `fresh`, as in a renamed edit."""
+    if not fresh:
+        return
+    orphans = tx.faces.by_id(tx.faces.labelled_without_photo())
+    known = {face_id: successor for edit in edits for face_id, successor in edit.successors.items()}
+    # A face that was aligned badly in the edit would spoil a template, so there the earlier one stays too.
+    pairs = {face: known[face] for face in orphans.keys() & known if _are_alike(tx, face, known[face], calibration)}
+    pairs |= _by_embedding(tx, sorted(orphans.keys() - known), fresh, calibration.same_shot)
+    for face_id, successor in pairs.items():
+        tx.pass_on(face_id, successor, keep=tx.photos.can_return(orphans[face_id].hash))
+
+
+def lost_names(tx: Transaction, edits: Sequence[Edit]) -> Iterator[LostName]:
+    """The names that an edit left on no face of the photo, nor of a copy of it."""
+    for edit in edits:
+        if not tx.photos.of_content(edit.old_hash):
+            before, now = ({face.person or 0 for face in tx.faces.indexed_in(digest)} for digest in edit[1:3])
+            yield from (LostName(edit.path, one.name, one.id) for one in tx.people.by_row(before - now).values())
+
+
+def _by_embedding(
+    tx: Transaction, face_ids: Sequence[int], candidates: Sequence[int], least: float
 ) -> Iterator[tuple[int, int]]:
-    """Each face with its most similar heir, if that is the same face saved again."""
+    """Each face with its most similar candidate, if that is the same face saved again."""
     for some in chunks(face_ids, _FACES_AT_ONCE):
         ids, embeddings = tx.faces.embeddings(some)
         best, chosen = np.full(len(ids), least), np.zeros(len(ids), np.int64)
-        for heir_ids, heir_embeddings in map(tx.faces.embeddings, chunks(heirs, _FACES_AT_ONCE)):
-            if len(heir_ids):
-                similarities = unit_length(embeddings) @ unit_length(heir_embeddings).T
-                chosen = np.where(similarities.max(axis=1) >= best, heir_ids[similarities.argmax(axis=1)], chosen)
+        for other_ids, others in map(tx.faces.embeddings, chunks(candidates, _FACES_AT_ONCE)):
+            if len(other_ids):
+                similarities = unit_length(embeddings) @ unit_length(others).T
+                chosen = np.where(similarities.max(axis=1) >= best, other_ids[similarities.argmax(axis=1)], chosen)
                 best = np.maximum(best, similarities.max(axis=1))
         yield from zip(ids[chosen > 0].tolist(), chosen[chosen > 0].tolist(), strict=True)
+
+
+def _by_pixels(
+    tx: Transaction, marks: list[Mark], old: Content, faces: list[StoredFace], new: Content
+) -> Iterator[tuple[int, StoredFace]]:
+    """Each face that is the shot of one of the marks, with that mark's position."""
+    signed = {row: mark.signature for row, mark in enumerate(marks) if mark.signature}
+    for face in faces if signed else ():
+        sizes, jpeg = ((old.width, old.height), (new.width, new.height)), tx.faces.crop(face.id) or b""
+        agreements = shots.agreements(list(signed.values()), sizes[0], face.face, jpeg, sizes[1])
+        if agreements.max() >= shots.SAME_SHOT:
+            yield list(signed)[agreements.argmax()], face

@@ -15,10 +15,10 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.exchange import regions
 from faceverify.gallery.library.distributed import Cluster
-from faceverify.gallery.library.inheritance import adopt_orphans, inherit_in_place, store_faces
+from faceverify.gallery.library.inheritance import Edit, adopt_orphans, inherit_in_place, lost_names, store_faces
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
 from faceverify.gallery.library.tags import Tagged, apply_tags, has_a_say
-from faceverify.gallery.results import Indexing, Skipped
+from faceverify.gallery.results import Indexing, LostName, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
 from faceverify.media import formats
 from faceverify.media.folders import MediaFile
@@ -57,7 +57,8 @@ class Scan:
     def __init__(self, bound: BoundStore, prune: bool, again: bool) -> None:
         self._bound, self._prune, self._again = bound, prune, again
         self._pipeline = bound.ready()
-        self._same_shot = self._pipeline.model.calibration.same_shot
+        self._calibration = self._pipeline.model.calibration
+        self._edits: list[Edit] = []
         self._counts: Counter[str] = Counter()
         self._skipped: list[Skipped] = []
         self._waiting: deque[list[_Read]] = deque()  # the paths of each task under way
@@ -78,7 +79,7 @@ class Scan:
                 self._crashed = tx.photos.crashed(_release())
         regions.record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
-        removed, disputed = self._finish(plan)
+        removed, disputed, lost = self._finish(plan)
         for sidecar, cause in regions.finish_erasures(bound.store).items():
             self._skipped.append(Skipped(sidecar, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
         counts = self._counts
@@ -92,6 +93,7 @@ class Scan:
             ignored=dict(plan.ignored.most_common()),
             tagged=counts["tagged"],
             disputed=disputed,
+            lost=lost,
         )
 
     def _read_and_store(self, files: list[ChangedFile], cluster: Cluster | None, progress: Progress) -> None:
@@ -170,7 +172,7 @@ class Scan:
             else:
                 if self._again:
                     tx.photos.set_crashed(digest, None)
-                newly_found[digest] = store_faces(tx, *analysis, self._same_shot, self._again)
+                newly_found[digest] = store_faces(tx, *analysis, self._calibration.same_shot)
         for read in reads:
             file, content = read.changed.file, tx.photos.content(read.hash)
             # An unreadable file may be half written, so what the gallery has of its path is kept for the next run.
@@ -193,22 +195,23 @@ class Scan:
             self._tagged.append((photo, Tagged(content, replace(read.metadata, embedded=None), file.sidecar)))
             photo = photo._replace(stamp="")
         tx.photos.put(photo, fresh=outcome != "unchanged")
-        if before and outcome == "changed":
-            inherit_in_place(tx, before.hash, content, self._same_shot)
+        if before and outcome == "changed" and (old := tx.photos.content(before.hash)):
+            self._edits.append(inherit_in_place(tx, file.path, old, content, read.metadata, self._calibration))
         if problem:
             self._skipped.append(Skipped(str(file.sidecar), f"its tags cannot be read: {problem}", Reason.UNREADABLE))
         self._counts[outcome] += 1
         self._counts["faces"] += newly_found if outcome == "unchanged" else tx.faces.count_indexed_in(read.hash)
 
-    def _finish(self, plan: Survey) -> tuple[int, int]:
+    def _finish(self, plan: Survey) -> tuple[int, int, tuple[LostName, ...]]:
         """Last, so that a moved photo has found its faces under the new path before the old one lets go of them."""
         bound, pipeline = self._bound, self._pipeline
         with bound.writing(pipeline, long=len(plan.changed) + len(plan.missing) > _MANY_PATHS) as tx:
-            heirs = tx.faces.in_fresh_photos()
+            fresh = tx.faces.in_fresh_photos()
             gone, kept = gone_paths(tx, plan.missing, self._prune)
             self._skipped += kept
             tx.photos.remove(gone)
-            adopt_orphans(tx, heirs, self._same_shot)
+            adopt_orphans(tx, self._edits, fresh, self._calibration)
+            lost = tuple(lost_names(tx, self._edits))
             tx.photos.settle()
             for folder in tx.folders.all() if gone else ():
                 if not Path(folder).exists() and not tx.photos.count(folder):
@@ -216,7 +219,7 @@ class Scan:
         with bound.reading(pipeline) as tx:
             if plan.changed:
                 tx.index.prepare()
-            return len(gone), len(tx.faces.disputed())
+            return len(gone), len(tx.faces.disputed()), lost
 
 
 @cache

@@ -127,5 +127,5 @@ def gone_paths(tx: Transaction, missing: list[str], prune: bool) -> tuple[list[s
             gone += turned_up
             paths = [path for path in paths if path not in turned_up]
         if not surveyed.isdisjoint(paths):
-            kept.append(Skipped(folder, str(sentence(Reason.FOLDER_MISSING)), Reason.FOLDER_MISSING))
+            kept.append(Skipped(str(folder), str(sentence(Reason.FOLDER_MISSING)), Reason.FOLDER_MISSING))
     return gone, kept

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.exchange.regions import faces_under, own_records
+from faceverify.gallery.exchange.regions import own_records, tags_on_faces
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import name_digest
 from faceverify.gallery.store import Content, StoredFace, Transaction
@@ -32,7 +32,7 @@ def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
     digest = functools.cache(lambda name: name and name_digest(name))
     person_called = functools.cache(functools.partial(_person_called, tx))
     latest = {face.id: (face, name) for photo in photos for face, name in _names_in(tx, *photo)}
-    changed = [(face, name) for face, name in latest.values() if face.tag != digest(name)]
+    changed = [(face, name) for face, name in latest.values() if not face.has_tag(digest(name))]
     labels, named = tx.labels.of(face.id for face, _ in changed), {}
     for face, name in changed:
         if face.named_by in (None, "tag"):
@@ -53,12 +53,15 @@ def _names_in(
         tx.regions.put(ours.values())  # The sidecar may have been moved or copied here.
         tags = [region for region in tags if region not in ours or ours[region].copied]
     faces = tx.faces.indexed_in(content.hash)
-    names = {face.id: region.name for region, face in faces_under(tags, faces, metadata, content).items()}
-    # Another copy of the photo may have a tag that this one lacks.
+    placed = tags_on_faces(tx, tags, faces, metadata, content)
+    names = {face.id: region.name for region, face in placed.items()}
+    # A face that has moved from under its tag keeps the name. Another copy of the photo may have a tag that this lacks.
+    unplaced = [name_digest(region.name) for region in tags if region not in placed]
     return [
         (face, names.get(face.id))
         for face in faces
-        if face.id in names or (face.tag and len(tx.photos.of_content(content.hash)) <= 1)
+        if face.id in names
+        or (face.tag and not any(map(face.has_tag, unplaced)) and len(tx.photos.of_content(content.hash)) <= 1)
     ]
 
 

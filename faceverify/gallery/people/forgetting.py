@@ -1,47 +1,101 @@
 """`forget`: erasing a person from the gallery and from the sidecars that we wrote."""
 
+import hashlib
+import json
+from typing import NamedTuple
+
 from faceverify.errors import FaceVerifyError, UnknownPersonError
+from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.exchange import regions
+from faceverify.gallery.exchange.mentions import Subject, find_mentions
+from faceverify.gallery.library.inheritance import mark_of
 from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
+from faceverify.gallery.names import name_digest
 from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
-from faceverify.gallery.store import Mark, StoredFace, StoredPerson, Transaction
+from faceverify.gallery.shown import stale
+from faceverify.gallery.store import RegionRecord, StoredFace, StoredPerson, Transaction, despite_others
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
+
+
+class _Target(NamedTuple):
+    person: StoredPerson
+    faces: list[StoredFace]
+    near: list[StoredFace]
+    token: str
 
 
 def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
     pipeline = bound.ready()
     regions.record_earlier_sidecars(bound.store)
     with bound.reading(pipeline) as tx:
-        if (person := _person_or_unfinished(tx, key)) is None:
+        if (target := _target(tx, pipeline, key, None)) is None:
             unfinished = tuple(sorted({record.sidecar for record in regions.to_erase(tx, key.name)}))
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
-        to_erase, near = _faces(tx, pipeline.model.calibration, person)
-        sidecars = tuple(sorted({record.sidecar for record in regions.written_for(tx, person)}))
-        return Forgetting(person.name, person.id, tuple(located(tx, to_erase)), sidecars, tuple(located(tx, near)))
+        subject, faces, near = _subject(tx, target), tuple(located(tx, target.faces)), tuple(located(tx, target.near))
+    ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
+    sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
+    return Forgetting(target.person.name, target.person.id, faces, sidecars, near, tuple(other_files), target.token)
 
 
-def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | None) -> int:
+def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | str | None) -> int:
     """Gives the number of faces erased. Run again after a failure or a kill, it finishes what is left."""
-    pipeline, to_erase = bound.ready(), list[StoredFace]()
+    pipeline = bound.ready()
     regions.record_earlier_sidecars(bound.store)
-    with bound.writing(pipeline, long=True) as tx:
-        if person := _person_or_unfinished(tx, key):
-            to_erase, _ = _faces(tx, pipeline.model.calibration, person)
-            if shown is not None:
-                seen = {face.face for face in shown.faces}
-                to_erase = [face for face in to_erase if face.person or face.id in seen]
-            _erase(tx, person, to_erase)
-    failures = regions.finish_erasures(bound.store, look_everywhere=True)
-    bound.store.scrub()
+    with bound.reading(pipeline) as tx:
+        subject = _subject(tx, target) if (target := _target(tx, pipeline, key, shown)) else None
+    if subject:
+        ours = find_mentions(bound.store, pipeline, subject, in_photos=False).ours  # which may take long, so no lock
+        with bound.writing(pipeline, long=True) as tx:
+            if target := _target(tx, pipeline, key, shown):
+                if target.person.row != subject.row:
+                    raise stale(f'"{target.person.name}" has become someone else')
+                _erase(tx, target.person, target.faces, ours)
+    failures = despite_others(lambda: regions.finish_erasures(bound.store, look_everywhere=True))
+    despite_others(bound.store.scrub)
     if failures:
         listed = ", ".join(f"{sidecar} ({cause})" for sidecar, cause in failures.items())
         message = f"erased from the gallery, but a forgotten name is still in {listed}; mend that and forget again"
         raise FaceVerifyError(message, Reason.UNWRITABLE)
-    return len(to_erase)
+    return len(target.faces) if target else 0
+
+
+def _target(tx: Transaction, pipeline: Pipeline, key: PersonKey, shown: Forgetting | str | None) -> _Target | None:
+    """Whom and what to erase, which must be no more than was `shown`. None if only an earlier run's work is left."""
+    token = shown.token if isinstance(shown, Forgetting) else shown
+    changed = stale(f'"{key.name or key.id}" has changed')
+    if (person := key.find(tx) if token else _person_or_unfinished(tx, key)) is None:
+        if token:
+            raise changed
+        return None
+    faces, near = _faces(tx, pipeline.model.calibration, person)
+    who = _digest(person.name, person.id, sorted(tx.people.uids(person.row)))  # A merge brings another uid.
+    present_token = f"{who}-{_digest(sorted(face.id for face in faces))}"
+    if isinstance(shown, Forgetting):
+        seen = {face.face for face in shown.faces}
+        if not shown.token.startswith(who) or any(face.person and face.id not in seen for face in faces):
+            raise changed
+        faces = [face for face in faces if face.id in seen]
+    elif shown is not None and shown != present_token:
+        raise changed
+    return _Target(person, faces, near, present_token)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+
+
+def _subject(tx: Transaction, target: _Target) -> Subject:
+    row, template = target.person.row, tx.people.template(target.person.row)
+    face_ids, embedding = {face.id for face in target.faces}, template.embedding if template else None
+    return Subject(row, _names(tx, target.person), face_ids, embedding, tx.regions.of_person(row))
+
+
+def _names(tx: Transaction, person: StoredPerson) -> list[str]:
+    return [person.name, *(name for _, name in tx.people.former_names(person.row))]
 
 
 def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | None:
@@ -69,9 +123,11 @@ def _faces(
     return list(theirs.values()), [hit.face for hit in hits if hit.maybe]
 
 
-def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace]) -> None:
-    tx.regions.put([record._replace(person=None) for record in regions.written_for(tx, person)])
+def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace], unrecorded: list[RegionRecord]) -> None:
+    marks, names = [(face.hash, mark_of(tx, face)) for face in faces], _names(tx, person)
+    tx.regions.put(unrecorded)
     tx.erase(person.row, [face.id for face in (*faces, *tx.faces.removed_from(person.row))])
-    for face in faces:
-        if not at_any(face.place, (other.place for other in tx.faces.in_content(face.hash) if other.person)):
-            tx.photos.mark_forgotten(face.hash, Mark(face.place, None))
+    tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.ever_called(name))
+    for content_hash, mark in marks:
+        if not at_any(mark.place, (other.place for other in tx.faces.in_content(content_hash) if other.person)):
+            tx.photos.mark_forgotten(content_hash, mark)

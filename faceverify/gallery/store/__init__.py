@@ -16,8 +16,9 @@ from faceverify.gallery.store.records import (
     face_fields,
     face_from,
     place_from,
+    short_tag,
 )
-from faceverify.gallery.store.transaction import Store, Transaction
+from faceverify.gallery.store.transaction import Store, Transaction, despite_others
 from faceverify.gallery.store.upgrades import FORMAT
 
 __all__ = [
@@ -36,7 +37,9 @@ __all__ = [
     "Template",
     "Transaction",
     "code_of_format_1",
+    "despite_others",
     "face_fields",
     "face_from",
     "place_from",
+    "short_tag",
 ]

@@ -24,6 +24,11 @@ class People(JournalledRepository):
     def called(self, name: str) -> list[StoredPerson]:
         return self._where("key = ? ORDER BY exact_id", name_key(name))
 
+    def ever_called(self, name: str) -> list[StoredPerson]:
+        """Now, or before a renaming or a merge."""
+        earlier = {row for row, former in self.former_names() if name_key(former) == name_key(name)}
+        return self._where(f"key = ? OR id {AMONG}", name_key(name), as_json(earlier))
+
     def with_id(self, exact_id: str) -> StoredPerson | None:
         return next(iter(self._where("exact_id = ?", exact_id)), None)
 

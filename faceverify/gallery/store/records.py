@@ -75,6 +75,10 @@ class StoredFace(NamedTuple):
     def place(self) -> tuple[float, ...]:
         return place_from(json.loads(self.geometry))
 
+    def has_tag(self, tag: bytes | None) -> bool:
+        """Its own may be a `short_tag`."""
+        return tag.startswith(self.tag) if tag and self.tag else tag == self.tag
+
     @property
     def enrolled(self) -> bool:
         return self.enrolled_from is not None

@@ -23,9 +23,6 @@ class Regions(Repository):
         """With None, those that are still to be erased."""
         return self._where("person IS ?", person)
 
-    def with_digest(self, digest: int) -> list[RegionRecord]:
-        return self._where("digest = ?", digest)
-
     def put(self, records: Iterable[RegionRecord]) -> None:
         """A record of someone who was forgotten meanwhile is stored as still to be erased."""
         insert = "INSERT INTO regions VALUES (?, ?, ?, (SELECT id FROM people WHERE id = ?), ?) ON CONFLICT "

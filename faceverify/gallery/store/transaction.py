@@ -1,9 +1,11 @@
 """Transactions, which hand out the repositories and keep the invariants between them."""
 
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from faceverify.errors import GalleryError
 from faceverify.gallery.store.database import Access, Database
@@ -19,6 +21,11 @@ from faceverify.gallery.store.regions import Regions
 from faceverify.gallery.store.roster import Roster, RosterCache
 from faceverify.gallery.store.rows import RowWriter
 from faceverify.gallery.store.vectors import FaceIndex, IndexCache
+from faceverify.reasons import Reason
+
+Result = TypeVar("Result")
+
+_ERASURE_PATIENCE_SECONDS = 120
 
 
 class Transaction:
@@ -111,3 +118,18 @@ class Store:
             self._database.rewrite(wait)
             with self._database.transaction("write") as db:
                 db.execute("UPDATE state SET needs_scrub = 0 WHERE faces_epoch = ?", due[0])
+
+
+def despite_others(finishing: Callable[[], Result]) -> Result:
+    """For the work that follows an erasure. SQLite does not wait for every lock that another `forget` may hold."""
+    deadline = time.monotonic() + _ERASURE_PATIENCE_SECONDS
+    while True:
+        try:
+            return finishing()
+        except GalleryError as error:
+            if error.code != Reason.BUSY:
+                raise
+            if time.monotonic() > deadline:
+                advice = "another program keeps it from being wiped from the file; forget again when that has finished"
+                raise GalleryError(f"erased from the gallery, but {advice}", Reason.BUSY) from error
+        time.sleep(0.05)

@@ -11,7 +11,6 @@ from faceverify import FaceVerifyError, Reason
 from faceverify.gallery.results import Folder, Indexing
 from faceverify.system.text import counted
 from faceverify_ui import actions, controls, markup, wording
-from faceverify_ui.actions import Message
 from faceverify_ui.jobs import is_running, show_progress
 from faceverify_ui.site import Site
 
@@ -80,8 +79,7 @@ def _index(site: Site, folder: Path) -> None:
         raise FaceVerifyError("another folder is being indexed; try again when it is done", Reason.BUSY)
 
 
-def _remove(site: Site, folder: Path) -> Message:
+def _remove(site: Site, folder: Path) -> str:
     photos = counted(site.gallery.remove_folder(folder), "photo")
     site.indexing = None
-    text = f"Removed {folder} and its {photos} from the gallery. The files are untouched, and names are kept."
-    return Message(text, undo=partial(_index, site, folder))
+    return f"Removed {folder} and its {photos} from the gallery. The files are untouched, and names are kept."

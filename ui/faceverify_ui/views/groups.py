@@ -7,7 +7,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.results import Group
+from faceverify.gallery.results import GalleryFace, Group, Person
 from faceverify.system.text import counted
 from faceverify_ui import actions, controls, markup, state, viewer
 from faceverify_ui.controls import Who
@@ -16,6 +16,7 @@ from faceverify_ui.site import Site
 from faceverify_ui.wording import FORCEABLE
 
 Faces = tuple[int, ...]
+Seen = list[Person | GalleryFace | Group]
 
 _LISTS = {"unnamed": "To name", "ignored": "Ignored", "disputed": "Doubtful tags"}
 _NEXT_GROUPS, _SAMPLE = 6, 5
@@ -32,6 +33,10 @@ class Shown(NamedTuple):
     @classmethod
     def of(cls, group: Group) -> "Shown":
         return cls(group.group, group.faces, Who.of(group.suggestion) if group.suggestion else None)
+
+    def unnamed(self) -> Group:
+        """For a change that must be refused if another tab has named any of the faces."""
+        return Group(self.number or 0, self.faces, None)
 
 
 def show(site: Site) -> None:
@@ -118,20 +123,21 @@ def _choices(site: Site, group: Shown, shown: Faces, wrong: Faces, leads: bool, 
         everyone = st.checkbox(f"Also name the {unseen:,} on the other pages", key=f"all {hash(group.faces)}")
         shown = group.faces if everyone else shown
     right = tuple(face for face in shown if face not in wrong)
-    name = partial(_name, site)
     if group.suggestion:
+        seen: Seen = [group.unnamed(), *controls.as_shown(site, group.suggestion)]
+        name = partial(_name, site, seen)
         with st.container(horizontal=True, vertical_alignment="center"):
             markup.notice(f"Is this {group.suggestion}?")
             keys = ("Y", "N") if leads else (None, None)
             details = {"forceable": True, "disabled": not right, "type": "primary", "shortcut": keys[0]}
             actions.button(site, "Yes", name, right, wrong, group.suggestion, **details)  # type: ignore[arg-type]
-            actions.button(site, "No", partial(_reject, site), shown, group.suggestion, shortcut=keys[1])
+            actions.button(site, "No", partial(_reject, site, seen), shown, group.suggestion, shortcut=keys[1])
     options, key = controls.listed_people(site, f"group {group.faces[0]}"), f"name {hash((right, wrong))}"
 
     def name_typed() -> None:
         if typed := st.session_state[key]:
             st.session_state[key] = None
-            actions.perform(site, partial(name, right, wrong, typed), forceable=True)
+            actions.perform(site, partial(_name, site, [group.unnamed()], right, wrong, typed), forceable=True)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
@@ -153,23 +159,23 @@ def _choices(site: Site, group: Shown, shown: Faces, wrong: Faces, leads: bool, 
             actions.button(site, label, partial(_set_ignored, site), (group,), not ignored, shortcut=key_press)
 
 
-def _name(site: Site, right: Faces, wrong: Faces, who: Who | str, force: bool = False) -> str:
+def _name(site: Site, seen: Seen, right: Faces, wrong: Faces, who: Who | str, force: bool = False) -> str:
     name, exact_id = (who, None) if isinstance(who, str) else who
-    named = site.gallery.name_faces(right, name, id=exact_id, force=force)
+    named = site.gallery.name_faces(right, name, id=exact_id, force=force, shown=seen)
     if wrong:
         site.gallery.reject(wrong, name, id=exact_id)
     state.visit().pop("ticked", None)
     return f"Named {counted(named, 'face')} {who}."
 
 
-def _reject(site: Site, faces: Faces, who: Who) -> str:
-    site.gallery.reject(faces, who.name, id=who.id)
+def _reject(site: Site, seen: Seen, faces: Faces, who: Who) -> str:
+    site.gallery.reject(faces, who.name, id=who.id, shown=seen)
     site.start_grouping()
     return f"{counted(len(faces), 'face')} will not be taken for {who} again."
 
 
 def _split(site: Site, group: Shown, wrong: Faces) -> str:
-    number = site.gallery.split_group(group.number or 0, wrong)
+    number = site.gallery.split_group(group.number or 0, wrong, shown=group.unnamed())
     rest = Shown(group.number, tuple(face for face in group.faces if face not in wrong))
     state.visit()["held"] = (rest, Shown(number, wrong), *_held_besides([group]))
     state.visit().pop("ticked", None)
@@ -202,16 +208,20 @@ def _in_bulk(site: Site, groups: list[Shown], first_position: int, ignored: bool
                 markup.lines(f"Looks like {group.suggestion}")
     suggested = tuple(group for group in ticked if group.suggestion)
     with st.container(horizontal=True):
-        actions.button(site, "Accept the ticked suggestions", partial(_accept, site), suggested, disabled=not suggested)
+        people = {Who.of(one): [one] for one in controls.as_shown(site, *(group.suggestion for group in suggested))}
+        actions.button(
+            site, "Accept the ticked suggestions", partial(_accept, site, people), suggested, disabled=not suggested
+        )
         label, hide = f"{'Show' if ignored else 'Ignore'} the ticked groups", partial(_set_ignored, site)
         actions.button(site, label, hide, tuple(ticked), not ignored, disabled=not ticked)
 
 
-def _accept(site: Site, groups: tuple[Shown, ...]) -> str:
+def _accept(site: Site, people: dict[Who, list[Person]], groups: tuple[Shown, ...]) -> str:
     named = left = 0
-    for faces, who in ((group.faces, group.suggestion) for group in groups if group.suggestion):
+    for group, who in ((group, group.suggestion) for group in groups if group.suggestion):
         try:
-            named += site.gallery.name_faces(faces, who.name, id=who.id)
+            seen: Seen = [group.unnamed(), *people.pop(who, ())]  # Their first group changes them.
+            named += site.gallery.name_faces(group.faces, who.name, id=who.id, shown=seen)
         except FaceVerifyError as error:
             if error.code not in FORCEABLE:
                 raise
@@ -228,5 +238,5 @@ def _disputed(site: Site) -> None:
         who, one = Who.of(face), (face.face,)
         markup.face(markup.card(site.gallery.crop(face.face), str(who), Path(face.photo or "").name))
         viewer.open_button(site, face.face, face.photo)
-        actions.button(site, "It is them", partial(_name, site, force=True), one, (), who, width="stretch")
-        actions.button(site, "Not them", partial(_reject, site), one, who, width="stretch")
+        actions.button(site, "It is them", partial(_name, site, [face], force=True), one, (), who, width="stretch")
+        actions.button(site, "Not them", partial(_reject, site, [face]), one, who, width="stretch")

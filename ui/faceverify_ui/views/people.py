@@ -63,7 +63,7 @@ def _faces(site: Site, person: Person) -> None:
 
 
 def _remove(site: Site, face: GalleryFace, who: Who) -> str:
-    site.gallery.remove_faces(face.face, who.name, id=who.id)
+    site.gallery.remove_faces(face.face, who.name, id=who.id, shown=face)
     return f"Removed that face from {who}."
 
 
@@ -74,7 +74,7 @@ def _rename_form(site: Site, person: Person) -> None:
 
         def rename() -> str:
             new = Who(st.session_state[f"{key} name"].strip(), who.id)
-            site.gallery.rename(who.name, new.name, id=who.id)
+            site.gallery.rename(who.name, new.name, id=who.id, shown=person)
             _open(new)
             return f"Renamed {who} to {new}."
 
@@ -95,24 +95,33 @@ def _merge_form(site: Site, person: Person) -> None:
             faces = site.gallery.faces_of(one.person, id=one.id or "", limit=_PREVIEW_FACES)
             markup.faces(_card(site, face) for face in faces)
     markup.lines(f"All of these will be called {into}, and {who} will leave the list.")
-    actions.button(site, "Merge the two", partial(_merge, site), who, into, forceable=True, type="primary")
+    actions.button(
+        site, "Merge the two", partial(_merge, site, [person, other]), who, into, forceable=True, type="primary"
+    )
 
 
-def _merge(site: Site, who: Who, into: Who, force: bool = False) -> str:
-    site.gallery.merge(who.name, into.name, id=who.id, into_id=into.id, force=force)
+def _merge(site: Site, shown: list[Person], who: Who, into: Who, force: bool = False) -> str:
+    site.gallery.merge(who.name, into.name, id=who.id, into_id=into.id, force=force, shown=shown)
     _open(Who(into.name, into.id or who.id))
     return f"Merged {who} into {into}."
 
 
 def _forget_form(site: Site, person: Person) -> None:
     who = Who.of(person)
-    plan = site.gallery.forget(who.name, id=who.id, dry_run=True)
+    # A dry run reads every indexed file's metadata, so it is not done again for each tick or turn of a page.
+    version = person.number, site.gallery.last_step(), site.gallery.info()
+    if state.visit().get("planned at") != version:
+        state.visit().update({"plan": site.gallery.forget(who.name, id=who.id, dry_run=True), "planned at": version})
+    plan: Forgetting = state.visit()["plan"]
     text = f"This erases the name and the {counted(len(plan.faces), 'face')} below from the gallery, for good."
     markup.notice(f"{text} No photo is touched.", "bad")
     _listed(site, plan.faces, "faces")
     if plan.sidecars:
         with st.expander(f"The name is also taken out of {counted(len(plan.sidecars), 'sidecar file')}"):
             markup.lines(*plan.sidecars)
+    if plan.named_in:
+        with st.expander(f"Other programs wrote the name in {counted(len(plan.named_in), 'file')}, where it stays"):
+            markup.lines(*plan.named_in)
     if plan.near:
         st.write("These near matches will **stay**. If any is theirs, confirm it in the Gallery's search first.")
         _listed(site, plan.near, "near")
@@ -128,6 +137,7 @@ def _forget(site: Site, plan: Forgetting) -> Message:
     who = Who.of(plan)
     site.downloads.revoke_all()
     st.session_state.pop("photos", None)
+    state.visit().update({"plan": None, "planned at": None})
     erased = site.gallery.forget(who.name, id=who.id, shown=plan)
     _open(None)
     return Message(f"Forgot {who} and {counted(erased, 'face')}.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from faceverify.gallery.results import Match
+from faceverify.gallery.results import Group, Match, Person
 from faceverify.system.text import counted
 from faceverify_ui import actions, controls, downloads, markup, state, viewer, wording
 from faceverify_ui.controls import Who
@@ -72,16 +72,17 @@ def _match(site: Site, match: Match) -> None:
     viewer.open_button(site, match.face, match.photo, match.person, match.start)
     if match.person:
         shown = match.face, Who.of(match), match.photo
-        actions.button(site, "Not them", partial(_reject, site), *shown, width="stretch")
+        people = controls.as_shown(site, Who.of(match))
+        actions.button(site, "Not them", partial(_reject, site, people), *shown, width="stretch")
         if match.maybe:
-            actions.button(site, "It is them", partial(_confirm, site), *shown, forceable=True, width="stretch")
+            actions.button(site, "It is them", partial(_confirm, site, people), *shown, forceable=True, width="stretch")
 
 
-def _reject(site: Site, face: int, who: Who, photo: str) -> str:
-    site.gallery.reject(face, who.name, id=who.id)
+def _reject(site: Site, people: list[Person], face: int, who: Who, photo: str) -> str:
+    site.gallery.reject(face, who.name, id=who.id, shown=people)
     return f"That face in {Path(photo).name} will not be taken for {who} again."
 
 
-def _confirm(site: Site, face: int, who: Who, photo: str, force: bool = False) -> str:
-    site.gallery.name_faces([face], who.name, id=who.id, force=force)
+def _confirm(site: Site, people: list[Person], face: int, who: Who, photo: str, force: bool = False) -> str:
+    site.gallery.name_faces([face], who.name, id=who.id, force=force, shown=[*people, Group(0, (face,), None)])
     return f"Named that face in {Path(photo).name} {who}."

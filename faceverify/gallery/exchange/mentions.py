@@ -1,0 +1,162 @@
+"""Looking through the indexed folders for the files that name a person.
+
+The gallery's records do not cover a sidecar that was copied, or one that another gallery wrote, such as this one before
+it was rebuilt. There a region counts as faceverify's if it has our mark, or lies just where we would have put it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.faces.detections import overlaps
+from faceverify.faces.pipeline import Pipeline
+from faceverify.gallery.exchange.regions import is_record_of, record_of, regions_at, short_digest
+from faceverify.gallery.names import name_key
+from faceverify.gallery.store import Content, RegionRecord, Store
+from faceverify.media.captions import captions_of
+from faceverify.media.folders import Listing, MediaFile, walk
+from faceverify.media.metadata import Metadata, read_metadata
+from faceverify.media.regions import Region
+from faceverify.media.sources import content_hash
+from faceverify.media.xmp import Xmp, read_xmp
+
+_OUR_BOX = 0.9  # other programs draw other boxes, but may round ours to whole pixels
+_EXACT_COPY = 0.995
+
+
+class Subject(NamedTuple):
+    """The person who is looked for."""
+
+    row: int
+    names: list[str]  # their present one, and those that they had
+    faces: set[int]
+    template: np.ndarray | None
+    records: list[RegionRecord]
+
+
+class Mentions(NamedTuple):
+    ours: list[RegionRecord]
+    other_files: list[str]  # that will still name them once ours are erased
+
+
+class _Face(NamedTuple):
+    box: Sequence[float]
+    is_theirs: bool
+    is_namesakes: bool
+
+
+def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos: bool) -> Mentions:
+    """Reading the photos' own metadata takes longest, and finds nothing that could be erased."""
+    with store.reading() as tx:
+        roots = tx.folders.all()
+    search = _Search(store, pipeline, subject)
+    for listing in (listing for root in roots for listing in walk(root, lambda *_: None)):
+        for sidecar in listing.sidecars:
+            with suppress(FaceVerifyError):
+                search.in_sidecar(sidecar, listing)
+        for file in listing.media if in_photos else ():
+            with suppress(FaceVerifyError):
+                search.in_photo(file)
+    return Mentions(search.found.ours, sorted(search.found.other_files))
+
+
+class _Search:
+    def __init__(self, store: Store, pipeline: Pipeline, subject: Subject) -> None:
+        self._store, self._pipeline, self._subject = store, pipeline, subject
+        self._keys = set(map(name_key, subject.names))
+        self._areas = np.array([record.area_xyxy for record in subject.records]).reshape(-1, 4)
+        self._digests = np.array([record.digest for record in subject.records])
+        self.found = Mentions([], [])
+
+    def in_sidecar(self, sidecar: str, listing: Listing) -> None:
+        document = read_xmp(sidecar)
+        if not self._is_named_in(document):
+            return
+        stem = sidecar.rpartition(".")[0]
+        beside = (file for file in listing.media if stem in (file.path, file.raw, file.path.rpartition(".")[0]))
+        regions = self._with_name(document.regions())
+        faces = self._faces_under(regions, [file for file in beside if file.kind != "video"])
+        for region in regions:
+            face, shares = faces.get(region, (None, None))
+            if self._is_ours(sidecar, region, face, shares):
+                self.found.ours.append(record_of(sidecar, region, None))
+                document.remove(region, keywords=True)
+            elif face and face.is_namesakes:
+                document.remove(region, keywords=True)  # from this copy in memory alone
+        if self._is_named_in(document):
+            self.found.other_files.append(sidecar)
+
+    def in_photo(self, file: MediaFile) -> None:
+        if file.kind == "video":
+            return
+        document = Xmp(read_metadata(file.path).embedded)
+        document.add_captions(captions_of(file.path))
+        if self._is_named_in(document):
+            for region, (face, _) in self._faces_under(self._with_name(document.regions()), [file]).items():
+                if face.is_namesakes:
+                    document.remove(region, keywords=True)
+            if self._is_named_in(document):
+                self.found.other_files.append(file.path)
+
+    def _with_name(self, regions: Iterable[Region]) -> list[Region]:
+        return [region for region in regions if name_key(region.name) in self._keys]
+
+    def _is_named_in(self, document: Xmp) -> bool:
+        """As a region, as a keyword, or in the words of a caption."""
+        return not self._keys.isdisjoint(map(name_key, document.names())) or any(
+            _words(key) in _words(name_key(caption)) for caption in document.captions() for key in self._keys
+        )
+
+    def _is_ours(self, sidecar: str, region: Region, face: _Face | None, shares: np.ndarray | None) -> bool:
+        if any(record.sidecar == sidecar and is_record_of(record, region) for record in self._subject.records):
+            return True
+        if face and face.is_namesakes:
+            return False
+        area = np.array(region.area_xyxy)
+        like_recorded = overlaps(area, self._areas[self._digests == short_digest(region.name)]).max(initial=0)
+        if face is None:
+            with self._store.reading() as tx:
+                others = [one for one in tx.regions.at_area(region.area_xyxy) if one not in self._subject.records]
+            return like_recorded > _OUR_BOX and not any(one.person and is_record_of(one, region) for one in others)
+        if face.is_theirs and shares is not None:
+            return region.marked or max(like_recorded, overlaps(area, shares[None])[0]) > _OUR_BOX
+        return bool(like_recorded > _EXACT_COPY)
+
+    def _faces_under(self, regions: list[Region], files: list[MediaFile]) -> dict[Region, tuple[_Face, np.ndarray]]:
+        """Each face with its box as a region would give it. Theirs come first, where photos share a sidecar."""
+        found: dict[Region, tuple[_Face, np.ndarray]] = {}
+        for file in files if regions else ():
+            with suppress(FaceVerifyError):
+                metadata, (content, faces) = read_metadata(file.path), self._faces_in(file.path)
+                for region, face in regions_at(regions, faces, [one.box for one in faces], metadata, content).items():
+                    if face.is_theirs or region not in found:
+                        found[region] = face, _as_area(face.box, metadata, content)
+        return found
+
+    def _faces_in(self, path: str) -> tuple[Content, list[_Face]]:
+        digest, subject = content_hash(path), self._subject
+        with self._store.reading() as tx:
+            if content := tx.photos.content(digest):
+                faces = tx.faces.indexed_in(digest)
+                namesakes = {one.row for name in subject.names for one in tx.people.ever_called(name)} - {subject.row}
+                return content, [_Face(one.box, one.id in subject.faces, one.person in namesakes) for one in faces]
+        found = self._pipeline.analyse(path, hashed=False)  # It was added or edited since the last index.
+        return Content(digest, found.width, found.height, None, None), [
+            _Face(face.box, is_theirs, False)
+            for face, is_theirs in zip(found.faces, self._like_them(found.embeddings), strict=True)
+        ]
+
+    def _like_them(self, embeddings: np.ndarray) -> Iterator[bool]:
+        least, template = self._pipeline.model.calibration.one_to_one().score, self._subject.template
+        return (template is not None and bool(embedding @ template >= least) for embedding in embeddings)
+
+
+def _as_area(box: Sequence[float], metadata: Metadata, content: Content) -> np.ndarray:
+    return np.array(metadata.as_stored(tuple(np.divide(box, (content.width, content.height) * 2))))
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(''.join(one if one.isalnum() else ' ' for one in text).split())} "

@@ -1,0 +1,97 @@
+"""What `forget` does about names in files that the gallery has no record of."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from faceverify import Gallery
+from helpers import cli, exiftool, face_ids, roll, tagged
+
+NAME = "Adalberta"
+
+
+def holding(folder, name=NAME):
+    return sorted(path.name for path in folder.iterdir() if name.encode() in path.read_bytes())
+
+
+def without_marks(folder):
+    """As digiKam saves a sidecar again, and as releases 0.3.0 to 0.4.1 wrote them."""
+    for sidecar in folder.glob("*.xmp"):
+        sidecar.write_text(sidecar.read_text().replace(">faceverify<", "><"))
+
+
+@pytest.fixture
+def named(gallery, library):
+    gallery.index(library)
+    gallery.name_faces(face_ids(gallery, library, "a0", "a1"), NAME)
+    gallery.name_faces(face_ids(gallery, library, "b0"), "Bob")
+    return gallery
+
+
+@pytest.mark.parametrize("then", ["forget the other", "rename and forget"])
+def test_an_undone_merge_gives_each_person_their_regions_back(then, named, library):
+    named.write_xmp()
+    named.merge(NAME, "Bob", force=True)
+    named.undo()
+    if then == "forget the other":
+        named.forget("Bob")
+        assert (holding(library), holding(library, "Bob")) == (["a0.png.xmp", "a1.png.xmp"], [])
+    else:
+        named.rename(NAME, "Eve")
+        named.forget("Eve")
+        assert (holding(library), holding(library, "Bob")) == ([], ["b0.png.xmp"])
+
+
+@pytest.mark.parametrize("indexed_since", [False, True])
+def test_copied_sidecars_are_cleaned(indexed_since, named, library):
+    named.write_xmp()
+    without_marks(library)
+    shutil.copy(library / "a0.png.xmp", library / "by itself.xmp")
+    Image.open(library / "a1.png").resize((138, 168)).save(library / "larger.png")
+    exiftool("-overwrite_original", "-XMP:Rating=5", shutil.copy(library / "a1.png.xmp", library / "larger.png.xmp"))
+    if indexed_since:
+        named.index()
+    assert len(named.forget(NAME, dry_run=True).sidecars) == 4
+    named.forget(NAME)
+    named.index()
+    assert holding(library) == [] and roll(named) == {"Bob": 1}
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize("history", ["restored", "rebuilt"])
+def test_a_gallery_without_the_records_cleans_them_too(history, marked, named, library, tmp_path):
+    backup = shutil.copy(named.path, tmp_path / "backup.db")
+    named.write_xmp()
+    if not marked:
+        without_marks(library)
+    with Gallery(backup if history == "restored" else tmp_path / "new.db") as other:
+        if history == "rebuilt":
+            other.index(library)
+        other.forget(NAME)
+    assert (holding(library), holding(library, "Bob")) == ([], ["b0.png.xmp"])
+
+
+def test_a_namesakes_regions_are_neither_cleaned_nor_listed(gallery, library):
+    gallery.index(library)
+    gallery.name_faces(face_ids(gallery, library, "a0"), NAME, id="1")
+    gallery.name_faces(face_ids(gallery, library, "b0", "b1"), NAME, id="2")
+    gallery.write_xmp()
+    assert gallery.forget(id="1", dry_run=True).named_in == ()
+    gallery.forget(id="1")
+    assert holding(library) == ["b0.png.xmp", "b1.png.xmp"]
+
+
+def test_other_programs_files_are_listed_and_left(named, library, ada, bob):
+    (library / "a2.xmp").write_bytes(tagged(NAME, area=(0, 0, 1, 1)))
+    Image.open(ada[5]).save(library / "region.jpg", xmp=tagged(NAME.upper()))
+    for name, field in (("keyword", f"-IPTC:Keywords={NAME}"), ("caption", f"-XMP:Description=With {NAME}, in May")):
+        Image.open(bob[5]).save(library / f"{name}.jpg")
+        exiftool("-overwrite_original", field, library / f"{name}.jpg")
+    exiftool(f"-XMP:Subject={NAME} Smith", f"-XMP:Description={NAME}s", library / "s0.xmp")
+    named.index()
+    named.rename(NAME, "Renamed Since")
+    (result,) = cli("people", "forget", "Renamed Since", "--yes", "--json", "--gallery", named.path).rows
+    assert [Path(path).name for path in result["named_in"]] == ["a2.xmp", "caption.jpg", "keyword.jpg", "region.jpg"]
+    assert "a2.xmp" in holding(library)
