@@ -134,9 +134,16 @@ def test_a_lost_folder_of_collections_fails_health(api, folder):
     assert [api.get(path).status_code for path in ("/health", "/collections")] == [503, 409]
 
 
-def test_a_collection_that_is_read_from_memory_is_not_copied_again_for_each_request(api, folder, monkeypatch):
-    key, connections, connect = key_from(api, "/collections", "red"), [], sqlite3.connect
-    (folder / "red.db").unlink()  # A read-only gallery in an older format is read from memory in the same way.
-    monkeypatch.setattr(sqlite3, "connect", lambda *given, **more: connections.append(given) or connect(*given, **more))
-    assert [api.get("/people/show?id=1", headers=key).status_code for _ in range(3)] == [404] * 3
-    assert len(connections) == 1
+def test_a_collection_that_is_read_from_memory_is_copied_once_and_freed_when_evicted(api, folder, monkeypatch):
+    def connect(*given, real=sqlite3.connect, **more):
+        connections.append(real(*given, **more))
+        return connections[-1]
+
+    keys, connections = [key_from(api, "/collections", str(number)) for number in range(33)], []
+    for file in folder.glob("*.db"):
+        file.unlink()  # A read-only gallery in an older format is read from memory in the same way.
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    assert {api.get("/people/show?id=1", headers=key).status_code for key in keys for _ in range(2)} == {404}
+    assert len(connections) == 33 and connections[1].execute("SELECT 1").fetchall()
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connections[0].execute("SELECT 1")

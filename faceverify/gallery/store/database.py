@@ -59,6 +59,11 @@ class Database:
         self._memory: sqlite3.Connection | None = None
         self._memory_of: int | None = None  # when the file that it is a copy of was last changed
 
+    def __del__(self) -> None:
+        """A connection refers to itself, so it would keep its file and its pages until a full garbage collection."""
+        for db in filter(None, (*self._idle, self._memory)):
+            db.close()
+
     def close(self) -> None:
         """A copy in memory stays, since it holds no file and is slow to make again."""
         with self._lock:
