@@ -8,7 +8,7 @@ from faceverify.errors import FaceVerifyError, GalleryError, ModelError, PhotoEr
 from faceverify.reasons import Reason
 
 if TYPE_CHECKING:
-    from faceverify.faces.capture import Capture
+    from faceverify.faces.capture import Burst, Capture
     from faceverify.faces.detections import Detections
     from faceverify.faces.pipeline import Pipeline
     from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
@@ -23,6 +23,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "AlignedFaces",
+    "Burst",
     "Capture",
     "Detections",
     "EmbeddedFaces",
@@ -46,7 +47,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "faces.capture": ("Capture",),
+    "faces.capture": ("Burst", "Capture"),
     "faces.detections": ("Detections",),
     "faces.pipeline": ("Pipeline",),
     "faces.results": ("AlignedFaces", "EmbeddedFaces", "Face"),

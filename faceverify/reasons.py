@@ -27,6 +27,7 @@ class Reason(StrEnum):
     NOT_LIVE = "not_live"
     LIVENESS_UNCERTAIN = "liveness_uncertain"
     TOO_TIGHT = "too_tight"
+    REPLAYED = "replayed"
     # A comparison
     TOO_CLOSE_TO_CALL = "too_close_to_call"
     # Enrolling and naming
@@ -71,6 +72,7 @@ _SENTENCES = {
     Reason.NOT_LIVE: "this looks like a print or a screen, not a person; face the camera yourself, in even light",
     Reason.LIVENESS_UNCERTAIN: "cannot tell if this is a person or a picture of one; try again in even light",
     Reason.TOO_TIGHT: "too little shows around the face to tell a person from a picture; move back, and do not crop",
+    Reason.REPLAYED: "this is a copy of a stored photo, or one frame repeated; take a new picture with the camera",
     Reason.TOO_CLOSE_TO_CALL: "too close to call; try another clear photo from the front",
     Reason.ALREADY_ENROLLED: "already enrolled",
     Reason.UNLIKE_PERSON: "the face does not look like this person's other photos",

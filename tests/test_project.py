@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import faceverify
 from cameras import before_camera, on_a_phone
@@ -28,6 +28,8 @@ def readers_folder(tmp_path, liveness_model, people_folder, ada, group, library)
     for name, source in {"ada1": ada[0], "ada2": ada[1], "door": ada[2], "party": group}.items():
         Image.open(source).save(tmp_path / f"{name}.jpg", quality=95)
     before_camera(ada[2]).save(tmp_path / "webcam.jpg", quality=95)
+    before_camera(ada[3]).save(tmp_path / "webcam2.jpg", quality=95)
+    before_camera(ada[3]).filter(ImageFilter.GaussianBlur(9)).save(tmp_path / "blurred.jpg")
     on_a_phone(ada[2]).save(tmp_path / "phone.jpg", quality=95)
     write_clip(tmp_path / "party.mp4", ada[:1])
     shutil.copytree(people_folder, tmp_path / "People", ignore=shutil.ignore_patterns("p05"))

@@ -76,27 +76,33 @@ def _enrolled_text(result: Enrolment) -> str:
 @click.argument("photos", nargs=-1, required=True, metavar="PHOTO...")
 @click.option("--far", type=float, metavar="RATE", help="The rate at which a stranger is named.  [default: 0.01]")
 @click.option("--top", type=click.IntRange(1, 100), metavar="K", help="Also list each face's K nearest people.")
+@click.option("--burst", is_flag=True, help="The photos are frames of one moment; give one answer for them all.")
 @options.smallest_face
 @options.liveness
 @options.common
-def identify(settings: Settings, photos: tuple[str, ...], far: float | None, top: int | None, liveness: bool) -> int:
+def identify(
+    settings: Settings, photos: tuple[str, ...], far: float | None, top: int | None, burst: bool, liveness: bool
+) -> int:
     """Name every enrolled person in photos or videos."""
+    from faceverify.faces.capture import Burst
+
     gallery, read = settings.open_gallery(), 0
     with progress_bar("Identifying") as progress:
-        many = len(photos) > 1
+        many = len(photos) > 1 and not burst
         for result in (
             gallery.identify_each(photos, progress, far=far, top=top or 0, liveness=liveness)
             if many
-            else [gallery.identify(photos[0], far=far, top=top or 0, liveness=liveness)]
+            else [gallery.identify(Burst(*photos), far=far, top=top or 0, liveness=liveness)]
         ):
-            _emit_identified(result, settings.as_json)
+            _emit_identified(result, settings.as_json, burst)
             read += result.reason is None
     return 0 if read else FAILED
 
 
-def _emit_identified(result: Identified, as_json: bool) -> None:
-    """A line for a photo; for a video, a line for each track."""
-    tracks = sorted((face for face in result.faces if face.start is not None), key=lambda face: face.start or 0)
+def _emit_identified(result: Identified, as_json: bool, is_burst: bool) -> None:
+    """A line for a photo or a burst; for a video, a line for each track."""
+    timed = (face for face in result.faces if face.start is not None and not is_burst)
+    tracks = sorted(timed, key=lambda face: face.start or 0)
     for track in tracks:
         text = f"{result.photo}: {clock(track.start)} to {clock(track.end)} {_identity_text(track)}"
         emit({"photo": result.photo, **vars(track), "estimated": result.estimated}, as_json, text)

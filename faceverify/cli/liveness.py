@@ -29,11 +29,11 @@ def liveness(settings: Settings, photos: tuple[str, ...], burst: bool, face: Fac
 
     For one photo, clip or burst, the exit code is 0 if live, 1 if not live and 3 if undecided.
     """
-    from faceverify.faces.capture import Capture
+    from faceverify.faces.capture import Burst
     from faceverify.verification.liveness import liveness, liveness_each
 
     if burst or len(photos) == 1:
-        result = liveness(Capture(*photos), face=face, pipeline=settings.pipeline())
+        result = liveness(Burst(*photos), face=face, pipeline=settings.pipeline())
         emit(result, settings.as_json, _in_words(result))
         return _EXIT_CODES[result.live]
     read = 0

@@ -25,6 +25,7 @@ _EXIT_CODES = {"same": SAME, "different": DIFFERENT, "undecided": UNDECIDED}
 @click.argument("photos", nargs=-1, metavar="[A [B]]")
 @click.option("--person", metavar="NAME", help="Compare photo A with this enrolled person.")
 @click.option("--pairs", metavar="FILE", help="Compare each row of a CSV file with columns a and b.")
+@click.option("--burst", is_flag=True, help="A is several frames of one moment: all the photos, or all but B.")
 @options.person_id
 @options.far
 @options.face
@@ -35,24 +36,31 @@ def verify(
     photos: tuple[str, ...],
     person: str | None,
     pairs: str | None,
+    burst: bool,
     id: str | None,
     far: float | None,
     face: FaceChoice,
     liveness: bool,
 ) -> int:
     """Say whether two photos show the same person. --liveness checks A, and not B."""
+    from faceverify.faces.capture import Burst
+
     enrolled = person is not None or id is not None
-    if (len(photos), enrolled, pairs is not None) not in ((2, False, False), (1, True, False), (0, False, True)):
-        raise click.UsageError("Give two photos, one photo with --person or --id, or --pairs alone.")
-    if pairs is not None:
+    frames = photos if enrolled else photos[:-1]
+    if pairs is not None and not (photos or enrolled or burst):
         _verify_list(settings, pairs, far, face, liveness)
         return 0
+    if pairs is not None or not frames or (len(frames) > 1 and not burst):
+        raise click.UsageError(
+            "Give two photos, one photo with --person or --id, or --pairs alone; for several frames, add --burst."
+        )
+    a = Burst(*frames) if burst else frames[0]
     if enrolled:
-        verdict = settings.open_gallery().verify(photos[0], person, id=id, far=far, face=face, liveness=liveness)
+        verdict = settings.open_gallery().verify(a, person, id=id, far=far, face=face, liveness=liveness)
     else:
         from faceverify.verification.verify import verify
 
-        verdict = verify(photos[0], photos[1], far=far, face=face, liveness=liveness, pipeline=settings.pipeline())
+        verdict = verify(a, photos[-1], far=far, face=face, liveness=liveness, pipeline=settings.pipeline())
     emit(verdict, settings.as_json, _in_words(verdict))
     return _EXIT_CODES[verdict.decision]
 

@@ -1,6 +1,6 @@
-"""Marking what a camera took, so that the pipeline checks its faces for liveness."""
+"""Several frames as one probe, and marking what a camera took so that its faces are checked for liveness."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,11 @@ from faceverify.faces.results import AlignedFaces
 from faceverify.media.sources import PhotoSource
 
 
-class Capture:
-    """One photo, one clip, or the frames of a burst, from a camera. It can be given wherever a photo can.
+class Burst:
+    """Photos of one moment, which can be given wherever a photo can. Each person counts once, by their best frames.
 
-    A face in it that is not found to be live gets a `code`, and so is never "same", named or enrolled.
-
-    >>> gallery.verify(Capture("webcam.jpg"), "Ada").decision, gallery.verify(Capture("phone.jpg"), "Ada").code.value
-    ('same', 'not_live')
+    >>> gallery.verify(Burst("webcam.jpg", "blurred.jpg", "webcam2.jpg"), "Ada").decision
+    'same'
     """
 
     def __init__(self, *frames: PhotoSource | AlignedFaces) -> None:
@@ -26,7 +24,17 @@ class Capture:
         self.frames = frames
 
 
-Source = PhotoSource | AlignedFaces | Capture
+class Capture(Burst):
+    """One photo, one clip, or the frames of a burst, from a camera. It can be given wherever a photo can.
+
+    A face in it that is not found to be live gets a `code`, and so is never "same", named or enrolled.
+
+    >>> gallery.verify(Capture("webcam.jpg"), "Ada").decision, gallery.verify(Capture("phone.jpg"), "Ada").code.value
+    ('same', 'not_live')
+    """
+
+
+Source = PhotoSource | AlignedFaces | Burst
 
 
 def listed(photos: Any) -> Iterable[Source]:
@@ -34,6 +42,10 @@ def listed(photos: Any) -> Iterable[Source]:
     return photos if isinstance(photos, Iterable) and not isinstance(photos, str | bytes | np.ndarray) else [photos]
 
 
+def frames_of(photo: Source) -> Sequence[PhotoSource | AlignedFaces]:
+    return photo.frames if isinstance(photo, Burst) else (photo,)
+
+
 def probe(photo: Source, liveness: bool) -> Source:
     """What the option `liveness` makes of a photo."""
-    return Capture(photo) if liveness and not isinstance(photo, Capture) else photo
+    return Capture(*frames_of(photo)) if liveness else photo

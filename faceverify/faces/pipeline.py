@@ -6,14 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.batches import in_parallel, result_or_error
-from faceverify.faces.capture import Capture, Source
+from faceverify.faces.capture import Capture, Source, frames_of
 from faceverify.faces.check import FaceCheck
 from faceverify.faces.choice import Wanted, choose_among, choose_face, names_one_face, plain
 from faceverify.faces.close_up import crops_of
@@ -23,11 +23,12 @@ from faceverify.faces.quality import judged
 from faceverify.faces.results import AlignedFaces, Box, EmbeddedFaces, Face
 from faceverify.faces.rule_check import RuleCheck
 from faceverify.faces.search import DECODED_SIDE, LONG_SIDE, SMALLEST_FACE, search_photo
-from faceverify.faces.tracks import Frame, Sighting, follow_faces, one_track_each
+from faceverify.faces.settings import Settings
+from faceverify.faces.tracks import Follower, Frame, Sighting, follow_faces, one_track_each
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, content_hash, is_video, loaded, photo_label
-from faceverify.models.card import CARD, model_folder
+from faceverify.models.card import CARD
 from faceverify.models.installed import MINIFASNET, installed_folder
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.reasons import Reason
@@ -37,18 +38,7 @@ from faceverify.system.workers import Progress, no_progress, usable_cores
 if TYPE_CHECKING:
     from faceverify.faces.liveness import LivenessStage
 
-_LIVENESS_VARIABLE = "FACEVERIFY_LIVENESS_MODEL"
 _BURST_STEP = 0.1  # seconds; the frames of a burst bring no times of their own
-
-
-class Settings(NamedTuple):
-    """What a pipeline was made from: enough to make it again in another process."""
-
-    model: Path | None
-    detector: Path | None
-    smallest_face: int | None
-    workers: int | None
-    liveness_model: Path | None
 
 
 class Pipeline:
@@ -76,20 +66,16 @@ class Pipeline:
         workers: int | None = None,
         liveness_model: StrPath | None = None,
     ) -> None:
-        if smallest_face is not None and smallest_face < limits.SMALLEST_FACE:
-            raise FaceVerifyError(f"expected a smallest face of {limits.SMALLEST_FACE} or more, got {smallest_face}")
-        self.settings = Settings(
-            _absolute(model), _absolute(detector), smallest_face, workers, _liveness_model(liveness_model)
-        )
-        self.model = Model(model_folder(model or SHIPPED_MODEL))
-        self.detector = Detector(model_folder(detector or self.model.detector or SHIPPED_DETECTOR))
+        self.settings = Settings(model, detector, smallest_face, workers, liveness_model)
+        self.model = Model(Path(self.settings.model or SHIPPED_MODEL))
+        self.detector = Detector(Path(self.settings.detector or self.model.detector or SHIPPED_DETECTOR))
         self.check = RuleCheck(self.detector) if self.model.detector else FaceCheck()
         self.smallest_face = smallest_face or SMALLEST_FACE
         self.workers = workers or usable_cores()
         self._liveness_stages: dict[Path, LivenessStage] = {}
 
     def __reduce__(self) -> tuple[Callable[..., "Pipeline"], tuple[object, ...]]:
-        return shared_pipeline, self.settings
+        return _shared, (self.settings,)
 
     def load(self) -> None:
         """Start the networks now, so that a bad file is reported before any work, and workers share one copy.
@@ -126,7 +112,9 @@ class Pipeline:
         >>> Pipeline().liveness_model.exists()
         True
         """
-        return self.settings.liveness_model or (folder if (folder := installed_folder(MINIFASNET)).exists() else None)
+        if named := self.settings.liveness_model:
+            return Path(named)
+        return folder if (folder := installed_folder(MINIFASNET)).exists() else None
 
     def with_model(self, model: StrPath | None) -> "Pipeline":
         """The same settings with another face model; with the shipped one if None.
@@ -134,7 +122,7 @@ class Pipeline:
         >>> Pipeline(smallest_face=40).with_model("vgg16-face").smallest_face
         40
         """
-        return shared_pipeline(*self.settings._replace(model=_absolute(model)))
+        return _shared(replace(self.settings, model=model))
 
     # One photo
 
@@ -160,14 +148,14 @@ class Pipeline:
 
         `hints` are places that get a closer look, as shares of the photo's width and height.
         `on_decoded` is called with a still photo's pixels, so that a caller who shows it need not decode it again.
-        A video gives one face for each appearance of a person. Those are embedded already, to tell people apart.
+        A video or a `Burst` gives one face for each appearance of a person, embedded already to tell people apart.
         The faces of a `Capture` are also checked for liveness.
 
         >>> Pipeline().find_faces("ada1.jpg").crops_rgb[0].shape
         (112, 112, 3)
         """
         face, liveness = plain(face), self.liveness if isinstance(photo, Capture) else None
-        first, *later = frames = photo.frames if isinstance(photo, Capture) else (photo,)
+        first, *later = frames = frames_of(photo)
         if later:
             return self._choose(self._in_burst(frames, liveness, hashed), face)
         if isinstance(first, AlignedFaces):
@@ -204,7 +192,7 @@ class Pipeline:
     def _in_video(self, video: StrPath | bytes, liveness: "LivenessStage | None") -> EmbeddedFaces:
         from faceverify.media.video import sampled_frames
 
-        return self._follow(photo_label(video), sampled_frames(video, LONG_SIDE), liveness)
+        return self._follow(photo_label(video), sampled_frames(video, LONG_SIDE), Follower(self.model), liveness)
 
     def _in_burst(
         self, frames: Sequence[PhotoSource | AlignedFaces], liveness: "LivenessStage | None", hashed: bool
@@ -214,14 +202,14 @@ class Pipeline:
         if len(photos) < len(frames):
             raise FaceVerifyError("expected the frames of a burst to be photos, got faces that were found already")
         pictures = ((round(row * _BURST_STEP, 1), read_photo(photo, LONG_SIDE)) for row, photo in enumerate(photos))
-        found = self._follow(photo_label(photos[0]), pictures, liveness)
+        found = self._follow(photo_label(photos[0]), pictures, Follower(self.model, one_shot=True), liveness)
         return replace(found, hash=content_hash(b"".join(map(content_hash, photos))) if hashed else None)
 
     def _follow(
-        self, label: str, pictures: Iterable[tuple[float, Photo]], liveness: "LivenessStage | None"
+        self, label: str, pictures: Iterable[tuple[float, Photo]], follower: Follower, liveness: "LivenessStage | None"
     ) -> EmbeddedFaces:
         follow = liveness.follow if liveness else follow_faces
-        return follow(label, (analyse_frame(self, time, picture) for time, picture in pictures), self.model)
+        return follow(label, (analyse_frame(self, time, picture) for time, picture in pictures), follower)
 
     def _choose(self, found: AlignedFaces, face: Wanted) -> AlignedFaces:
         return choose_among(one_track_each(found, self.model) if _wants_subject(face) else found, face)
@@ -330,35 +318,24 @@ def analyse_frame(pipeline: Pipeline, time: float, picture: Photo) -> Frame:
     return Frame(time, picture, list(map(Sighting, timed, crops, pipeline.model.embed(crops))))
 
 
-def shared_pipeline(
-    model: StrPath | None = None,
-    detector: StrPath | None = None,
-    smallest_face: int | None = None,
-    workers: int | None = None,
-    liveness_model: StrPath | None = None,
-) -> Pipeline:
-    """This process's pipeline with these settings, so that workers and one-line calls start the networks once."""
-    settings = Settings(_absolute(model), _absolute(detector), smallest_face, workers, _liveness_model(liveness_model))
-    files = (path / CARD if path.is_dir() else path for path in settings if isinstance(path, Path))
+def shared_pipeline(*settings: Any, **named: Any) -> Pipeline:
+    """This process's `Pipeline` with these settings, so that workers and one-line calls start the networks once."""
+    return _shared(Settings(*settings, **named))
+
+
+def _shared(settings: Settings) -> Pipeline:
+    files = (path / CARD if path.is_dir() else path for path in vars(settings).values() if isinstance(path, Path))
     return _cached(settings, tuple(file.stat().st_mtime_ns for file in files if file.exists()))
 
 
 @functools.lru_cache(4)
 def _cached(settings: Settings, modified: object) -> Pipeline:
-    return Pipeline(*settings)
+    return Pipeline(**vars(settings))
 
 
 def _wants_subject(face: Wanted) -> bool:
     """Whether one face is wanted by a rule, as opposed to all of them or one that `detect` gave."""
     return face != "all" and not names_one_face(face)
-
-
-def _absolute(name: StrPath | None) -> Path | None:
-    return model_folder(name).absolute() if name else None
-
-
-def _liveness_model(given: StrPath | None) -> Path | None:
-    return _absolute(given or os.environ.get(_LIVENESS_VARIABLE))
 
 
 def _inside(detections: Detections, photo: Photo) -> np.ndarray:

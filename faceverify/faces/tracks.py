@@ -1,4 +1,4 @@
-"""Following faces through a video's sampled frames, so that each appearance of a person is one face."""
+"""Following faces through a video, a burst or a camera's frames, so that each appearance of a person is one face."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -80,25 +80,28 @@ class Track:
 
 
 class Follower:
-    """Links the faces of successive frames into tracks. It keeps only the open tracks, and their best frames."""
+    """Links the faces of successive frames into tracks. It keeps only the open tracks, and their best frames.
 
-    def __init__(self, model: Model) -> None:
+    `one_shot` is for a burst or a camera, which has no cuts. There, a bad frame or two does not end a track.
+    """
+
+    def __init__(self, model: Model, one_shot: bool = False) -> None:
+        self.model, self._one_shot = model, one_shot
         self.tracks: list[Track] = []
         self._same_person = model.calibration.at(_LINK_FAR).score
         self._colours: np.ndarray | None = None
 
     def update(self, frame: Frame) -> list[Track]:
         """Take the next frame, and give the tracks that it ends."""
+        if self._one_shot:
+            # Linking comes first, since a long gap here means that the caller was busy, not that anyone was away.
+            replaced = [track for track in self._link(frame) if track.last.face.code]
+            return self._close(replaced) + self.expire(frame.time)
         before, self._colours = self._colours, _colours(frame.photo)
         is_cut = before is not None and float(np.abs(self._colours - before).sum()) / 2 > _CUT
         ended = self.finish() if is_cut else self.expire(frame.time)
-        clear = [each for each in frame.sightings if not each.face.code]
-        newcomers = self._link_clear(clear, frame.time)
         # Someone who has been replaced in their place is gone: their track must not span the other's time.
-        replaced = [track for track in self.tracks if track.end < frame.time and any(map(track.is_at, newcomers))]
-        newcomers += self._link_poor([each for each in frame.sightings if each.face.code], frame.time)
-        self.tracks += [Track(frame.time, frame.time, sighting, [sighting]) for sighting in newcomers]
-        return ended + self._close(replaced)
+        return ended + self._close(self._link(frame))
 
     def expire(self, time: float) -> list[Track]:
         """End the tracks that have been out of sight for too long by then, and give them."""
@@ -111,6 +114,14 @@ class Follower:
     def _close(self, ended: list[Track]) -> list[Track]:
         self.tracks = [track for track in self.tracks if track not in ended]
         return ended
+
+    def _link(self, frame: Frame) -> list[Track]:
+        """Extend the tracks and start new ones. Gives the tracks in whose place a clear newcomer now stands."""
+        newcomers = self._link_clear([each for each in frame.sightings if not each.face.code], frame.time)
+        replaced = [track for track in self.tracks if track.end < frame.time and any(map(track.is_at, newcomers))]
+        newcomers += self._link_poor([each for each in frame.sightings if each.face.code], frame.time)
+        self.tracks += [Track(frame.time, frame.time, sighting, [sighting]) for sighting in newcomers]
+        return replaced
 
     def _link_clear(self, clear: list[Sighting], time: float) -> list[Sighting]:
         """Clear faces join a track by likeness, since a face moves far between samples. Gives those that join none."""
@@ -138,12 +149,14 @@ class Follower:
                 newcomers.append(sighting)
             elif there.last.face.code:
                 there.extend(time, sighting)
+            elif self._one_shot:
+                there.end = time
         return newcomers
 
 
-def follow_faces(label: str, frames: Iterable[Frame], model: Model) -> EmbeddedFaces:
+def follow_faces(label: str, frames: Iterable[Frame], follower: Follower) -> EmbeddedFaces:
     """One face for each track of a video or a burst, in order of appearance."""
-    follower, size = Follower(model), (0, 0)
+    model, size = follower.model, (0, 0)
     finished: list[Sighting] = []
     for frame in frames:
         size = frame.photo.width, frame.photo.height

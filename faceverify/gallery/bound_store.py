@@ -130,7 +130,7 @@ class BoundStore:
         if found is None or found.model.calibration == binding.calibration:
             return found
         if self._recalibrated is None or self._recalibrated[:2] != (found, binding):
-            own = Pipeline(*found.settings)  # not the shared one, which others use with its own calibration
+            own = Pipeline(**vars(found.settings))  # not the shared one, which others use with its own calibration
             own.model.calibration = binding.calibration
             self._recalibrated = found, binding, own
         return self._recalibrated[2]

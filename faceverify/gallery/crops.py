@@ -21,13 +21,13 @@ def new_faces(analysis: EmbeddedFaces) -> list[NewFace]:
 
 def embed_stored(pipeline: Pipeline, jpegs: list[bytes]) -> np.ndarray:
     def embed(some: Sequence[bytes]) -> np.ndarray:
-        return pipeline.model.embed([_decoded(jpeg) for jpeg in some])
+        return pipeline.model.embed([decoded_crop(jpeg) for jpeg in some])
 
     pipeline.model.load()
     return np.concatenate(list(ordered_map(embed, chunks(jpegs, 64), pipeline.workers)))
 
 
-def _decoded(jpeg: bytes) -> np.ndarray:
+def decoded_crop(jpeg: bytes) -> np.ndarray:
     from PIL import Image
 
     try:

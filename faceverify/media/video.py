@@ -4,7 +4,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
@@ -53,18 +53,23 @@ class _IntraRefreshError(Exception):
     """A key frame gave no picture. H.264 also calls it one where the picture only begins to be renewed, in strips."""
 
 
-def sampled_frames(source: StrPath | bytes, long_side: int) -> Iterator[tuple[float, Photo]]:
-    """One or two frames a second, each with its time; shrunk, but not to a longer side below `long_side`."""
+def sampled_frames(
+    source: StrPath | bytes, long_side: int, step: float | None = None
+) -> Generator[tuple[float, Photo], None, None]:
+    """One or two frames a second, each with its time; shrunk, but not to a longer side below `long_side`.
+
+    With `step`, every frame is decoded, so as to give one after each so many seconds.
+    """
     label = photo_label(source)
     with io.BytesIO(source) if isinstance(source, bytes) else open_file(source) as file:
         if file.seek(0, io.SEEK_END) > limits.VIDEO_BYTES:
             raise PhotoError(label, f"larger than the limit of {limits.VIDEO_BYTES >> 30} GiB; cut it into parts")
         try:
             last = -math.inf
-            for skips_to_keys in (True, False):
+            for skips_to_keys in (False,) if step else (True, False):
                 with suppress(_IntraRefreshError), _container(file) as container:
                     video = _Video(container, label, skips_to_keys)
-                    for time, frame in video.samples(last):
+                    for time, frame in video.samples(last, step):
                         last = time
                         yield round(max(time, 0), 2), video.photo(frame, long_side)
                     return
@@ -111,10 +116,10 @@ class _Video:
         self._check_length(self._stated_length())
         self._decoder.options = {"max_pixels": str(limits.VIDEO_PIXELS)}
         self._decoder.thread_count = 1  # Files are read in parallel, and each thread would hold frames of its own.
-        self._decoder.skip_frame = "NONREF"
 
-    def samples(self, last: float) -> Iterator[tuple[float, av.VideoFrame]]:
+    def samples(self, last: float, step: float | None) -> Iterator[tuple[float, av.VideoFrame]]:
         """Those after the one at time `last`."""
+        self._decoder.skip_frame = "DEFAULT" if step else "NONREF"
         awaited = None  # the stamp of a key frame that has not yet come out of the decoder
         for packet in self._needed_packets():
             if packet is not None and self._is_key(packet) and self._decoder.name == "h264":
@@ -124,7 +129,7 @@ class _Video:
                     awaited = None
                 if awaited is not None and (frame.pts or 0) >= awaited:
                     raise _IntraRefreshError
-                if (time := (frame.pts or 0) * self._tick) >= last + _SAMPLE_EVERY:
+                if (time := (frame.pts or 0) * self._tick) >= last + (step or _SAMPLE_EVERY):
                     last = time
                     yield time, frame
             if awaited is not None and packet is None:
@@ -133,14 +138,7 @@ class _Video:
             raise _damaged(self._label, "its frames cannot be decoded")
 
     def photo(self, frame: av.VideoFrame, long_side: float) -> Photo:
-        """The frame with square pixels, shrunk by a whole factor."""
-        aspect = float(self._stream.sample_aspect_ratio or 1)
-        width, height = round(frame.width * (aspect if 0.25 < aspect < 4 else 1)), frame.height
-        factor = max(1, int(max(width, height) / long_side))
-        size = max(1, width // factor), max(1, height // factor)
-        rgb = self._reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA", threads=1).to_ndarray()
-        photo = Photo.of_stored(rgb, 1 / factor, width, height, _orientation(frame))
-        return replace(photo, decode_again=lambda side: self.photo(frame, side))
+        return frame_as_photo(frame, long_side, float(self._stream.sample_aspect_ratio or 1), self._reformatter)
 
     def _needed_packets(self) -> Iterator[av.Packet | None]:
         """Packets are held back in the hope of a key frame, which makes them needless. None restarts the decoder."""
@@ -210,6 +208,16 @@ class _Video:
         if seconds > limits.VIDEO_SECONDS:
             hours = limits.VIDEO_SECONDS / 3600
             raise PhotoError(self._label, f"longer than the limit of {hours:g} hours; cut it into parts")
+
+
+def frame_as_photo(frame: av.VideoFrame, long_side: float, pixel_aspect: float, reformatter: VideoReformatter) -> Photo:
+    """The frame with square pixels, shrunk by a whole factor."""
+    width, height = round(frame.width * (pixel_aspect if 0.25 < pixel_aspect < 4 else 1)), frame.height
+    factor = max(1, int(max(width, height) / long_side))
+    size = max(1, width // factor), max(1, height // factor)
+    rgb = reformatter.reformat(frame, *size, format="rgb24", interpolation="AREA", threads=1).to_ndarray()
+    photo = Photo.of_stored(rgb, 1 / factor, width, height, _orientation(frame))
+    return replace(photo, decode_again=lambda side: frame_as_photo(frame, side, pixel_aspect, reformatter))
 
 
 def _orientation(frame: av.VideoFrame) -> int:

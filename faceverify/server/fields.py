@@ -113,6 +113,12 @@ Photo = Annotated[File, Field(description="A photo or a video")]
 Files = Annotated[
     list[File], Field(min_length=1, json_schema_extra={"maxItems": limits.UPLOAD_FILES}), WrapValidator(_few_enough)
 ]
+Frames = Annotated[
+    Files,
+    BeforeValidator(_as_list, File | Files),
+    REPEATABLE,
+    Field(description="A photo, a video, or several frames of one moment as a burst"),
+]
 MustBeLive = Annotated[bool, Field(description="The photo is from a camera: refuse a print or a screen")]
 _TEXT = {"maxLength": limits.NAME_CHARACTERS, "pattern": f"^{_PRINTABLE}*$"}
 Name = Annotated[str, _checked_by(clean_name), _described(**_TEXT, minLength=1)]
@@ -190,7 +196,7 @@ class Who(MaybeWho):
 class Verify(MaybeWho):
     model_config = ConfigDict(json_schema_extra=_one_of("b", "person", "id"))
 
-    a: Photo
+    a: Frames
     b: File | None = None
     """A second photo, in place of an enrolled person"""
     far: Annotated[float, _described(exclusiveMinimum=0, maximum=RATES[0])] | None = None
@@ -201,8 +207,7 @@ class Verify(MaybeWho):
 
 
 class CheckLiveness(Fields):
-    photo: Annotated[Files, BeforeValidator(_as_list, File | Files), REPEATABLE]
-    """A camera's whole frame, a clip, or several frames as a burst"""
+    photo: Frames
     face: Choice = None
 
 
@@ -214,7 +219,9 @@ class Embed(Detect):
     face: Choice = None
 
 
-class Identify(Embed):
+class Identify(Fields):
+    photo: Frames
+    face: Choice = None
     top: Annotated[int, Field(ge=0, le=MOST_CANDIDATES), Whole] = 0
     """Give each face so many ranked candidates, passing or not"""
     liveness: MustBeLive = False

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query, Response
 
 from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.faces import shortcuts
-from faceverify.faces.capture import Capture
+from faceverify.faces.capture import Burst
 from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
 from faceverify.reasons import Reason
 from faceverify.server import fields as takes
@@ -44,14 +44,14 @@ def verify(caller: Verifier, fields: takes.Verify) -> Verdict:
     if fields.b is None:
         if fields.face_b:
             raise RequestError("there is no photo b to choose from", field="face_b")
-        return caller.gallery.verify(fields.a, fields.person, id=fields.id, **options)
-    return verify_photos(fields.a, fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
+        return caller.gallery.verify(Burst(*fields.a), fields.person, id=fields.id, **options)
+    return verify_photos(Burst(*fields.a), fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
 
 
 @router.post("/liveness")
 def check_liveness(caller: PhotoCaller, fields: takes.CheckLiveness) -> Liveness:
     """Tell a person before the camera from a print or a screen."""
-    return liveness(Capture(*fields.photo), face=fields.face, pipeline=caller.pipeline)
+    return liveness(Burst(*fields.photo), face=fields.face, pipeline=caller.pipeline)
 
 
 @router.post("/detect")
@@ -76,7 +76,9 @@ def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
 @router.post("/identify")
 def identify(caller: Reader, fields: takes.Identify) -> Identified:
     """Name every enrolled person in a photo, or only the chosen face."""
-    return caller.gallery.identify(fields.photo, top=fields.top, face=fields.face or "all", liveness=fields.liveness)
+    return caller.gallery.identify(
+        Burst(*fields.photo), top=fields.top, face=fields.face or "all", liveness=fields.liveness
+    )
 
 
 @router.post("/search", responses=PAGED)

@@ -17,8 +17,9 @@ pytestmark = pytest.mark.usefixtures("liveness_model")
 @pytest.fixture(scope="module")
 def shots(ada, bob, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shots")
-    pictures = {"live": before_camera(ada[2]), "phone": on_a_phone(ada[2]), "paper": on_paper(ada[2])}
-    for name, picture in (pictures | {"bob": before_camera(bob[0])}).items():
+    pictures = {"live": before_camera(ada[2]), "phone": on_a_phone(ada[3]), "paper": on_paper(ada[4])}
+    others = {"later": before_camera(ada[1]), "bob": before_camera(bob[0]), "bob later": before_camera(bob[3])}
+    for name, picture in (pictures | others).items():
         picture.save(folder / f"{name}.png")
     return {path.stem: str(path) for path in folder.iterdir()}
 
@@ -70,13 +71,13 @@ def test_a_picture_is_never_enrolled_named_or_verified(shots):
     assert (refused.code, refused.rows[0]["code"]) == (2, "not_live")
     assert cli("enroll", "Ada", shots["live"], "--liveness").code == 0
     assert cli("enroll", "Ada", shots["phone"]).code == 0  # The gallery now knows this very photo by her name.
-    rows = cli("identify", shots["live"], shots["phone"], "--liveness", "--top", 1, "--json").rows
+    rows = cli("identify", shots["later"], shots["phone"], "--liveness", "--top", 1, "--json").rows
     faces = [row["faces"][0] for row in rows]
     assert [(face["person"], face["code"], face["candidates"][0]["passes"]) for face in faces] == [
         ("Ada", None, True),
         (None, "not_live", False),
     ]
-    assert [cli("verify", shots[name], "--person", "Ada", "--liveness").code for name in ("live", "phone")] == [0, 3]
+    assert [cli("verify", shots[name], "--person", "Ada", "--liveness").code for name in ("later", "phone")] == [0, 3]
 
 
 def test_faces_found_without_the_check_cannot_pass_it(shots):
@@ -86,11 +87,11 @@ def test_faces_found_without_the_check_cannot_pass_it(shots):
 
 
 def test_a_clip_or_burst_goes_by_most_of_its_frames(shots):
-    live, phone = shots["live"], shots["phone"]
-    assert [liveness(Capture(*frames)).live for frames in ([live, phone, live], [phone, live, phone])] == [True, False]
+    live, later, phone = shots["live"], shots["later"], shots["phone"]
+    assert [liveness(Capture(*frames)).live for frames in ([live, phone, later], [phone, live, phone])] == [True, False]
     assert not liveness(Capture(live, phone))
-    assert cli("liveness", "--burst", live, live, phone, "--json").rows[0]["frames"] == 3
-    for photos, answer in (([live] * 3 + [phone], True), ([live] + [phone] * 3, False)):
+    assert cli("liveness", "--burst", live, later, phone, "--json").rows[0]["frames"] == 3
+    for photos, answer in (([live, later, live, phone], True), ([live] + [phone] * 3, False)):
         result = liveness(as_video([Image.open(photo) for photo in photos for _ in range(10)]))
         assert (result.live, result.frames > 2) == (answer, True)
     with pytest.raises(FaceVerifyError, match="frames in a burst"):
@@ -101,7 +102,7 @@ def test_a_clip_or_burst_goes_by_most_of_its_frames(shots):
 def test_a_picture_does_not_borrow_the_liveness_of_whoever_holds_it(shots, gallery, ada, bob):
     gallery.enroll("Ada", ada[:2])
     gallery.enroll("Bob", bob[:2])
-    in_turn = gallery.identify(Capture(*[shots["bob"]] * 4, *[shots["phone"]] * 2))
+    in_turn = gallery.identify(Capture(*[shots["bob"], shots["bob later"]] * 2, *[shots["phone"]] * 2))
     assert {(face.person, face.code) for face in in_turn.faces} == {("Bob", None), (None, "not_live")}
 
 

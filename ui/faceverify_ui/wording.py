@@ -28,6 +28,7 @@ _BRIEFLY = {
     Reason.NOT_LIVE: "A print or a screen",
     Reason.LIVENESS_UNCERTAIN: "Perhaps a picture",
     Reason.TOO_TIGHT: "Too close",
+    Reason.REPLAYED: "A copy of another photo",
 }
 _SKIPPED = {Reason.FOLDER_MISSING: "Missing or empty, as if its drive were unplugged. Its photos are kept."}
 _STEPS = {

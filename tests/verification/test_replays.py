@@ -1,0 +1,67 @@
+"""A photo that is sent again is not a selfie, and a burst is one probe."""
+
+
+import numpy as np
+import pytest
+from PIL import Image, ImageChops
+
+from cameras import before_camera
+from faceverify import Burst, Capture, Pipeline, liveness, verify
+from faceverify.faces.replays import is_same_picture, sightings_in
+from forms import as_video
+from helpers import blank, cli, encoded
+
+pytestmark = pytest.mark.usefixtures("liveness_model")
+
+
+@pytest.fixture(scope="module")
+def frames(ada, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frames")
+    for number, portrait in enumerate(ada[:4]):
+        before_camera(portrait).save(folder / f"{number}.jpg", quality=95)
+    return sorted(map(str, folder.iterdir()))
+
+
+def copies(path):
+    picture = Image.open(path)
+    edits = picture.resize((320, 240)), picture.resize((1000, 750)), picture.crop((21, 13, 640, 480))
+    return [path, encoded(picture, "JPEG", quality=40), *(encoded(edit, "JPEG") for edit in edits)]
+
+
+def test_someone_who_holds_still_but_sways_is_no_copy(frames):
+    def with_noise(pixels_moved):
+        moved = np.asarray(ImageChops.offset(Image.open(frames[0]), pixels_moved, 0))
+        noisy = np.uint8(np.clip(moved + np.random.default_rng(0).normal(0, 6, (480, 640, 1)), 0, 255))
+        return sightings_in(Pipeline().analyse(noisy))[0]
+
+    (first,) = sightings_in(Pipeline().analyse(frames[0]))
+    assert [is_same_picture(with_noise(pixels), first, 640) for pixels in (0, 1)] == [True, False]
+
+
+def test_copies_of_one_frame_are_no_burst_and_no_clip(frames):
+    for repeated in (
+        Capture(*[frames[0]] * 3),
+        Capture(*copies(frames[0])[:2]),
+        as_video([Image.open(frames[0])] * 20),
+    ):
+        result = liveness(repeated)
+        assert (result.live, result.code) == (None, "replayed")
+    assert liveness(Capture(frames[0], frames[0], frames[1])).live is True
+
+
+@pytest.mark.parametrize("liveness_option", [[], ["--liveness"]])
+def test_one_bad_frame_in_a_burst_turns_nobody_away(frames, bob, tmp_path, liveness_option):
+    blank().save(bad := tmp_path / "bad.png")
+    burst = [frames[1], bad, frames[2], "--burst", *liveness_option]
+    assert cli("enroll", "Ada", frames[0]).code == 0
+    assert cli("verify", *burst, "--person", "Ada").code == 0
+    assert [cli("verify", *burst, other).code for other in (frames[0], bob[0])] == [0, 1]
+    (row,) = cli("identify", *burst, "--json").rows
+    assert [face["person"] for face in row["faces"]] == ["Ada"]
+    assert cli("verify", *frames[:3]).is_refusal("--burst")
+
+
+def test_a_burst_needs_no_liveness_model_and_shows_one_person(frames, bob, monkeypatch):
+    monkeypatch.delenv("FACEVERIFY_LIVENESS_MODEL")
+    assert verify(Burst(*frames[1:]), frames[0])
+    assert verify(Burst(frames[1], *[before_camera(one) for one in bob[:2]]), frames[0]).code == "several_faces"
