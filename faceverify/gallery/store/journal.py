@@ -28,7 +28,7 @@ _SAID = f"relation != '{GROUPED.name}'"
 
 
 class Journal(JournalledRepository):
-    shrunk = False  # whether this transaction took anything out of it
+    released_contents = False  # whether this transaction dropped a step that kept a removed folder's faces
 
     def __init__(self, db: sqlite3.Connection, writer: RowWriter, people: People) -> None:
         super().__init__(db, writer)
@@ -119,7 +119,8 @@ class Journal(JournalledRepository):
         if not steps:
             return
         face_ids = as_json(self._column(f"SELECT face FROM changes WHERE step {AMONG} AND face > 0", as_json(steps)))
-        self.shrunk |= bool(self._one(f"SELECT 1 FROM changes WHERE step {AMONG} LIMIT 1", as_json(steps)))
+        with_content = f"SELECT 1 FROM changes WHERE step {AMONG} AND content IS NOT NULL LIMIT 1"
+        self.released_contents |= bool(self._one(with_content, as_json(steps)))
         self._run(f"DELETE FROM steps WHERE id {AMONG}", as_json(steps))
         kept = "EXISTS (SELECT 1 FROM names WHERE face = id) OR EXISTS (SELECT 1 FROM changes WHERE face = id)"
         emptied = f"UPDATE faces SET embedding = ? WHERE id {AMONG} AND enrolled_from IS NOT NULL AND NOT ({kept})"

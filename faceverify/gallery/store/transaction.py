@@ -71,7 +71,7 @@ class Transaction:
 
     def _finish(self) -> None:
         self.journal.trim()
-        self.photos.sweep_due |= self.journal.shrunk
+        self.photos.sweep_due |= self.journal.released_contents
         self.photos.sweep()
         self.people.refresh_templates()
 
