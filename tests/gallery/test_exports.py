@@ -82,3 +82,16 @@ def test_a_damaged_export_imports_nothing(table, full, bob, tmp_path):
         with pytest.raises(FaceVerifyError, match="nothing was imported"):
             other.import_from(tmp_path / "bad.zip")
         assert (other.info().faces, roll(other)) == (1, {"Bob": 1})
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_forgotten_accounts_photo_is_not_taken_for_another_accounts(removed, gallery, ada, tmp_path):
+    gallery.enroll("Ada", ada[0])
+    (result,) = gallery.enroll("Eve", ada[0], force=True)
+    gallery.export_to(tmp_path / "older.zip")
+    gallery.forget("Ada")
+    if removed:
+        gallery.remove_faces(result.face)
+    before = gallery.faces_of("Eve")
+    gallery.import_from(tmp_path / "older.zip")
+    assert gallery.faces_of("Eve") == before and list(roll(gallery)) == ["Eve"]

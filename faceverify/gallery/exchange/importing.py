@@ -6,6 +6,7 @@ import os
 import zipfile
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,7 @@ from faceverify.gallery.store import (
     NewFace,
     RegionRecord,
     StoredFace,
+    StoredPerson,
     Transaction,
     face_from,
     place_from,
@@ -54,6 +56,10 @@ class _Incoming:
     own: StoredFace | None = None  # the same face in the gallery
     forgotten: bool = False
     embedding: np.ndarray | None = None
+
+    @property
+    def owners(self) -> list[int]:
+        return _owners(self.labels) if self.labels.person or self.enrolled_from is not None else []
 
 
 def import_gallery(bound: BoundStore, path: StrPath, progress: Progress) -> None:
@@ -92,18 +98,33 @@ class _Import:
         by_photo = defaultdict(list)
         for own in tx.faces.all():
             by_photo[own.hash, own.enrolled].append(own)
+        owners, labels = self._known_people(tx), tx.labels.of()
+
+        def is_theirs(face: _Incoming, own: StoredFace) -> bool:
+            return not {owners.get(number) for number in face.owners}.isdisjoint(_owners(labels[own.id]))
+
+        def take(face: _Incoming, fits: Callable[[_Incoming, StoredFace], bool]) -> StoredFace | None:
+            others = by_photo.get((face.hash, face.enrolled_from is not None), [])
+            for own in others:
+                if ((there := own.place) == face.place or coincide(there, face.place)) and fits(face, own):
+                    others.remove(own)
+                    return own
+            return None
+
+        # One photo can be enrolled under several accounts, or again after a removal. Each account's own comes first.
         for face in self._faces:
-            place, others = face.place, by_photo.get((face.hash, face.enrolled_from is not None), [])
-            same = [own for own in others if (there := own.place) == place or coincide(there, place)]
-            if len(same) > 1:  # One photo can be enrolled under several accounts, or again after a removal.
-                names = tx.people.by_row({own.person for own in same if own.person})
-                wanted = face.labels.person and self._tables["people"][face.labels.person - 1]
-                key = wanted and (wanted["person"], wanted["id"])
-                same.sort(key=lambda own: key != ((one.name, one.id) if (one := names.get(own.person or 0)) else None))
-            face.own = same[0] if same else None
-            face.forgotten = not same and at_any(place, (mark.place for mark in forgotten.get(face.hash, ())))
-            if face.own:
-                others.remove(face.own)
+            face.own = None if face.enrolled_from is None else take(face, is_theirs)
+        for face in self._faces:
+            face.own = face.own or take(face, lambda *_: True)
+            face.forgotten = not face.own and at_any(face.place, (mark.place for mark in forgotten.get(face.hash, ())))
+
+    def _known_people(self, tx: Transaction) -> dict[int, int | None]:
+        """By their number in the export, the row of each who is in the gallery, by a uid or else by ID or name."""
+        uids, rows = tx.people.uids(), {}
+        for number, record in enumerate(self._tables["people"], 1):
+            row = next(filter(None, map(uids.get, record["uids"])), None)
+            rows[number] = row or ((namesake := _namesake(tx, record)) and namesake.row)
+        return rows
 
     def embed(self, progress: Progress) -> None:
         """Only the faces that the gallery lacks."""
@@ -157,7 +178,7 @@ class _Import:
             if record["uids"] and all(uid in uids for uid in record["uids"]):
                 rows[number] = next(filter(None, map(uids.get, record["uids"])), None)
                 continue
-            namesake = tx.people.with_id(exact_id) if exact_id else PersonKey(name, "").find(tx)
+            namesake = _namesake(tx, record)
             # An export of format 1 has no uids, so there the faces show who was renamed or forgotten since.
             fates = Counter(0 if face.forgotten else face.own and face.own.person for face in faces)
             fate = next((fate for fate, count in fates.items() if fate is not None and 2 * count >= len(faces)), None)
@@ -210,11 +231,15 @@ class _Import:
         for face, record in zip(
             self._faces, self._reader.table("faces") if lacking else itertools.repeat({}), strict=False
         ):
-            # An enrolled face that was removed is still its last person's to forget.
-            owners = [face.labels.person] if face.labels.person or face.enrolled_from is None else face.labels.denied
-            of_forgotten = owners != [None] and not any(map(rows.get, owners))
+            of_forgotten = face.owners and not any(map(rows.get, face.owners))
             face_id = face.own.id if face.own else None
-            if not (face_id or face.forgotten or of_forgotten or _is_outdated(tx, face, superseded)):
+            if not (
+                face_id
+                or face.forgotten
+                or of_forgotten
+                or _is_repeat(tx, face, rows, changed)
+                or _is_outdated(tx, face, superseded)
+            ):
                 jpeg = None if face.embedding is None else _jpeg(record)
                 new = NewFace(face_from(record, record["code"]), face.embedding, jpeg)
                 (face_id,) = tx.faces.add(face.hash, [new], face.enrolled_from)
@@ -238,6 +263,23 @@ class _Import:
 
 
 _NO_LABELS = Labels()
+
+
+def _owners(labels: Labels) -> list[int]:
+    """An enrolled face that was removed is still its last person's to forget."""
+    return [labels.person] if labels.person else labels.denied
+
+
+def _namesake(tx: Transaction, record: Record) -> StoredPerson | None:
+    return (PersonKey(None, record["id"]) if record["id"] else PersonKey(record["person"], "")).find(tx)
+
+
+def _is_repeat(tx: Transaction, face: _Incoming, rows: dict[int | None, int | None], given: dict[int, Labels]) -> bool:
+    """Whether its person has this enrolled face already, as when two accounts that shared a photo were merged."""
+    if face.enrolled_from is None or (person := rows[face.labels.person]) is None:
+        return False
+    enrolled = (own for own in tx.faces.in_content(face.hash) if own.enrolled)
+    return at_any(face.place, (own.place for own in enrolled if person in (own.person, given.get(own.id, own).person)))
 
 
 def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes]) -> bool:

@@ -59,7 +59,7 @@ class Journal(JournalledRepository):
 
     def undo(self, step: int) -> None:
         for change in self._changes(step):
-            self._invert(change)
+            self._invert(step, change)
         self._drop([step])
 
     def faces_added(self, step: int) -> set[int]:
@@ -145,11 +145,11 @@ class Journal(JournalledRepository):
             for name, face, old, new in self._rows(f"{query} ORDER BY number DESC", step, relation)
         ]
 
-    def _invert(self, change: Change) -> None:
+    def _invert(self, step: int, change: Change) -> None:
         table, old, new = change
         now = self._writer.current(table, change.row)
         if table is PEOPLE and old is None:
-            if not (self._people.has_faces(change.row["id"]) or self._is_mentioned_later(change.row["id"])):
+            if not (self._people.has_faces(change.row["id"]) or self._is_mentioned_after(step, change.row["id"])):
                 self._people.delete_unmarked(change.row["id"])
             return
         if now == new or (now and table is GROUPED) or (now and old and table is NAMES and now["from_tag"]):
@@ -164,10 +164,9 @@ class Journal(JournalledRepository):
         elif person is None or self._people.by_row([person]):
             self._writer.apply([Change(table, now, target)])
 
-    def _is_mentioned_later(self, person: int) -> bool:
-        added = "SELECT step FROM changes WHERE relation = 'people' AND old_row IS NULL AND new_person = ?"
-        query = f"SELECT 1 FROM changes WHERE step > ({added}) AND ? IN (old_person, new_person) LIMIT 1"
-        return bool(self._one(query, person, person))
+    def _is_mentioned_after(self, step: int, person: int) -> bool:
+        query = "SELECT 1 FROM changes WHERE (old_person = ? OR new_person = ?) AND step > ? LIMIT 1"
+        return bool(self._one(query, person, person, step))
 
     def _without_clashes(self, row: Row) -> Row:
         """A tag or an import may have brought someone with the same ID or name. The one who returns gets a number."""
