@@ -1,9 +1,9 @@
-"""The nested boxes of ISO base media files, for what no library tells: a HEIC's rotation, and a CR3's metadata."""
+"""The nested boxes of ISO base media files, for what no library tells: a HEIC's layout, and a CR3's metadata."""
 
 import io
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from faceverify import limits
 
@@ -29,27 +29,65 @@ def boxes(source: BinaryIO | bytes, *wanted: bytes) -> Iterator[tuple[bytes, byt
         start += size
 
 
-def heif_orientation(file: BinaryIO) -> int:
-    """EXIF's number for the container's own rotation, which decoders apply. The EXIF tag at best repeats it."""
-    orientation = 1
-    for kind, content in _main_properties(dict(boxes(next(boxes(file, b"meta"))[1][4:]))):
+class HeifPicture(NamedTuple):
+    """`orientation` is EXIF's number for the container's own rotation. The EXIF tag at best repeats it.
+
+    `tiles` are the items that fill the picture, row by row; none if it is cropped or composed in another way.
+    `colours` are the matrix's code and whether the range is full, where the container states them.
+    """
+
+    orientation: int
+    tiles: list[int]
+    tile_size: tuple[int, int]
+    colours: tuple[int, bool] | None
+
+
+def heif_picture(file: BinaryIO) -> HeifPicture:
+    """How the main picture is stored."""
+    meta = dict(boxes(next(boxes(file, b"meta"))[1][4:]))
+    main, properties = int.from_bytes(meta[b"pitm"][4:]), _properties(meta)
+    own, orientation = properties.get(main, []), 1
+    for kind, content in own:
         if kind == b"irot":
             for _ in range(content[0] & 3):
                 orientation = _TURNED[orientation]
         elif kind == b"imir":
             orientation = _MIRRORED[content[0] & 1][orientation]
-    return orientation
+
+    tiles = _grid_tiles(meta, main) or [main]
+    first = properties.get(tiles[0], [])
+    edits = {kind for tile in tiles if tile != main for kind, _ in properties.get(tile, [])} & {
+        b"irot",
+        b"imir",
+        b"clap",
+    }
+    is_plain = b"hvcC" in dict(first) and b"clap" not in dict(own) and not edits
+    size = dict(first).get(b"ispe", b"")
+    stated = (box for kind, box in (*own, *first) if kind == b"colr" and box.startswith(b"nclx"))
+    colours = next(((int.from_bytes(box[8:10]), box[10:] >= b"\x80") for box in stated), None)
+    tile_size = int.from_bytes(size[4:8]), int.from_bytes(size[8:12])
+    return HeifPicture(orientation, tiles if is_plain else [], tile_size, colours)
 
 
-def _main_properties(meta: dict[bytes, bytes]) -> list[tuple[bytes, bytes]]:
-    """Those of the main picture, in the order in which they apply."""
-    parts = dict(boxes(meta[b"iprp"]))
+def _grid_tiles(meta: dict[bytes, bytes], item: int) -> list[int]:
+    """Empty unless the item is a grid. Only files of over 65,535 items number them in a way that is not read."""
+    number, references = item.to_bytes(4)[2:], meta.get(b"iref", b"")
+    entries = (entry for _, entry in boxes(meta.get(b"iinf", b"")[6:], b"infe"))
+    if references[:1] == b"\0" and any(entry[4:12] == number + b"\0\0grid" for entry in entries):
+        for _, reference in boxes(references[4:], b"dimg"):
+            if reference.startswith(number):
+                return [int.from_bytes(reference[start : start + 2]) for start in range(4, len(reference), 2)]
+    return []
+
+
+def _properties(meta: dict[bytes, bytes]) -> dict[int, list[tuple[bytes, bytes]]]:
+    """Each item's, in the order in which they apply."""
+    parts, properties = dict(boxes(meta[b"iprp"])), {}
     every, table = list(boxes(parts[b"ipco"])), io.BytesIO(parts[b"ipma"])
     version, flags = struct.unpack(">BxxB4x", table.read(8))
     while item := table.read(4 if version else 2):
         code, mask = ("H", 0x7FFF) if flags & 1 else ("B", 0x7F)
         row = struct.Struct(f">{ord(table.read(1))}{code}")
         indices = [index & mask for index in row.unpack(table.read(row.size))]
-        if int.from_bytes(item) == int.from_bytes(meta[b"pitm"][4:]):
-            return [every[index - 1] for index in indices if index]
-    return []
+        properties[int.from_bytes(item)] = [every[index - 1] for index in indices if index]
+    return properties

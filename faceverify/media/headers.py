@@ -10,7 +10,7 @@ from PIL import Image, JpegImagePlugin, PngImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from faceverify.media import formats, tiff
-from faceverify.media.boxes import boxes, heif_orientation
+from faceverify.media.boxes import boxes, heif_picture
 from faceverify.media.dates import iso_time
 from faceverify.media.pixels import ORIENTATIONS
 
@@ -145,7 +145,7 @@ def _read_cr3(file: BinaryIO, header: Header) -> None:
 def _read_heic(file: BinaryIO, header: Header) -> None:
     import pillow_heif
 
-    header.orientation = heif_orientation(file)
+    header.orientation = heif_picture(file).orientation
     file.seek(0)
     upright = pillow_heif.open_heif(file)
     header.size = upright.size[::-1] if header.orientation >= 5 else upright.size

@@ -21,7 +21,7 @@ def read_picture(source: bytes | Image.Image | np.ndarray, label: str, long_side
     try:
         if isinstance(source, bytes):
             image, orientation = _open_image(source, label)
-            return _decoded(image, label, long_side, orientation)
+            return _by_ffmpeg(source, image, label) or _decoded(image, label, long_side, orientation)
         return _decoded(source if isinstance(source, Image.Image) else Image.fromarray(source), label)
     except UnidentifiedImageError:
         raise PhotoError(label, "not a picture or a video; use JPEG, PNG, HEIC, TIFF, a raw file or MP4") from None
@@ -44,6 +44,15 @@ def _open_image(content: bytes, label: str) -> tuple[Image.Image, int | None]:
 
         return open_raw(content, label)
     return open_deep(content, label) or (Image.open(file, formats=formats.PILLOW_FORMATS), None)
+
+
+def _by_ffmpeg(content: bytes, image: Image.Image, label: str) -> Photo | None:
+    if image.format != "HEIF" or image.mode != "RGB":
+        return None
+    from faceverify.media.heic import decode_plain
+
+    check_pixels(image.width * image.height, limits.CAMERA_PIXELS, label)
+    return decode_plain(content, image.size)
 
 
 def _decoded(image: Image.Image, label: str, long_side: float | None = None, orientation: int | None = None) -> Photo:
