@@ -43,7 +43,7 @@ class Face:
     live: bool | None = None
     liveness: float | None = None
     frames: int | None = None  # None unless it was checked for liveness
-    problem: str | None = field(init=False)
+    problem: str | None = field(default=None, init=False)  # Without a default, the OpenAPI schema would omit it.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "problem", sentence(self.code))
