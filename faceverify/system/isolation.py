@@ -13,11 +13,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 Result = TypeVar("Result")
 
 _IDLE_SECONDS = 10  # A process is kept that long for the next call, since starting one takes half a second.
+_ONE_CORE = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}  # There is a process for each core.
 _idle: list["_Process"] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
@@ -45,7 +47,7 @@ class Isolation:
 
 class _Process:
     def __init__(self) -> None:
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        environment = os.environ | _ONE_CORE | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.child = subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment, **pipes)
         self.expiry: threading.Timer | None = None
@@ -69,6 +71,9 @@ class _Process:
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             self._end()
             raise CrashError from error
+        except BaseException:  # After Ctrl-C in a notebook, nobody would take the reply or end the process.
+            self._end()
+            raise
 
     def _expire(self) -> None:
         with suppress(ValueError):  # It has just been taken for another call.
@@ -91,8 +96,8 @@ def _idle_process() -> _Process | None:
 
 
 def _new_process() -> _Process | None:
-    """None in a frozen or embedded program, which has no interpreter to start."""
-    if sys.executable and not hasattr(sys, "frozen"):
+    """None in a frozen or embedded program, where `sys.executable` would start that program again."""
+    if "python" in Path(sys.executable or "").name.lower() and not hasattr(sys, "frozen"):
         with suppress(OSError, CrashError):
             return _Process()
     return None

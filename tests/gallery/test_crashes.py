@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
+import faceverify
 from faceverify.system import isolation
 from helpers import COMMAND, encoded
 
@@ -69,7 +71,36 @@ def test_an_isolated_call_gives_its_result_or_its_error_and_outlives_a_crash():
     assert apart.call(os.write, 1, b"a library's remark") == 18
 
 
-def test_a_program_with_no_interpreter_to_start_makes_the_call_itself(monkeypatch):
+@pytest.mark.parametrize(("name", "is_started"), [("python", True), ("qgis", False)])
+def test_a_program_with_no_interpreter_to_start_makes_the_call_itself(monkeypatch, tmp_path, name, is_started):
+    (program := tmp_path / name).write_text('#!/bin/sh\ntouch "$0.started"')
+    program.chmod(0o700)
     monkeypatch.setattr(isolation, "_idle", [])
-    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    monkeypatch.setattr(sys, "executable", str(program))
     assert isolation.Isolation(1).call(os.getpid) == os.getpid()
+    assert program.with_suffix(".started").exists() == is_started
+
+
+@pytest.fixture
+def interruptible():
+    """A test run that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupted_call_leaves_no_process_behind(interruptible):
+    apart = isolation.Isolation(1)
+    worker = apart.call(os.getpid)
+    with pytest.raises(KeyboardInterrupt):
+        apart.call(exec, "import os, time; time.sleep(0.1); os.kill(os.getppid(), 2); time.sleep(60)")
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)
+
+
+def test_a_few_small_photos_start_one_process(monkeypatch, library, tmp_path):
+    started, start = [], isolation._new_process
+    monkeypatch.setattr(isolation, "_idle", [])
+    monkeypatch.setattr(isolation, "_new_process", lambda: started.append(True) or start())
+    with faceverify.Gallery(tmp_path / "new.db", workers=8) as gallery:
+        assert (gallery.index(library).added, len(started)) == (15, 1)

@@ -30,6 +30,7 @@ from faceverify.system.isolation import CrashError, Isolation
 from faceverify.system.workers import Progress, forked_pool, ordered_map
 
 _TASK_PHOTOS, _TASK_BYTES = 24, 2**20
+_PROCESS_PHOTOS, _PROCESS_BYTES = 25, 4 * 2**20  # about as much work as starting a process that is not forked
 _COMMIT_SECONDS = 1.0
 _MANY_PATHS = 2000
 _TAGS_AT_ONCE = 10_000
@@ -99,6 +100,9 @@ class Scan:
     def _read_and_store(self, files: list[ChangedFile], cluster: Cluster | None, progress: Progress) -> None:
         workers = min(self._pipeline.workers, len(files))
         with forked_pool(0 if cluster else workers) as pool:
+            if pool is None:
+                worth_starting = max(len(files) // _PROCESS_PHOTOS, sum(file.size for file in files) // _PROCESS_BYTES)
+                workers = min(workers, 1 + worth_starting)
             here = Isolation(workers, pool)
             there = Isolation(workers, cluster.executor, cluster.crash) if cluster else here
             at_once = cluster.threads if cluster else workers
