@@ -17,6 +17,7 @@ from faceverify.system.files import replacing
 from faceverify.system.network import is_secret
 
 NAME = "[a-z0-9][a-z0-9_-]{0,62}"  # lower case, since some file systems ignore case
+_DIGEST = "sha256:"  # Releases before 0.5 wrote the bare digest.
 _KEPT = 32  # galleries, each with its people's templates in memory
 
 
@@ -36,20 +37,22 @@ class CollectionKey:
 class Collections:
     def __init__(self, folder: Path, pipeline: Pipeline) -> None:
         self._folder = folder.absolute()
-        self._kept = functools.lru_cache(_KEPT)(functools.partial(Gallery, pipeline=pipeline, missing_ok=True))
+        self._kept = functools.lru_cache(_KEPT)(functools.partial(Gallery, pipeline=pipeline))
 
     def opened_by(self, key: str) -> str | None:
         """The collection that has this key. A key starts with its collection's name."""
         name = key.partition(".")[0]
-        try:
-            known = re.fullmatch(NAME, name) and is_secret(_digest(key), self._key_file(name).read_text("latin-1"))
-        except FileNotFoundError:
-            return None
-        return name if known else None
+        with suppress(FileNotFoundError):
+            kept = self._key_file(name).read_text("latin-1") if re.fullmatch(NAME, name) else ""
+            return name if is_secret(_digest(key), kept.removeprefix(_DIGEST)) else None
+        return None
 
     def gallery(self, name: str) -> Gallery:
         """Close it after each use: a deleted file stays on disk for as long as any process has it open."""
-        return self._kept(self._folder / f"{name}.db")
+        if not (path := self._folder / f"{name}.db").exists():
+            # Taken for empty, it would have nobody to forget, and an enrolment would hide the loss with a new file.
+            raise GalleryError(f"{path}: is missing", Reason.NO_GALLERY)
+        return self._kept(path)
 
     def listing(self) -> list[Collection]:
         with self._on_disk():
@@ -65,7 +68,7 @@ class Collections:
         self._require(name)
         key = f"{name}.{secrets.token_urlsafe(32)}"
         with self._on_disk(), replacing(self._key_file(name)) as file:
-            file.write(_digest(key).encode())
+            file.write(f"{_DIGEST}{_digest(key)}".encode())
         return CollectionKey(name, key)
 
     def delete(self, name: str) -> None:
@@ -102,6 +105,17 @@ class Collections:
             yield
         except (OSError, FaceVerifyError) as error:
             raise GalleryError(f"{self._folder}: cannot be used; check the disk", Reason.UNWRITABLE) from error
+
+
+def upgrade_folder(folder: Path) -> None:
+    """Before 0.5, a collection had no gallery until someone was enrolled. Each gets one, and its key file says so."""
+    for key_file in folder.glob("*.key"):
+        with suppress(OSError, FaceVerifyError):  # A read-only folder is served as it is.
+            if re.fullmatch("[0-9a-f]{64}", digest := key_file.read_text("latin-1")):
+                with suppress(FileExistsError):
+                    key_file.with_suffix(".db").touch(0o600, exist_ok=False)
+                with replacing(key_file) as file:
+                    file.write(f"{_DIGEST}{digest}".encode())
 
 
 def _digest(key: str) -> str:

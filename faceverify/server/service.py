@@ -7,6 +7,7 @@ from pathlib import Path
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline, shared_pipeline
+from faceverify.server.collection_folder import upgrade_folder
 from faceverify.system.network import SECRET_VARIABLE, clean_origin
 
 
@@ -35,6 +36,7 @@ class Service:
             raise FaceVerifyError(f"{self.gallery}: would count as a collection; give --collections its own folder")
         if self.collections:
             self.collections.mkdir(mode=0o700, parents=True, exist_ok=True)
+            upgrade_folder(self.collections)
 
     @property
     def cores(self) -> int:

@@ -1,4 +1,5 @@
 import gc
+import hashlib
 import shutil
 import sqlite3
 from pathlib import Path
@@ -7,6 +8,7 @@ import httpx
 import pytest
 
 import faceverify
+from faceverify.gallery.store.database import Database
 from faceverify.server.collection_folder import Collections
 
 
@@ -129,19 +131,51 @@ def test_a_new_collection_is_healthy_and_one_whose_file_is_missing_is_not(api, f
     assert replies[0].json()["code"] == "no_gallery" and "red.db" not in replies[0].text
 
 
+def test_a_collection_whose_file_is_missing_is_refused_until_it_is_back(api, start, secret, uploads, folder, ada):
+    red = key_from(api, "/collections", "red")
+    api.post("/enroll", data={"id": "1"}, files=uploads(photos=ada[0]), headers=red)
+    away = (folder / "red.db").rename(folder.parent / "red.db")
+    for server in (api, start(secret=secret, collections=folder)):
+        replies = [
+            server.get("/people", headers=red),
+            server.post("/identify", files=uploads(photo=ada[1]), headers=red),
+            server.post("/people/forget", json={"id": "1"}, headers=red),
+            server.post("/enroll", data={"id": "2"}, files=uploads(photos=ada[1]), headers=red),
+        ]
+        assert {(reply.status_code, reply.json()["code"]) for reply in replies} == {(409, "no_gallery")}
+    assert not (folder / "red.db").exists()
+    away.rename(folder / "red.db")
+    assert api.get("/people", headers=red).json()[0]["id"] == "1"
+
+
+def test_the_collections_of_release_0_4_open_even_if_they_were_never_used(start, secret, folder, gallery, ada):
+    folder.mkdir()
+    gallery.enroll("Ada", ada[0])
+    shutil.copy(gallery.path, folder / "used.db")
+    for name in ("used", "unused"):
+        (folder / f"{name}.key").write_text(hashlib.sha256(f"{name}.abc".encode()).hexdigest())
+    used, unused = ({"Authorization": f"Bearer {name}.abc"} for name in ("used", "unused"))
+    api = start(secret=secret, collections=folder)
+    assert [len(api.get("/people", headers=key).json()) for key in (used, unused)] == [1, 0]
+    assert api.get("/health", headers=unused).status_code == 200
+    (folder / "used.db").unlink()
+    assert start(secret=secret, collections=folder).get("/people", headers=used).status_code == 409
+
+
 def test_a_lost_folder_of_collections_fails_health(api, folder):
     folder.rmdir()
     assert [api.get(path).status_code for path in ("/health", "/collections")] == [503, 409]
 
 
 def test_a_collection_that_is_read_from_memory_is_copied_once_and_freed_when_evicted(api, folder, monkeypatch):
-    def connect(*given, real=sqlite3.connect, **more):
-        connections.append(real(*given, **more))
-        return connections[-1]
+    def connect(name, *given, real=sqlite3.connect, **more):
+        connection = real(name, *given, **more)
+        if name == ":memory:":
+            connections.append(connection)
+        return connection
 
     keys, connections = [key_from(api, "/collections", str(number)) for number in range(33)], []
-    for file in folder.glob("*.db"):
-        file.unlink()  # A read-only gallery in an older format is read from memory in the same way.
+    monkeypatch.setattr(Database, "_is_writable", lambda database: False)  # so their empty files cannot be set up
     monkeypatch.setattr(sqlite3, "connect", connect)
     assert {api.get("/people/show?id=1", headers=key).status_code for key in keys for _ in range(2)} == {404}
     assert len(connections) == 33 and connections[1].execute("SELECT 1").fetchall()
