@@ -30,6 +30,7 @@ class Reason(StrEnum):
     REPLAYED = "replayed"
     # A comparison
     TOO_CLOSE_TO_CALL = "too_close_to_call"
+    LOOK_ALIKE = "look_alike"
     # Enrolling and naming
     ALREADY_ENROLLED = "already_enrolled"
     UNLIKE_PERSON = "unlike_person"
@@ -74,6 +75,7 @@ _SENTENCES = {
     Reason.TOO_TIGHT: "too little shows around the face to tell a person from a picture; move back, and do not crop",
     Reason.REPLAYED: "this is a copy of a stored photo, or one frame repeated; take a new picture with the camera",
     Reason.TOO_CLOSE_TO_CALL: "too close to call; try another clear photo from the front",
+    Reason.LOOK_ALIKE: "two enrolled people fit this face; try another photo, or merge them if they are one person",
     Reason.ALREADY_ENROLLED: "already enrolled",
     Reason.UNLIKE_PERSON: "the face does not look like this person's other photos",
     Reason.DUPLICATE: 'this face is already enrolled as "{person}"',

@@ -17,6 +17,7 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library import folders, grouping, search
 from faceverify.gallery.library.folders import restore_faces
 from faceverify.gallery.lookup import PersonKey, described, located
+from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
 from faceverify.gallery.people import corrections, enrolment, identify, undoing
 from faceverify.gallery.results import (
@@ -218,11 +219,15 @@ class Gallery:
                 for photo in photos:
                     restore_faces(tx, photo)
         if cluster is None:
-            return Scan(self._bound, prune, again).run(folders, progress)
-        from faceverify.gallery.library.distributed import cluster_executor
+            indexing = Scan(self._bound, prune, again).run(folders, progress)
+        else:
+            from faceverify.gallery.library.distributed import cluster_executor
 
-        with cluster_executor(cluster) as workers:
-            return Scan(self._bound, prune, again).run(folders, progress, workers)
+            with cluster_executor(cluster) as workers:
+                indexing = Scan(self._bound, prune, again).run(folders, progress, workers)
+        if indexing.faces:
+            grouping.prepare_groups(self._bound)
+        return indexing
 
     # Asking
 
@@ -275,7 +280,9 @@ class Gallery:
         >>> [len(result.faces) for result in gallery.identify_each(["door.jpg", "missing.jpg"])]
         [1, 0]
         """
-        return identify.identify(self._bound, [probe(photo, liveness) for photo in photos], face, far, top, progress)
+        return identify.identify(
+            self._bound, [probe(photo, liveness) for photo in photos], face, naming_rate(far), top, progress
+        )
 
     def search(
         self,
@@ -359,14 +366,12 @@ class Gallery:
             return located(tx, list(tx.faces.by_id(face_ids).values()))
 
     def faces_in(self, path: StrPath) -> list[GalleryFace]:
-        """The faces in an indexed photo or video.
+        """The faces in an indexed photo or video, each with its name or else its `guess`.
 
         >>> len(gallery.faces_in("Photos/b0.png"))
         1
         """
-        with self._store.reading() as tx:
-            photo = tx.photos.at(os.fspath(path)) or tx.photos.at(os.path.realpath(path))
-            return located(tx, tx.faces.indexed_in(photo.hash) if photo else [])
+        return identify.faces_in(self._bound, path)
 
     def crop(self, face_id: int) -> bytes | None:
         """The aligned face as a JPEG, or None if it is no longer in the gallery.
@@ -664,6 +669,7 @@ class Gallery:
         from faceverify.gallery.exchange.importing import import_gallery
 
         import_gallery(self._bound, path, progress)
+        grouping.prepare_groups(self._bound)
 
     def write_xmp(self, progress: Progress = no_progress) -> list[Sidecar]:
         """Write the faces that you named to sidecar files beside the indexed photos. Gives a result for each photo.

@@ -24,5 +24,10 @@ def coincide(place: Place, other: Place) -> bool:
     return shared >= shorter / 2 and bool(overlaps(np.array(place[:4]), np.array([other[:4]]))[0] > 0.1)
 
 
+def at_once(place: Place, other: Place) -> bool:
+    """Whether two faces of one file are in view together, as those of a photo always are."""
+    return len(place) == 4 or len(other) == 4 or (place[4] <= other[5] and other[4] <= place[5])
+
+
 def at_any(place: Place, others: Iterable[Place]) -> bool:
     return any(coincide(place, other) for other in others)

@@ -39,7 +39,8 @@ class Enrolment:
 class Identity:
     """One face. `similarity` and `threshold` are for the named person, or else for the nearest one.
 
-    `code` and `reason` say why the face cannot be judged, if so. In a video it is seen from `start` to `end`.
+    `code` and `reason` say why the face cannot be judged, if so. The code is `look_alike` where two people fit about
+    equally, and `candidates` then lists both. In a video it is seen from `start` to `end`.
     """
 
     box: Box
@@ -170,7 +171,8 @@ class Person:
 class GalleryFace:
     """`photo` is None when the face has a name but its photo is no longer in any indexed folder.
 
-    It is `disputed` if a tag named it, and it is unlike that person's other faces.
+    It is `disputed` if a tag named it, and it is unlike that person's other faces. For a face that you have not named,
+    `faces_in` gives the `guess` that searches and `identify` go by.
     """
 
     face: int
@@ -181,6 +183,7 @@ class GalleryFace:
     id: str | None
     time: float | None
     disputed: bool
+    guess: Candidate | None = None
 
 
 @dataclass(frozen=True)

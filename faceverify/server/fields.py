@@ -222,6 +222,8 @@ class Embed(Detect):
 class Identify(Fields):
     photo: Frames
     face: Choice = None
+    far: float | None = None
+    """The rate at which a stranger is named; 0.01 by default"""
     top: Annotated[int, Field(ge=0, le=MOST_CANDIDATES), Whole] = 0
     """Give each face so many ranked candidates, passing or not"""
     liveness: MustBeLive = False

@@ -77,7 +77,7 @@ def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
 def identify(caller: Reader, fields: takes.Identify) -> Identified:
     """Name every enrolled person in a photo, or only the chosen face."""
     return caller.gallery.identify(
-        Burst(*fields.photo), top=fields.top, face=fields.face or "all", liveness=fields.liveness
+        Burst(*fields.photo), far=fields.far, top=fields.top, face=fields.face or "all", liveness=fields.liveness
     )
 
 

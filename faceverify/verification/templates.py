@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from faceverify.models.calibration import DEFAULT_FAR, Calibration
 from faceverify.models.embedder import lengths
 
 # A mean embedding is shorter the more its faces differ. Left short it would reject members; stretched to their
 # length it would accept more strangers than one photo does. docs/model.md has the rates at this compromise.
 _STRETCH = 0.75
 _MOST_COMPARED = 256
+_MOST_SHARING = 10  # Enrolment shares the rate among all the photos of one call; this guards against a forced one.
 
 
 def template_of(embeddings: np.ndarray) -> np.ndarray:
@@ -20,7 +22,7 @@ def stretched(mean: np.ndarray, mean_length: float) -> np.ndarray:
 
 
 def inliers(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, alike: float) -> np.ndarray:
-    """Which of a person's faces may shape their template: those that agree with the trusted ones.
+    """Which of a person's faces agree with the trusted ones.
 
     A trusted face needs another, in another photo, that it is `alike`; so one wrong face never counts, even if it was
     forced. Where no two agree, the first counts. Where none is trusted, the most typical face takes their place.
@@ -33,6 +35,19 @@ def inliers(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, al
     else:
         core[most_typical(embeddings)] = True
     return core | agreeing(embeddings, embeddings[core], alike)
+
+
+def shaping(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """Which of a person's faces shape their template: those that would verify, with the default rate shared out."""
+    return inliers(embeddings, photos, trusted, calibration.at(DEFAULT_FAR / min(len(photos), _MOST_SHARING)).score)
+
+
+def consistency(embeddings: np.ndarray) -> float:
+    """The mean score between two of these faces; 1 for one alone."""
+    if (count := len(embeddings)) < 2:
+        return 1.0
+    total = embeddings.sum(axis=0)
+    return float(total @ total - (embeddings * embeddings).sum()) / (count * (count - 1))
 
 
 def agreeing(embeddings: np.ndarray, known: np.ndarray, alike: float) -> np.ndarray:

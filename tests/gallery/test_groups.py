@@ -6,8 +6,11 @@ import pytest
 from PIL import Image, ImageFilter
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.library.clustering import Clusters
+from faceverify.gallery.library.clustering import Cluster, Clusters
+from faceverify.gallery.matching.rules import Rules
 from faceverify.media.samples import group_photo
+from faceverify.models.calibration import Threshold
+from faceverify.models.model import Model
 from helpers import edit, face_ids, grouped, roll, stems
 
 
@@ -39,8 +42,9 @@ def test_two_faces_in_one_photo_never_share_a_group(gallery, library, ada):
 def test_a_chain_of_lookalikes_does_not_join_its_ends():
     angles = np.radians([0, 1, 2, 30, 58, 59, 60])
     points = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-    clusters = Clusters(points, range(7), [{}] * 7)
-    clusters.link(np.transpose(np.triu_indices(7, 1)), *np.cos(np.radians([35, 35])))
+    clusters = Clusters(points, [Cluster([row], {row}) for row in range(7)])
+    threshold = Threshold(np.cos(np.radians(35)), 1e-3, False)
+    clusters.link(np.transpose(np.triu_indices(7, 1)), Rules(Model().calibration), threshold, 0)
     found = clusters.rows()
     assert len(found) == 2 and not any({0, 6} <= set(rows) for rows in found)
 

@@ -27,7 +27,7 @@ def test_the_faces_found_agree_with_exact_search(large):
         for probe in unit_embeddings[::200]:
             exact = ids[unit_embeddings @ probe >= (least := 2.8 / len(probe) ** 0.5)]
             assert len(exact) > 1 and set(tx.index.above(probe, least)[0]) == set(exact)
-        assert tx.index.estimate_people(0.6) == pytest.approx(4003, rel=0.05)
+        assert tx.index.estimate_people(lambda faces: 0.6) == pytest.approx(4003, rel=0.05)
 
 
 def test_a_saved_index_takes_new_faces_without_a_rebuild(large, library, ada, samples, monkeypatch):

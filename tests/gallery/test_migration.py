@@ -67,7 +67,8 @@ def test_a_gallery_keeps_to_the_calibration_that_it_was_moved_to(filled, people_
     calibrate(people_folder, tmp_path / "model", far=0.01)
     filled.migrate(tmp_path / "model")
     with Gallery(filled.path) as reopened:
-        assert reopened.identify(ada[0]).threshold == Model(tmp_path / "model").calibration.one_to_one().score
+        assert reopened.pipeline.model.calibration == Model(tmp_path / "model").calibration
+        assert reopened.identify(ada[0]).estimated  # The shipped calibration reaches the rate, and this one does not.
 
 
 @pytest.fixture

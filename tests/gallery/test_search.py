@@ -78,19 +78,14 @@ def test_copies_overwrite_nothing_lose_nothing_and_are_made_once(indexed, librar
     assert outcome.is_refusal("a3.png") and len(list((tmp_path / "new").iterdir())) == 8
 
 
-def test_a_widened_search_finds_more_of_real_people_and_near_matches_follow(gallery, shared, monkeypatch):
+def test_a_search_finds_most_of_real_people_and_near_matches_follow(gallery, shared):
     people = sorted((shared / "photos/people").iterdir())
     gallery.index(people[0].parent)
 
-    def found_wrong_and_near():
-        found = wrong = near = 0
-        for folder in people:
-            matches = gallery.search(folder / "1.jpg", face="center", maybe=True)
-            assert [match.maybe for match in matches] == sorted(match.maybe for match in matches)
-            sure = [Path(match.photo).parent == folder for match in matches if not match.maybe]
-            found, wrong, near = found + sum(sure) - 1, wrong + (not all(sure)), near + len(matches) - len(sure)
-        return found / (4 * len(people)), wrong, near
-
-    found, wrong, near = found_wrong_and_near()
-    monkeypatch.setattr(search, "_WIDENINGS", 0)
-    assert found > max(0.85, found_wrong_and_near()[0] + 0.05) and wrong <= 3 and near > 10
+    found = wrong = near = 0
+    for folder in people:
+        matches = gallery.search(folder / "1.jpg", face="center", maybe=True)
+        assert [match.maybe for match in matches] == sorted(match.maybe for match in matches)
+        sure = [Path(match.photo).parent == folder for match in matches if not match.maybe]
+        found, wrong, near = found + sum(sure) - 1, wrong + (not all(sure)), near + len(matches) - len(sure)
+    assert found / (4 * len(people)) > 0.95 and wrong <= 3 and near > 10

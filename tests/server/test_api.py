@@ -183,3 +183,14 @@ def test_forgetting_is_refused_once_what_the_dry_run_saw_has_changed(api, ada):
     assert (refused.status_code, refused.json()["code"], api.get("/people").json()[0]["photos"]) == (409, "stale", 2)
     seen = api.post("/people/forget", json={"person": "Ada", "dry_run": True}).json()["token"]
     assert api.post("/people/forget", json={"person": "Ada", "shown": seen}).status_code == 204
+
+
+def test_identify_takes_a_rate_and_lists_look_alikes(api, uploads, gallery, ada):
+    gallery.enroll("Ada", ada[:2])
+    gallery.enroll("Again", ada[:2], force=True)
+    loose, strict, wrong = (
+        api.post("/identify", files=uploads(photo=ada[3]), data={"far": far}) for far in (0.1, 1e-4, 7)
+    )
+    (face,) = loose.json()["faces"]
+    assert (face["person"], face["code"], len(face["candidates"])) == (None, "look_alike", 2)
+    assert loose.json()["threshold"] < strict.json()["threshold"] and wrong.status_code == 400

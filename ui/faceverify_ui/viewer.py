@@ -13,14 +13,14 @@ from faceverify_ui.site import Site
 _MOST_CARDS = 60
 
 
-def open_button(site: Site, face: int, path: str | None, guess: str | None = None, start: float | None = None) -> None:
-    """`guess` is whom a search took the face for, and `start` is where its track begins in a video."""
+def open_button(site: Site, face: int, path: str | None, start: float | None = None) -> None:
+    """`start` is where its track begins in a video."""
     if path and st.button("Open", f"open {face} {hash(path)}", width="stretch"):
-        _show(site, face, path, guess, start)
+        _show(site, face, path, start)
 
 
 @st.dialog("Photo", width="large")
-def _show(site: Site, face_id: int, path: str, guess: str | None, start: float | None) -> None:
+def _show(site: Site, face_id: int, path: str, start: float | None) -> None:
     markup.lines(path)
     try:
         faces = sorted(site.gallery.faces_in(path), key=lambda face: (face.time or 0, face.box))
@@ -28,7 +28,7 @@ def _show(site: Site, face_id: int, path: str, guess: str | None, start: float |
         if row is not None and (time := faces[row].time) is not None:
             _video(site, path, time if start is None else start)
         else:
-            _photo(site, path, faces, row, guess)
+            _photo(site, path, faces, row)
     except PhotoError as error:
         markup.notice(f"This file {_why_not(path, error)}", "bad")
     except Exception as error:  # A dialog reruns outside the frame that would catch this.
@@ -51,12 +51,10 @@ def _video(site: Site, path: str, start: float) -> None:
     st.link_button("Save the video", url)
 
 
-def _photo(site: Site, path: str, faces: list[GalleryFace], chosen: int | None, guess: str | None) -> None:
+def _photo(site: Site, path: str, faces: list[GalleryFace], chosen: int | None) -> None:
     small = read_photo(path, 1)
     picture = markup.Picture(site.downloads.link(downloads.full_photo, path), small.width, small.height)
-    names = [str(Who.of(face)) for face in faces]
-    if chosen is not None and guess and not names[chosen]:
-        names[chosen] = f"Looks like {guess}"
+    names = [str(Who.of(face)) or (f"Looks like {Who.of(face.guess)}" if face.guess else "") for face in faces]
     captions = [f"{row}. " * (len(faces) > 1) + (name or "No name yet") for row, name in enumerate(names, 1)]
     with st.container(horizontal=True, vertical_alignment="center"):
         markup.lines(" · ".join(caption for caption, name in zip(captions, names, strict=True) if name))

@@ -12,8 +12,10 @@ NO_LIVENESS = "A print or a screen would pass. To refuse those, run `faceverify 
 
 # The library's own messages for these speak of face numbers and options.
 _ERRORS = {
-    Reason.UNLIKE_PERSON: "Nothing was changed: these faces do not look like one person, or you said they are not.",
-    Reason.DUPLICATE: "Nothing was changed: these faces look like someone who is enrolled under another name.",
+    Reason.UNLIKE_PERSON: (
+        "Nothing was changed: these faces do not look like one person, are side by side in a photo, "
+        "or you said they are not one."
+    ),
     Reason.UNKNOWN_FACE: "Nothing was changed: those faces were altered elsewhere. The page now shows them afresh.",
     Reason.STALE: "Nothing was changed: what you saw was altered elsewhere. The page now shows it afresh.",
     Reason.UNKNOWN_PERSON: "That person is no longer in the gallery. They may have been renamed, merged or forgotten.",
@@ -77,6 +79,8 @@ def explain(error: Exception) -> str:
     if isinstance(error, PhotoError):
         return f"{error}."
     if isinstance(error, FaceVerifyError):
+        if error.code is Reason.DUPLICATE:  # It says whom the faces match, and then how a program would force it.
+            return f"Nothing was changed: {str(error).rpartition(';')[0]}."
         return _ERRORS.get(error.code) or as_sentence(str(error))
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
     return "Something went wrong. Try again; the terminal that runs faceverify has the details."

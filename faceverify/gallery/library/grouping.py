@@ -1,38 +1,68 @@
 """Groups of unnamed faces: taking in new faces, listing the groups, and the user's word on them."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.candidates import Ranking
-from faceverify.gallery.library.clustering import Clusters
+from faceverify.gallery.library.clustering import Cluster, Clusters
+from faceverify.gallery.matching.appearances import beside
+from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.results import Group
 from faceverify.gallery.store import Transaction
-from faceverify.models.calibration import Calibration
+from faceverify.models.calibration import STRANGERS_NAMED
+from faceverify.models.embedder import lengths
 from faceverify.reasons import Reason
 from faceverify.system.workers import chunks
-from faceverify.verification.templates import template_of
+
+Result = TypeVar("Result")
 
 _NEIGHBOURS = 16
-_WRONG_JOINS_A_FACE = 0.05
-_LOOSEST_TEMPLATE_FAR = 5e-5  # beyond it, small libraries of the people set aside from training lose precision
-_FACES_FOR_SUGGESTION = 16
+_BURST = 0.75  # of the similarity of one shot saved twice
 _MANY_FACES = 2000
+_SPLIT_SAMPLE = 8
 
 
 def current_groups(bound: BoundStore, refresh: bool, ignored: bool, offset: int, limit: int | None) -> list[Group]:
     pipeline = bound.ready()
-    while refresh and not _take_in_new_faces(bound, pipeline):
-        pass
+    if refresh:
+        refresh_groups(bound, pipeline)
     with bound.reading(pipeline) as tx:
-        ranking = Ranking(tx, pipeline.model.calibration)
+        matcher = Matcher(tx, pipeline.model.calibration)
         listing = tx.groups.listing(ignored, offset, limit)
-        return [group for some in chunks(listing, 256) for group in _with_suggestions(tx, ranking, some)]
+        return [group for some in chunks(listing, 256) for group in _with_suggestions(matcher, some)]
+
+
+def refresh_groups(bound: BoundStore, pipeline: Pipeline) -> None:
+    while not _take_in_new_faces(bound, pipeline):
+        pass
+
+
+def prepare_groups(bound: BoundStore) -> None:
+    """After many faces were added, group them now, so that the first search need not."""
+    with bound.reading(pipeline := bound.ready()) as tx:
+        waiting = len(tx.groups.waiting())
+    if waiting > _MANY_FACES:
+        refresh_groups(bound, pipeline)
+
+
+def answered(
+    bound: BoundStore, pipeline: Pipeline, ask: Callable[[Matcher], Result], far: float = STRANGERS_NAMED
+) -> Result:
+    """What `ask` gives. If that rests on a face that is not grouped yet, the groups are refreshed and it asks again."""
+    with bound.reading(pipeline) as tx:
+        result = ask(matcher := Matcher(tx, pipeline.model.calibration, far))
+        if not (matcher.asked and tx.groups.waiting(matcher.asked)):
+            return result
+    refresh_groups(bound, pipeline)
+    with bound.reading(pipeline) as tx:
+        return ask(Matcher(tx, pipeline.model.calibration, far))
 
 
 def _take_in_new_faces(bound: BoundStore, pipeline: Pipeline) -> bool:
@@ -42,7 +72,8 @@ def _take_in_new_faces(bound: BoundStore, pipeline: Pipeline) -> bool:
             return True
     with bound.reading(pipeline, long=len(waiting) > _MANY_FACES) as tx:
         version = tx.groups.version()
-        clusters, numbers = _clusters_with(tx, pipeline.model.calibration, tx.groups.waiting())
+        clusters, numbers = _clusters_with(Matcher(tx, pipeline.model.calibration), tx.groups.waiting())
+        tx.index.leave_unsaved()
     with bound.transaction(pipeline, "derive", long=len(waiting) > _MANY_FACES) as tx:
         if tx.groups.version() != version:
             return False
@@ -59,47 +90,80 @@ def _take_in_new_faces(bound: BoundStore, pipeline: Pipeline) -> bool:
     return True
 
 
-def _clusters_with(
-    tx: Transaction, calibration: Calibration, waiting: list[int]
-) -> tuple[list[list[int]], dict[int, int | None]]:
+def _clusters_with(matcher: Matcher, waiting: list[int]) -> tuple[list[list[int]], dict[int, int | None]]:
     """Clusters of the waiting faces and the groups near them; and the present group of each face that has been seen."""
     if not waiting:
         return [], {}
-    far = min(1e-4, _WRONG_JOINS_A_FACE / max(tx.faces.count_searchable(), 1))
-    new_ids, new_embeddings = tx.faces.embeddings(waiting)
-    nearest = tx.index.neighbours(new_embeddings, _NEIGHBOURS, calibration.one_to_one().score)
-    numbers = tx.groups.numbers(np.setdiff1d(nearest, new_ids).tolist())
+    tx = matcher.tx
+    pairs = _near_pairs(matcher, *tx.faces.embeddings(waiting))
+    numbers = tx.groups.numbers(np.setdiff1d(pairs, waiting).tolist())
     groups = tx.groups.members(set(filter(None, numbers.values())))
     numbers |= {face_id: number for number, members in groups.items() for face_id in members}
-    old_ids, old_embeddings = tx.faces.embeddings(numbers)
-    ids = np.concatenate([new_ids, old_ids])
-    embeddings = np.concatenate([new_embeddings, old_embeddings]) if numbers else new_embeddings
+    joining = [*waiting, *numbers]
 
-    row_of = np.full(max(ids.max(), nearest.max(initial=0)) + 1, -1)
+    others, people = _known_others(tx, joining)
+    ids, embeddings = tx.faces.embeddings({*joining, *itertools.chain(*others.values())})
+    row_of = np.full(max(ids.max(), pairs.max(initial=0)) + 1, -1)
     row_of[ids] = np.arange(len(ids))
-    pictures, labels = tx.faces.pictures(ids), tx.labels.of(ids)
-    clusters = Clusters(
-        embeddings, [pictures[one] for one in ids.tolist()], [labels[one].sides for one in ids.tolist()]
-    )
-    for members in groups.values():
+    pictures, labels, covered = tx.faces.pictures(ids), tx.labels.of(ids), tx.faces.covered(ids)
+    faces = [
+        Cluster([row], {pictures[one]}, dict(labels[one].sides), row_of[others.get(one, [])].tolist(), one in covered)
+        for row, one in enumerate(ids.tolist())
+    ]
+    clusters = Clusters(embeddings, faces)
+    for members in (*groups.values(), *people):
         clusters.keep_together(row_of[members].tolist())
-    rows, ranks = np.nonzero(row_of[nearest] >= 0)
-    pairs = np.stack([rows, row_of[nearest[rows, ranks]]], axis=1)
-    clusters.link(pairs, calibration.at(far).score, calibration.at(min(_LOOSEST_TEMPLATE_FAR, far)).score)
-    return [ids[rows].tolist() for rows in clusters.rows()], numbers
+    pairs = row_of[pairs[np.isin(pairs[:, 1], joining)]]
+    clusters.link(pairs, matcher.rules, matcher.between_faces, matcher.library_rise)
+    wanted = set(joining)
+    return [members for rows in clusters.rows() if (members := ids[rows].tolist())[0] in wanted], numbers
 
 
-def _with_suggestions(tx: Transaction, ranking: Ranking, groups: Sequence[tuple[int, list[int]]]) -> list[Group]:
-    if not ranking.people:
+def _near_pairs(matcher: Matcher, ids: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
+    """Each face's id beside that of each of its nearest faces.
+
+    The nearest faces to a shot from a burst are all in that burst, so one shot of each is paired with all near it.
+    """
+    index, least = matcher.tx.index, matcher.reach
+    nearest, scores = index.neighbours(embeddings, _NEIGHBOURS, least)
+    rows, ranks = np.nonzero(nearest)
+    pairs, paired = [np.stack([ids[rows], nearest[rows, ranks]], axis=1)], set[int]()
+    burst = _BURST * matcher.rules.calibration.same_shot * lengths(embeddings) ** 2
+    for row in np.flatnonzero(scores[:, -1] >= burst).tolist():
+        if ids[row] not in paired:
+            near, vectors = index.above(embeddings[row], least)
+            pairs.append(np.stack([np.full(len(near), ids[row]), near], axis=1))
+            paired.update(near[vectors @ embeddings[row] >= burst[row]].tolist())
+    return np.concatenate(pairs)
+
+
+def _known_others(tx: Transaction, face_ids: list[int]) -> tuple[dict[int, list[int]], list[list[int]]]:
+    """By face, those beside it or split from it; and those of them that are named, by person."""
+    others, people = defaultdict[int, list[int]](list), defaultdict[int, set[int]](set)
+    for some in chunks(face_ids, 10_000):
+        for face_id, theirs in beside(tx, some).items():
+            others[face_id] = [other.id for other in theirs if not other.code]
+            for other in theirs:
+                if other.confirmed and not other.code:
+                    people[other.confirmed].add(other.id)
+    labels, sides = tx.labels.of(face_ids), defaultdict[tuple[int, int], list[int]](list)
+    for face_id, said in labels.items():
+        for split_and_side in said.sides.items():
+            sides[split_and_side].append(face_id)
+    for (split, side), members in sides.items():
+        for face_id in members:
+            others[face_id] += sides.get((split, 1 - side), [])[:_SPLIT_SAMPLE]
+    return others, [sorted(faces) for faces in people.values()]
+
+
+def _with_suggestions(matcher: Matcher, groups: Sequence[tuple[int, list[int]]]) -> list[Group]:
+    if not matcher.enrolled.people:
         return [Group(number, tuple(members), None) for number, members in groups]
-    samples = [members[:: 1 + len(members) // _FACES_FOR_SUGGESTION] for _, members in groups]
-    ids, embeddings = tx.faces.embeddings(itertools.chain(*samples))
-    templates = np.array([template_of(embeddings[np.searchsorted(ids, sample)]) for sample in samples])
-    listed, ruled_out = [], tx.labels.ruled_out(ids)
-    for (number, members), sample, best in zip(groups, samples, ranking.rivals(templates, None), strict=True):
-        rejected = best and 2 * sum((face_id, best.row) in ruled_out for face_id in sample) >= len(sample)
-        listed.append(Group(number, tuple(members), best.candidate if best and not rejected else None))
-    return listed
+    answers = matcher.of_groups([members for _, members in groups])
+    return [
+        Group(number, tuple(members), matcher.candidate(answer.named) if answer.named else None)
+        for (number, members), answer in zip(groups, answers, strict=True)
+    ]
 
 
 def members_of(tx: Transaction, group: int) -> list[int]:

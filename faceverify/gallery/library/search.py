@@ -3,7 +3,7 @@
 import datetime
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,22 +13,21 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Source
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.candidates import Ranking
+from faceverify.gallery.library.grouping import answered
 from faceverify.gallery.lookup import PersonKey
+from faceverify.gallery.matching.appearances import Probe, embeddings_of, probes_in
+from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.matching.probes import faces_like
+from faceverify.gallery.matching.thresholds import Fit
 from faceverify.gallery.names import name_key
 from faceverify.gallery.results import Match
 from faceverify.gallery.store import IndexedPhoto, StoredFace, StoredPerson, Transaction
-from faceverify.models.calibration import Calibration
 from faceverify.system.workers import chunks
-from faceverify.verification.templates import template_of
 from faceverify.verification.verdicts import as_similarities
 
 Date = str | datetime.date
 
-_CENSUS_FAR = 1e-5
 _NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may take in about that many of the library's other people
-_WIDENINGS = 3  # a fourth adds little, on the people set aside from training
-_RIVAL_MARGIN = 0.05
 _LINES_AT_ONCE = 128  # whose paths are read, so that a search with a limit reads few
 
 
@@ -57,94 +56,99 @@ def _ranked(hits: Iterable[Hit]) -> list[Hit]:
 
 
 class Searcher:
-    """The threshold follows the estimated number of people in the library. `maybe` adds near matches."""
+    """Lists the faces that the matcher gives to a person, or that are in a probe's group. `maybe` adds near matches."""
 
-    def __init__(self, tx: Transaction, calibration: Calibration, maybe: bool) -> None:
-        self._tx, self._calibration, self._maybe = tx, calibration, maybe
-        people = max(1, tx.index.estimate_people(calibration.at(_CENSUS_FAR).score))
-        self.threshold = calibration.among(2 * people)  # Each may pass for the query, or for its widened form.
-        self._least = (
-            calibration.at(min(_LOOSEST_FAR, _NEAR_STRANGERS / people)).score if maybe else self.threshold.score
-        )
-
-    def for_face(self, embedding: np.ndarray) -> list[Hit]:
-        return self._hits(embedding, None, [])
+    def __init__(self, matcher: Matcher, maybe: bool) -> None:
+        self._matcher, self._tx, self._maybe = matcher, matcher.tx, maybe
 
     def for_person(self, person: StoredPerson) -> list[Hit]:
-        template = self._tx.people.template(person.row)
-        return self._hits(template.embedding if template else None, person, self._tx.faces.confirmed_for(person.row))
+        matcher, named = self._matcher, self._tx.faces.confirmed_for(person.row)
+        if (template := self._tx.people.template(person.row)) is None:  # Their faces are all too poor to judge.
+            return [Hit(face, person, 0.0, matcher.library.least, True, False) for face in named]
+        query, usual = template.embedding, matcher.library.usual
+        guessed = {face_id: fit.needed for face_id, fit in self._guessed(person.row, query).items()}
+        hits = self._hits(query, dict.fromkeys((face.id for face in named), usual) | guessed, person)
+        hits = [hit._replace(confirmed=hit.face.confirmed is not None) for hit in hits]
+        if self._maybe:
+            known = {hit.face.id for hit in hits} | self._tx.labels.ruled_out_faces(person.row)
+            near = self._near(query, known)
+            answers = matcher.of_stored(near)
+            hits += [
+                hit._replace(maybe=True)
+                for hit in self._hits(
+                    query, {one: usual for one, answer in answers.items() if not answer.named}, person
+                )
+            ]
+        return hits
 
-    def _hits(self, query: np.ndarray | None, person: StoredPerson | None, named: list[StoredFace]) -> list[Hit]:
-        """At most one face of a photo, besides those named; in a video, every track."""
-        if query is None:  # Someone whose faces are all too poor to judge.
-            return [Hit(face, person, 0.0, self.threshold.score, True, False) for face in named]
-        confirmed = {face.id: face for face in named}
-        faces, embeddings, widened = self._similar(query, person)
-        ids, vectors = self._tx.faces.embeddings(confirmed.keys() - {face.id for face in faces})
-        faces, embeddings = faces + [confirmed[one] for one in ids.tolist()], np.vstack([embeddings, *vectors])
-        # A face's similarity is to what the user asked for. The widened query lowers its threshold instead.
-        scores, wider = (np.einsum("fv,v->f", embeddings, one) for one in (query, widened))
-        measures = as_similarities([scores, self.threshold.score - np.maximum(0, wider - scores)], query, embeddings)
-        hits = [
-            Hit(face, person, similarity, threshold, not face.disputed, False)
-            if face.id in confirmed
-            else Hit(face, person, similarity, threshold, False, similarity < threshold)
-            for face, similarity, threshold in zip(faces, *measures, strict=True)
+    def _guessed(self, person: int, template: np.ndarray) -> dict[int, Fit]:
+        near = self._tx.faces.by_id(self._tx.index.above(template, self._matcher.reach)[0]).values()
+        groups = self._matcher.appearances_of([face.id for face in near if not face.person])
+        least = self._matcher.library.least
+        passing = {face_id for face_id, group in groups.items() if group.embedding @ template >= least}
+        faces = {face.id: face for face in near if not face.person} | self._tx.faces.by_id(
+            passing - {face.id for face in near}
+        )
+        answers = self._matcher.of_stored(list(faces.values()))
+        return {
+            face_id: answer.named for face_id, answer in answers.items() if answer.named and answer.person == person
+        }
+
+    def for_probe(self, probe: Probe) -> list[Hit]:
+        matcher, query = self._matcher, probe.appearance.embedding
+        (answer,) = matcher.of_probes([probe])
+        found, usual = faces_like(matcher, probe, answer.person), matcher.between_faces.score
+        if named := answer.named:
+            theirs = [face.id for face in self._tx.faces.confirmed_for(named.person) if face.confirmed]
+            found = (
+                dict.fromkeys([*theirs, *self._guessed(named.person, named.template.embedding)], (usual, usual)) | found
+            )
+        # A face's similarity is to what the user asked for. Its group or its name lowers its threshold instead.
+        thresholds = {}
+        for face_id, embedding in embeddings_of(self._tx, found).items():
+            score, needed = found[face_id]
+            thresholds[face_id] = needed - max(0, score - float(embedding @ query))
+        hits = self._hits(query, thresholds)
+        if self._maybe:
+            near = self._hits(query, {face.id: usual for face in self._near(query, found)})
+            hits += [hit._replace(maybe=True) for hit in near]
+        return hits
+
+    def _near(self, query: np.ndarray, known: Container[int]) -> list[StoredFace]:
+        least = self._matcher.rules.at(min(_LOOSEST_FAR, _NEAR_STRANGERS / self._matcher.library_people)).score
+        return list(self._tx.faces.by_id(self._tx.index.above(query, least, known)[0]).values())
+
+    def _hits(self, query: np.ndarray, needed: dict[int, float], person: StoredPerson | None = None) -> list[Hit]:
+        ids, embeddings = self._tx.faces.embeddings(needed)
+        if not len(ids):
+            return []
+        faces = self._tx.faces.by_id(ids)
+        scores = [np.einsum("fv,v->f", embeddings, query), [needed[face_id] for face_id in ids.tolist()]]
+        return [
+            Hit(faces[face_id], person, similarity, threshold, False, False)
+            for face_id, similarity, threshold in zip(
+                ids.tolist(), *as_similarities(scores, query, embeddings), strict=True
+            )
         ]
-        kept, taken = [], {face.hash for face in named}
-        for hit in _ranked(hits):
-            is_second = hit.face.hash in taken and hit.face.id not in confirmed and not hit.face.in_video
-            taken.add(hit.face.hash)
-            if self._maybe or not (is_second or hit.maybe):
-                kept.append(hit._replace(maybe=True) if is_second else hit)
-        return kept
-
-    def _similar(
-        self, query: np.ndarray, person: StoredPerson | None
-    ) -> tuple[list[StoredFace], np.ndarray, np.ndarray]:
-        """The faces near a query, their embeddings, and the query as widened with its matches."""
-        known = self._tx.labels.ruled_out_faces(person.row) if person else set()
-        faces, embeddings = list[StoredFace](), np.empty((0, len(query)), np.float32)
-        widened, included = query, np.empty(0, int)
-        for widening in range(_WIDENINGS + 1):
-            ids, vectors = self._tx.index.above(widened, self._least, known)
-            known.update(ids.tolist())
-            new = self._not_others(ids, vectors, query, person)
-            faces, embeddings = faces + list(new.values()), np.concatenate([embeddings, vectors[list(new)]])
-            matching = np.flatnonzero(embeddings @ widened >= self.threshold.score)
-            if np.array_equal(matching, included) or widening == _WIDENINGS:
-                break
-            widened, included = template_of(np.vstack([query, embeddings[matching]])), matching
-        return faces, embeddings, widened
-
-    def _not_others(
-        self, ids: np.ndarray, embeddings: np.ndarray, template: np.ndarray, person: StoredPerson | None
-    ) -> dict[int, StoredFace]:
-        """By row, leaving out the faces that are named as someone else, or are clearly more like another person."""
-        by_id = self._tx.faces.by_id(ids)
-        faces = {row: by_id[face_id] for row, face_id in enumerate(ids.tolist())}
-        if person is None:
-            return faces
-        unnamed = [row for row, face in faces.items() if face.person is None]
-        rivals = Ranking(self._tx, self._calibration).rivals(embeddings[unnamed], person.row) if unnamed else []
-        for row, rival in zip(unnamed, rivals, strict=True):
-            if rival and rival.score > embeddings[row] @ template + _RIVAL_MARGIN:
-                del faces[row]
-        return {row: face for row, face in faces.items() if face.person in (None, person.row)}
 
 
 def search(bound: BoundStore, request: Request) -> list[Match]:
     if (request.photo is None) != bool(request.people):
         raise FaceVerifyError("give either a photo or a person to search for")
     pipeline = bound.ready()
-    probe = request.photo is not None and pipeline.analyse(request.photo, request.face, hashed=False).require_subject()
-    with bound.reading(pipeline) as tx:
+    analysis = request.photo is not None and pipeline.analyse(request.photo, request.face).require_subject()
+
+    def ask(matcher: Matcher) -> list[Match]:
+        tx, searcher = matcher.tx, Searcher(matcher, request.maybe)
         people = _people(tx, request.people)
-        searcher = Searcher(tx, pipeline.model.calibration, request.maybe)
-        hits = searcher.for_face(probe.embeddings[0]) if probe else []
-        hits += (hit for person in people for hit in searcher.for_person(person))
-        needed = 1 if probe or request.any_of else len(people)
-        return list(itertools.islice(_matches(tx, hits, needed, searcher.threshold.estimated, request), request.limit))
+        hits = [hit for person in people for hit in searcher.for_person(person)]
+        if analysis:
+            hits += searcher.for_probe(probes_in(tx, analysis.hash, analysis.faces, analysis.embeddings)[0])
+        needed = 1 if analysis or request.any_of else len(people)
+        matches = _matches(tx, hits, needed, matcher.between_faces.estimated, request)
+        return list(itertools.islice(matches, request.limit))
+
+    return answered(bound, pipeline, ask)
 
 
 def _people(tx: Transaction, keys: list[PersonKey]) -> list[StoredPerson]:

@@ -5,19 +5,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.candidates import Ranking
 from faceverify.gallery.lookup import PersonKey, require_faces
+from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.people.checks import FORCE, check_merging, check_naming
 from faceverify.gallery.places import coincide
 from faceverify.gallery.store import Labels, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
-from faceverify.verification.templates import agreeing, most_typical, template_of
-
-_FORCE = "if it is right, force it"
 
 
 def rename(tx: Transaction, key: PersonKey, new_name: str) -> None:
@@ -49,9 +45,8 @@ def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: P
     person, into = key.require(tx), into_key.require(tx)
     if person.row == into.row:
         raise FaceVerifyError(f'"{key.name or key.id}" and "{into_key.name or into_key.id}" are already one person')
-    one, other = tx.people.template(person.row), tx.people.template(into.row)
-    if not force and one and other and one.embedding @ other.embedding < calibration.alike():
-        raise FaceVerifyError(f'"{person.name}" does not look like "{into.name}"; {_FORCE}', Reason.UNLIKE_PERSON)
+    if not force:
+        check_merging(Matcher(tx, calibration), person, into)
     labels = tx.labels.of(tx.labels.about(person.row))
     tx.journal.begin("merge")
     merged = {face_id: _with_person_replaced(said, person.row, into.row) for face_id, said in labels.items()}
@@ -84,7 +79,7 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
     rejected = set() if force or not known else tx.labels.rejected_faces(known.row)
     if not (given := [face for face in given if face.id not in rejected]):
         raise FaceVerifyError(
-            f'you said that these faces are not "{key.name or key.id}"; {_FORCE}', Reason.UNLIKE_PERSON
+            f'you said that these faces are not "{key.name or key.id}"; {FORCE}', Reason.UNLIKE_PERSON
         )
     tx.journal.begin("name")
     person = known or key.add(tx)
@@ -94,24 +89,9 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
         labels = tx.labels.of(face.id for face in faces)
         if not force:
             tx.labels.put({face.id: labels[face.id].named(None) for face in faces if face.person})
-            _check_likeness(tx, calibration, person, [face.id for face in faces if face.face.code is None])
+            check_naming(Matcher(tx, calibration), person, [face.id for face in faces if face.face.code is None])
         tx.labels.put({face.id: labels[face.id].named(person.row) for face in faces})
     return len(given)
-
-
-def _check_likeness(tx: Transaction, calibration: Calibration, person: StoredPerson, face_ids: list[int]) -> None:
-    ids, embeddings = tx.faces.embeddings(face_ids)
-    if not len(ids):
-        return
-    template, together = tx.people.template(person.row), template_of(embeddings)
-    (rival,) = Ranking(tx, calibration).rivals(together[None], person.row)
-    if rival and not (template and together @ template.embedding >= rival.score):
-        raise FaceVerifyError(f'these faces match "{rival.candidate.person}"; {_FORCE}', Reason.DUPLICATE)
-    known = template.embedding if template else embeddings[most_typical(embeddings)]
-    fits = agreeing(embeddings, known[None], calibration.alike()) & (together @ known >= calibration.alike())
-    if not fits.all():
-        message = f'face {ids[np.argmin(fits)]} does not look like the other faces of "{person.name}"; {_FORCE}'
-        raise FaceVerifyError(message, Reason.UNLIKE_PERSON)
 
 
 def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None) -> None:

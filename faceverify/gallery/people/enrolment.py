@@ -11,9 +11,11 @@ from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Source
 from faceverify.faces.results import EmbeddedFaces
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.candidates import Ranking
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.lookup import PersonKey
+from faceverify.gallery.matching.appearances import probes_in
+from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.people.checks import FORCE, enrolment_doubts
 from faceverify.gallery.people.corrections import take_from_people
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.results import Candidate, Enrolment
@@ -22,7 +24,6 @@ from faceverify.media.sources import content_hash
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason, sentence
 from faceverify.system.workers import Progress
-from faceverify.verification.templates import agreeing, most_typical, template_of
 
 _PHOTOS_A_TRANSACTION = 256
 
@@ -117,7 +118,8 @@ def _enroll_person(
 ) -> list[Enrolment]:
     person = key.find(tx)
     new = [one for one in portraits if isinstance(one, _Portrait) and not _enrolled_face(tx, person, one)]
-    doubts = dict(zip(map(id, new), _doubts(tx, calibration, person, new, options), strict=True))
+    offered = sum(isinstance(one, _Portrait) for one in portraits)
+    doubts = dict(zip(map(id, new), _doubts(Matcher(tx, calibration), person, new, offered, options), strict=True))
     outcomes = [doubts.get(id(one)) or one for one in portraits]
     if any(isinstance(outcome, _Portrait) for outcome in outcomes):
         person = person or key.add(tx)
@@ -138,39 +140,19 @@ def _enroll_person(
 
 
 def _doubts(
-    tx: Transaction, calibration: Calibration, person: StoredPerson | None, portraits: list[_Portrait], options: Options
+    matcher: Matcher, person: StoredPerson | None, portraits: list[_Portrait], offered: int, options: Options
 ) -> list[_Refusal | None]:
     """Why each new face should not be given this name, if there is a reason."""
     if not portraits:
         return []
-    embeddings = np.array([portrait.new.embedding for portrait in portraits])
-    hindrances = [portrait.new.face.hindrance for portrait in portraits]
-    template, probes = person and tx.people.template(person.row), embeddings
-    if template:
-        fits, own = agreeing(embeddings, template.embedding[None], calibration.alike()), embeddings @ template.embedding
-    else:
-        # The most typical clear photo comes first, so that it is the stray one that is refused, wherever it stands.
-        clear = embeddings[[hindrance is None for hindrance in hindrances]]
-        first = clear[[most_typical(clear)]] if len(clear) else None
-        fits = np.zeros(len(embeddings), bool) if first is None else agreeing(embeddings, first, calibration.alike())
-        own = np.full(len(embeddings), -np.inf)
-        if fits.any():  # They are one person, so they are all someone else's faces or none is.
-            probes = np.where(fits[:, None], template_of(embeddings[fits]), embeddings)
-    rivals = (
-        [None] * len(portraits)
-        if options.allow_duplicate
-        else Ranking(tx, calibration).rivals(probes, person.row if person else None)
-    )
-    doubts: list[_Refusal | None] = []
-    for portrait, fitting, hindrance, rival, own_score in zip(portraits, fits, hindrances, rivals, own, strict=True):
-        code, candidate = None, None
-        if rival and rival.score > own_score:
-            code, candidate = Reason.DUPLICATE, rival.candidate
-        elif not fitting and not options.allow_unlike:
-            code = hindrance or Reason.UNLIKE_PERSON
-        reason = f"{sentence(code, person=candidate and candidate.person)}; if it is right, force it"
-        doubts.append(_Refusal(portrait.label, code, reason, candidate) if code else None)
-    return doubts
+    probes = [probes_in(matcher.tx, one.hash, [one.new.face], np.array([one.new.embedding]))[0] for one in portraits]
+    row = person.row if person else None
+    doubts = enrolment_doubts(matcher, row, probes, offered, options.allow_unlike, options.allow_duplicate)
+    return [doubt and _refusal(portrait.label, *doubt) for portrait, doubt in zip(portraits, doubts, strict=True)]
+
+
+def _refusal(label: str, code: Reason, candidate: Candidate | None) -> _Refusal:
+    return _Refusal(label, code, f"{sentence(code, person=candidate and candidate.person)}; {FORCE}", candidate)
 
 
 def _enrolled_face(tx: Transaction, person: StoredPerson | None, portrait: _Portrait) -> int | None:

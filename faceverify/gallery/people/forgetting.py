@@ -9,9 +9,11 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.exchange import regions
 from faceverify.gallery.exchange.mentions import Subject, find_mentions
+from faceverify.gallery.library.grouping import refresh_groups
 from faceverify.gallery.library.inheritance import mark_of
 from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
+from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import name_digest
 from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
@@ -31,6 +33,7 @@ class _Target(NamedTuple):
 def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
     pipeline = bound.ready()
     regions.record_earlier_sidecars(bound.store)
+    refresh_groups(bound, pipeline)
     with bound.reading(pipeline) as tx:
         if (target := _target(tx, pipeline, key, None)) is None:
             unfinished = tuple(sorted({record.sidecar for record in regions.to_erase(tx, key.name)}))
@@ -45,8 +48,10 @@ def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | str | None) ->
     """Gives the number of faces erased. Run again after a failure or a kill, it finishes what is left."""
     pipeline = bound.ready()
     regions.record_earlier_sidecars(bound.store)
+    refresh_groups(bound, pipeline)
     with bound.reading(pipeline) as tx:
         subject = _subject(tx, target) if (target := _target(tx, pipeline, key, shown)) else None
+        tx.index.leave_unsaved()
     if subject:
         ours = find_mentions(bound.store, pipeline, subject, in_photos=False).ours  # which may take long, so no lock
         with bound.writing(pipeline, long=True) as tx:
@@ -112,7 +117,7 @@ def _faces(
     tx: Transaction, calibration: Calibration, person: StoredPerson
 ) -> tuple[list[StoredFace], list[StoredFace]]:
     """Those that are named as theirs or that a search for them lists; and the near matches, which stay."""
-    hits = Searcher(tx, calibration, maybe=True).for_person(person)
+    hits = Searcher(Matcher(tx, calibration), maybe=True).for_person(person)
     theirs = {face.id: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
     theirs |= {hit.face.id: hit.face for hit in hits if not hit.maybe}
     # The same photo may be enrolled under another account too, and then its indexed face stays with that one.

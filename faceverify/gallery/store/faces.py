@@ -15,7 +15,7 @@ from faceverify.gallery.store.labels import IS_LABELLED, TWINS_PERSON
 from faceverify.gallery.store.photos import KEPT_FOR_UNDO
 from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, short_tag
 from faceverify.gallery.store.rows import FACES, REJECTIONS, Change, JournalledRepository, RowWriter
-from faceverify.gallery.store.sql import AMONG, SEARCHABLE, as_blob, as_json, ids_and_vectors
+from faceverify.gallery.store.sql import AMONG, IS_COVERED, SEARCHABLE, as_blob, as_json, ids_and_vectors
 
 _PAGE = 20_000
 _SELECT = f"""
@@ -92,6 +92,15 @@ class Faces(JournalledRepository):
     def in_content(self, content_hash: bytes) -> list[StoredFace]:
         """Indexed, enrolled and removed ones."""
         return self._where("hash = ? ORDER BY id", content_hash)
+
+    def sharing_content(self, face_ids: Iterable[int]) -> list[StoredFace]:
+        """All the faces of each photo or video that holds one of these and some other."""
+        others = "SELECT 1 FROM faces AS other WHERE other.hash = one.hash AND other.id != one.id"
+        shared = f"SELECT hash FROM faces AS one WHERE id {AMONG} AND EXISTS ({others})"
+        return self._where(f"hash IN ({shared}) AND {_LIVE} ORDER BY id", as_json(face_ids))
+
+    def covered(self, face_ids: Iterable[int]) -> set[int]:
+        return set(self._column(f"SELECT id FROM faces WHERE id {AMONG} AND {IS_COVERED}", as_json(face_ids)))
 
     def indexed_in(self, content_hash: bytes) -> list[StoredFace]:
         return self._where("hash = ? AND enrolled_from IS NULL ORDER BY id", content_hash)

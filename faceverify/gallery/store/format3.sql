@@ -28,7 +28,9 @@ CREATE INDEX changes_by_content ON changes (content) WHERE content IS NOT NULL;
 
 ALTER TABLE people ADD COLUMN enrolled_at INTEGER;
 ALTER TABLE people ADD COLUMN matched_at INTEGER;
-UPDATE people SET enrolled_at = now();
+ALTER TABLE people ADD COLUMN consistency REAL NOT NULL DEFAULT 1;  -- the mean score between two of their faces
+ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the faces in the template that are
+UPDATE people SET enrolled_at = now(), stale = 1;
 ALTER TABLE uids ADD COLUMN erased_at INTEGER;
 
 -- Files may still call a person by a name that they had before a renaming or a merge.

@@ -15,9 +15,12 @@ _PATHLESS = f"SELECT id FROM loose CROSS JOIN faces USING (hash) WHERE NOT {_PRE
 
 
 class Groups(JournalledRepository):
-    def waiting(self) -> list[int]:
+    def waiting(self, among: Iterable[int] | None = None) -> list[int]:
         """The unnamed faces that can be judged and that no grouping has looked at yet."""
         unseen = "id NOT IN (SELECT face FROM grouped)"
+        if among is not None:
+            these = f"id {AMONG} AND {SEARCHABLE} AND {unseen} AND {_GROUPABLE}"
+            return self._column(f"SELECT id FROM faces WHERE {these}", as_json(among))
         new = f"SELECT id FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE} AND {unseen}"
         return self._column(f"SELECT id FROM faces WHERE id IN ({new}) AND {_GROUPABLE}")
 

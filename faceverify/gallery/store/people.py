@@ -12,8 +12,9 @@ from faceverify.gallery.names import name_key, unaccented
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.records import StoredPerson, Template
 from faceverify.gallery.store.rows import FORMER_NAMES, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
-from faceverify.gallery.store.sql import AMONG, as_blob, as_json, ids_and_vectors
-from faceverify.verification.templates import inliers, template_of
+from faceverify.gallery.store.sql import AMONG, IS_COVERED, as_blob, as_json, ids_and_vectors
+from faceverify.models.calibration import Calibration
+from faceverify.verification.templates import consistency, inliers, shaping, template_of
 
 
 class People(JournalledRepository):
@@ -110,9 +111,20 @@ class People(JournalledRepository):
         self._db.executemany(insert, [(uid, row) for uid in uids])
 
     def template(self, row: int) -> Template | None:
+        return self.whole_templates([row]).get(row)
+
+    def whole_templates(self, rows: Iterable[int]) -> dict[int, Template]:
         self.refresh_templates()
-        found = self._rows("SELECT template, quality FROM people WHERE id = ? AND template IS NOT NULL", row)
-        return Template(np.frombuffer(found[0][0], "<f4"), found[0][1]) if found else None
+        columns = "id, template, quality, consistency, covered"
+        found = self._rows(f"SELECT {columns} FROM people WHERE id {AMONG} AND template IS NOT NULL", as_json(rows))
+        return {row: Template(np.frombuffer(template, "<f4"), *rest) for row, template, *rest in found}
+
+    def around(self, row: int | None, count: int) -> list[int]:
+        """This person, and so many of those added just before and just after; with None, the latest."""
+        if row is None:
+            return self._column("SELECT id FROM people ORDER BY id DESC LIMIT ?", count)
+        before = self._column("SELECT id FROM people WHERE id <= ? ORDER BY id DESC LIMIT ?", row, count + 1)
+        return before + self._column("SELECT id FROM people WHERE id > ? ORDER BY id LIMIT ?", row, count)
 
     def templates(self, rows: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         query = f"SELECT id, template FROM people WHERE id {AMONG} AND template IS NOT NULL"
@@ -125,14 +137,13 @@ class People(JournalledRepository):
             return
         for row in stale:
             theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
-            columns = "id, embedding, hash, NOT from_tag, ifnull(json_extract(geometry, '$.quality'), 1)"
+            columns = f"id, embedding, hash, NOT from_tag, ifnull(json_extract(geometry, '$.quality'), 1), {IS_COVERED}"
             faces = self._rows(f"SELECT {columns} {theirs} AND code IS NULL ORDER BY id", row)
-            template, quality, outliers = None, 0.0, np.empty(0, int)
+            values: tuple[object, ...] = None, 0, 1, 0
+            outliers = np.empty(0, int)
             if faces:
-                (ids, embeddings), (_, _, photos, trusted, qualities) = ids_and_vectors(faces), zip(*faces, strict=True)
-                kept = inliers(embeddings, list(photos), np.array(trusted, bool), calibration.alike())
-                template, outliers = as_blob(template_of(embeddings[kept])), ids[~kept]
-                quality = float(np.array(qualities)[kept].max())
+                template, outliers = _template_and_outliers(faces, calibration)
+                values = as_blob(template.embedding), *template[1:]
             else:
                 self._run("UPDATE state SET people_epoch = randomblob(8)")
             self._run(
@@ -142,14 +153,25 @@ class People(JournalledRepository):
             )
             photo_count = self._one(f"SELECT count(DISTINCT hash) {theirs}", row)
             revision = self._one("UPDATE state SET revision = revision + 1 RETURNING revision")
-            update = "UPDATE people SET (template, quality, photos, revision, stale) = (?, ?, ?, ?, 0) WHERE id = ?"
-            self._run(update, template, quality, photo_count, revision, row)
+            derived = "(template, quality, consistency, covered, photos, revision, stale) = (?, ?, ?, ?, ?, ?, 0)"
+            self._run(f"UPDATE people SET {derived} WHERE id = ?", *values, photo_count, revision, row)
 
     def _where(self, condition: str, *values: Any) -> list[StoredPerson]:
         rows = self._db.execute(f"SELECT id, name, exact_id, metadata, photos FROM people WHERE {condition}", values)
         return [
             StoredPerson(row, name, exact, text and json.loads(text), count) for row, name, exact, text, count in rows
         ]
+
+
+def _template_and_outliers(faces: list[Any], calibration: Calibration) -> tuple[Template, np.ndarray]:
+    """An outlier is unlike the person's other faces. A face that is none may still be left out of the template."""
+    ids, embeddings = ids_and_vectors(faces)
+    _, _, photos, trusted, qualities, covered = zip(*faces, strict=True)
+    given = embeddings, list(photos), np.array(trusted, bool)
+    kept = shaping(*given, calibration)
+    quality, share = float(np.array(qualities)[kept].max()), float(np.array(covered)[kept].mean())
+    alike = kept if kept.all() else kept | inliers(*given, calibration.alike())
+    return Template(template_of(embeddings[kept]), quality, consistency(embeddings), share), ids[~alike]
 
 
 def _as_text(metadata: Any) -> str | None:

@@ -88,6 +88,11 @@ class StoredFace(NamedTuple):
         return self.named_by == "tag" and self.outlier
 
     @property
+    def confirmed(self) -> int | None:
+        """Its person, unless only a disputed tag says so."""
+        return None if self.disputed else self.person
+
+    @property
     def removed(self) -> bool:
         """Such a face is kept only so that the removal can be undone, and so that no import brings it back."""
         return self.enrolled and self.person is None
@@ -118,7 +123,9 @@ class Mark(NamedTuple):
 
 class Template(NamedTuple):
     embedding: np.ndarray
-    quality: float
+    quality: float  # of its best face
+    consistency: float = 1.0  # the mean score between two of the person's faces
+    covered: float = 0.0  # the share of its faces that are
 
 
 @dataclass(frozen=True)

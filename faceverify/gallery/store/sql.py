@@ -10,6 +10,7 @@ import numpy as np
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes `as_json` of a list of any length
 SEARCHABLE = "enrolled_from IS NULL AND code IS NULL"
+IS_COVERED = "json_extract(geometry, '$.hindrance') IS 'covered'"
 
 
 class Repository:

@@ -5,7 +5,7 @@ import math
 import sqlite3
 import threading
 import zlib
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ _UNSAVED_EXACT = 3  # times as many stay exact until they are saved, since compr
 _CANDIDATES = 250
 _CODE_ERROR = 0.12  # about four deviations of a compressed score from the exact one
 _TRAINING_FACES = 4096
-_CENSUS_FACES, _CENSUS_NEIGHBOURS = 100, 200
+_SAMPLE_FACES, _SAMPLE_NEIGHBOURS = 100, 200
+_FEW_FACES = 10_000  # among more, the estimate of people is kept until they grow by a tenth
 
 
 class IndexCache:
@@ -34,7 +35,7 @@ class IndexCache:
         self.index: Any = None
         self.ids = np.empty(0, np.int64)
         self.saved = 0
-        self.census = (0, 1.0)
+        self.estimate = (0, 1.0)
 
     @property
     def is_exact(self) -> bool:
@@ -73,37 +74,48 @@ class FaceIndex(Repository):
         passing = embeddings @ query >= least_score
         return ids[passing], embeddings[passing]
 
-    def neighbours(self, embeddings: np.ndarray, count: int, least_score: float) -> np.ndarray:
-        """The ids of each embedding's nearest faces that may score at least this; 0 where there are too few."""
+    def neighbours(self, embeddings: np.ndarray, count: int, least_score: float) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of each embedding's nearest faces, with 0 for any that cannot score this much; and rough scores."""
         with self._cache.lock:
             cache = self._cache
             if not self._catch_up():
-                return np.zeros((len(embeddings), 0), np.int64)
+                return np.zeros((len(embeddings), count), np.int64), np.zeros((len(embeddings), count))
             if by_cells := len(embeddings) > EXACT_UP_TO // 2:
                 ids, scores, rows = self._search_by_cells(embeddings, count)
             else:
                 ids, (scores, rows) = cache.ids, cache.index.search(embeddings, count)
             least = least_score - (1e-4 if cache.is_exact and not by_cells else _CODE_ERROR)
-        return np.where((rows >= 0) & (scores >= least), ids[rows], 0)
+        return np.where((rows >= 0) & (scores >= least), ids[rows], 0), scores
 
-    def estimate_people(self, same_person: float) -> float:
-        """Someone with k faces here counts 1/k for each of them; a sample of faces gives the mean of that."""
+    def estimate_people(self, same_among: Callable[[int], float]) -> float:
+        """Someone with k faces here counts 1/k for each of them; a sample of faces gives the mean of that.
+
+        `same_among` gives the score at which two of so many faces count as one person's.
+        """
         with self._cache.lock:
             cache, total = self._cache, self._catch_up()
-            if total and not cache.census[0] <= total <= 1.1 * cache.census[0]:
-                places = np.linspace(0, total - 1, min(total, _CENSUS_FACES), dtype=int)
-                _, sample = self._faces.embeddings(cache.ids[places])
-                alike = (
-                    (cache.index.search(sample, _CENSUS_NEIGHBOURS)[0] >= same_person).sum(axis=1) if len(sample) else 1
-                )
-                cache.census = (total, float(np.mean(1 / np.maximum(alike, 1))))
-            return total * cache.census[1]
+            if total and not cache.estimate[0] <= total <= cache.estimate[0] * (1.1 if total > _FEW_FACES else 1):
+                sample = self.sample()
+                scores = cache.index.search(sample, _SAMPLE_NEIGHBOURS)[0] if len(sample) else np.zeros((1, 1))
+                cache.estimate = (total, float(np.mean(1 / np.maximum((scores >= same_among(total)).sum(axis=1), 1))))
+            return total * cache.estimate[1]
+
+    def sample(self) -> np.ndarray:
+        """The embeddings of some faces, spread evenly over the library."""
+        with self._cache.lock:
+            total = self._catch_up()
+            places = np.linspace(0, total - 1, min(total, _SAMPLE_FACES), dtype=int)
+            return self._faces.embeddings(self._cache.ids[places])[1]
 
     def prepare(self) -> None:
         """Build a large gallery's index now, so that the first search need not."""
         if self._faces.last_id() > EXACT_UP_TO:
             with self._cache.lock:
                 self._catch_up()
+
+    def leave_unsaved(self) -> None:
+        """For a transaction that faces may be erased after, which would waste the work of saving."""
+        self._used = False
 
     def is_worth_saving(self) -> bool:
         return self._used and len(self._cache.ids) > max(EXACT_UP_TO, self._cache.saved + _UNSAVED_FACES)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import streamlit as st
 
-from faceverify import Face
+from faceverify import Face, Reason
 from faceverify.gallery.results import Identity
 from faceverify.media.photos import as_jpeg
 from faceverify.system.text import counted
@@ -45,13 +45,11 @@ def _summary(identities: tuple[Identity, ...], faces: list[Face]) -> str:
     parts = []
     if names := dict.fromkeys(str(Who.of(one)) for one in identities if one.person):
         parts.append(f"Recognised: {', '.join(names)}.")
-    unnamed = Counter(
-        face.code or face.hindrance for one, face in zip(identities, faces, strict=True) if not one.person
-    )
+    unnamed = Counter(one.code or face.hindrance for one, face in zip(identities, faces, strict=True) if not one.person)
     for code, count in unnamed.items():
         if code is None:
             parts.append(f"{counted(count, 'face')} matched nobody who is enrolled.")
-        elif len(faces) == 1:
+        elif len(faces) == 1 or code is Reason.LOOK_ALIKE:
             parts.append(wording.advice(code))
         else:
             parts.append(f"{wording.briefly(code)}, so not named: {counted(count, 'face')}.")
@@ -60,6 +58,8 @@ def _summary(identities: tuple[Identity, ...], faces: list[Face]) -> str:
 
 def _captions(row: int, identity: Identity, face: Face) -> list[str]:
     name = str(Who.of(identity)) or wording.briefly(face.code or face.hindrance) or "No match"
+    if identity.code is Reason.LOOK_ALIKE:
+        name = f"{' or '.join(str(Who.of(one)) for one in identity.candidates)}?"
     captions = [f"{row + 1}. {name}"]
     if identity.start is not None and identity.end is not None:
         captions.append(f"{wording.clock(identity.start)} to {wording.clock(identity.end)}")

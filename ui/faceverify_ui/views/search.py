@@ -69,7 +69,7 @@ def _match(site: Site, match: Match) -> None:
     when = (match.taken or "No date")[:10] if match.start is None else f"Video, at {wording.clock(match.start)}"
     captions = Path(match.photo).name, when, standing, match.person or ""
     markup.face(markup.card(site.gallery.crop(match.face), *captions, hover=match.photo))
-    viewer.open_button(site, match.face, match.photo, match.person, match.start)
+    viewer.open_button(site, match.face, match.photo, match.start)
     if match.person:
         shown = match.face, Who.of(match), match.photo
         people = controls.as_shown(site, Who.of(match))

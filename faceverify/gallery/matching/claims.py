@@ -1,0 +1,78 @@
+"""What speaks against a claim, or a name that the user gives, though the face matches."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from faceverify.gallery.matching import appearances
+from faceverify.gallery.matching.appearances import Appearance, Probe
+from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.matching.thresholds import Fit
+
+_RIVALS_EACH_SIDE = 128  # so that checking a claim costs the same in a gallery of any size
+
+
+def denies(matcher: Matcher, probe: Probe, fit: Fit) -> bool:
+    """Whether the user or the photo says that the face is not the claimed person's."""
+    named = any(face.confirmed == fit.person for face in probe.stored)
+    return not named and (fit.person in probe.appearance.ruled_out or matcher.enrolled.is_beside(probe.appearance, fit))
+
+
+def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
+    """Someone else whose face it may as well be.
+
+    Where the two may be one person with two accounts, the claim settles it, unless the other leads by far.
+    """
+    if any(face.confirmed == claim.person for face in probe.stored):
+        return None
+    if probe.stored and (known := matcher.of_probes([probe])[0].named) and known.person != claim.person:
+        rivals, lead = [known], -np.inf
+    else:
+        around = matcher.tx.people.around(claim.person, _RIVALS_EACH_SIDE)
+        people, templates = matcher.tx.people.templates(set(around) - {claim.person} - probe.appearance.ruled_out)
+        close = templates.reshape(-1, len(claim.embedding)) @ claim.embedding > claim.score - matcher.rules.margin
+        fits = (matcher.enrolled.fit(probe.appearance, person) for person in people[close].tolist())
+        rivals, lead = [fit for fit in fits if fit.passes], -matcher.rules.margin
+    for rival in sorted(rivals, key=lambda fit: -fit.score):
+        if rival.score - claim.score > (2 * matcher.rules.margin if _may_be_one(matcher, claim, rival) else lead):
+            return rival
+    return None
+
+
+def _may_be_one(matcher: Matcher, one: Fit, other: Fit) -> bool:
+    if one.template.embedding @ other.template.embedding < matcher.rules.clear:
+        return False
+    return all(companion.person != other.person for companion in appearances.beside_person(matcher.tx, one.person))
+
+
+def rivals(matcher: Matcher, some: Sequence[Appearance], person: int | None) -> list[Fit | None]:
+    """For each, someone else who passes and fits better than this person, and whom it was never seen beside."""
+
+    def is_rival(appearance: Appearance, fit: Fit) -> bool:
+        return fit.passes and not any(
+            matcher.enrolled.is_them(other, fit) and not matcher.rules.is_mirror(other.embedding, appearance.embedding)
+            for other in appearance.companions
+        )
+
+    found = []
+    for appearance, nearest in zip(some, matcher.enrolled.nearest(some, 2), strict=True):
+        better = itertools.takewhile(lambda fit: fit.person != person, nearest)
+        found.append(next((fit for fit in better if is_rival(appearance, fit)), None))
+    return found
+
+
+def second_in_a_photo(matcher: Matcher, face_ids: Sequence[int], person: int) -> int | None:
+    """One of these faces that would make the person two in a photo, unless that is a lone, clear collage."""
+    given = set(face_ids)
+    pairs = [
+        (face_id, other)
+        for face_id, others in appearances.beside(matcher.tx, face_ids).items()
+        for other in others
+        if other.confirmed == person or other.id in given
+    ]
+    embeddings = appearances.embeddings_of(matcher.tx, {one for face_id, other in pairs for one in (face_id, other.id)})
+    apart = [pair for pair in pairs if not matcher.rules.is_mirror(embeddings[pair[0]], embeddings[pair[1].id])]
+    often = appearances.is_often(len({other.hash for _, other in apart}), len(given))
+    unclear = (one for one, other in apart if often or embeddings[one] @ embeddings[other.id] < matcher.rules.clear)
+    return next(unclear, None)

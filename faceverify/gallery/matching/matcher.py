@@ -1,0 +1,162 @@
+"""From a face to one person, or nobody."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from faceverify.gallery.matching import appearances
+from faceverify.gallery.matching.appearances import Appearance, Probe
+from faceverify.gallery.matching.rules import Rules
+from faceverify.gallery.matching.thresholds import Fit, Thresholds
+from faceverify.gallery.results import Candidate
+from faceverify.gallery.store import StoredFace, Transaction
+from faceverify.models.calibration import STRANGERS_NAMED, Calibration, Threshold
+from faceverify.verification.verdicts import as_similarities
+
+_LOOSEST_FAR = 2e-3
+_REACH, _FARTHEST_FAR = 30, 1e-2
+
+
+class Answer(NamedTuple):
+    """`named` is None for nobody. `nearest` are the best fits, best first; with `look_alike`, the first two tie."""
+
+    named: Fit | None = None
+    nearest: Sequence[Fit] = ()
+    look_alike: bool = False
+    confirmed: bool = False
+
+    @property
+    def person(self) -> int | None:
+        return self.named.person if self.named else None
+
+
+class Matcher:
+    """A face is whom the user said; or else whom its group matches; or else nobody. It lasts for one transaction."""
+
+    def __init__(self, tx: Transaction, calibration: Calibration, far: float = STRANGERS_NAMED) -> None:
+        self.tx, self.rules, self.far = tx, Rules(calibration), far
+        self.asked: set[int] = set()
+        """The stored faces whose groups the answers rest on."""
+
+    @cached_property
+    def enrolled(self) -> Thresholds:
+        """For a face from outside, to which each enrolled person is one more chance of a wrong name."""
+        return Thresholds(self.tx, self.rules, self.far, self.tx.people.count())
+
+    @cached_property
+    def library(self) -> Thresholds:
+        """For an indexed face. In a search, each person in the library is one more chance of a wrong listing."""
+        return Thresholds(self.tx, self.rules, self.far, max(self.enrolled.people, self.library_people))
+
+    @cached_property
+    def library_people(self) -> float:
+        return max(1, self.tx.index.estimate_people(self.rules.same_among))
+
+    @cached_property
+    def between_faces(self) -> Threshold:
+        """For two faces or groups with no name."""
+        return self.rules.at(min(_LOOSEST_FAR, self.far / self.library_people))
+
+    @cached_property
+    def reach(self) -> float:
+        """A group scores higher than its faces do, so faces are looked up from this lower score."""
+        return self.rules.at(min(_FARTHEST_FAR, _REACH * self.between_faces.far)).score
+
+    @cached_property
+    def library_rise(self) -> float:
+        """For two indexed faces with no companions, which would show better how alike people are here."""
+        return self.rules.rise_among(self.tx.index.sample())
+
+    def candidate(self, fit: Fit) -> Candidate:
+        person = self.tx.people.by_row([fit.person])[fit.person]
+        similarity, threshold = as_similarities((fit.score, fit.needed), fit.embedding, fit.template.embedding)
+        return Candidate(person.name, person.id, similarity, threshold, fit.passes, person.metadata)
+
+    def of_probes(self, probes: Sequence[Probe], top: int = 0) -> list[Answer]:
+        """For the faces of a photo that was given. An indexed one gets the same answer as in every other command."""
+        own = self.of_appearances([probe.appearance for probe in probes], self.enrolled, top)
+        indexed = self.of_stored([face for probe in probes if (face := probe.indexed) and not face.confirmed], top)
+        answers = []
+        for probe, answer in zip(probes, own, strict=True):
+            labels = {face.confirmed for face in probe.stored if face.confirmed}
+            if labels and not probe.face.failed_liveness:
+                answer = self._labelled(probe.appearance, labels, answer.nearest)
+            elif probe.face.code:
+                answer = Answer(nearest=answer.nearest)
+            elif probe.indexed and probe.indexed.id in indexed:
+                answer = indexed[probe.indexed.id]
+            answers.append(answer)
+        return answers
+
+    def _labelled(self, appearance: Appearance, people: set[int], nearest: Sequence[Fit]) -> Answer:
+        """What the user said about this very face outranks any score. They may have enrolled it under two names."""
+        fits = sorted((self.enrolled.fit(appearance, person) for person in people), key=lambda fit: -fit.score)
+        if len(fits) == 1:
+            return Answer(fits[0], nearest, confirmed=True)
+        return Answer(None, fits + [fit for fit in nearest if fit.person not in people], look_alike=True)
+
+    def of_appearances(self, some: Sequence[Appearance], thresholds: Thresholds, top: int = 0) -> list[Answer]:
+        """The best match or nobody, never a second choice; and nobody if the runner-up is close."""
+        answers = []
+        for nearest in thresholds.nearest(some, max(top, 2)):
+            passes = bool(nearest) and nearest[0].passes
+            tied = passes and len(nearest) > 1 and nearest[0].score - nearest[1].score < self.rules.margin
+            answers.append(Answer(nearest[0] if passes and not tied else None, nearest, tied))
+        return answers
+
+    def appearances_of(self, face_ids: Sequence[int]) -> dict[int, Appearance]:
+        self.asked.update(face_ids)
+        return appearances.of_stored(self.tx, face_ids)
+
+    def of_groups(self, groups: Sequence[Sequence[int]]) -> list[Answer]:
+        largest = [parts[0] for parts in appearances.as_corrected(self.tx, groups)]
+        return self.of_appearances(appearances.of_face_sets(self.tx, largest), self.library)
+
+    def of_stored(self, faces: Sequence[StoredFace], top: int = 0) -> dict[int, Answer]:
+        """By face, for those that can be judged and that the user has not named. Each fit is that face's own.
+
+        A face goes with its group, unless by itself it is clearly someone's.
+        """
+        ids = [face.id for face in faces if not (face.code or face.confirmed)]
+        if not ids or not self.enrolled.people:
+            return dict.fromkeys(ids, Answer())
+        group_of, embeddings = self.appearances_of(ids), appearances.embeddings_of(self.tx, ids)
+        groups = list(dict.fromkeys(group_of[face_id] for face_id in ids))
+        shared = dict(zip(groups, self.of_appearances(groups, self.library, top), strict=True))
+        answers = {face_id: shared[group_of[face_id]] for face_id in ids}
+
+        members = [face_id for face_id in ids if len(group_of[face_id].members) > 1]
+        clear = self.library.best_over([embeddings[face_id] for face_id in members], self.rules.clear)
+        differing = [one for one, best in zip(members, clear, strict=True) if best not in (None, answers[one].person)]
+        alone = [
+            appearances.together([face], [group_of[face.members[0]]])
+            for face in appearances.of_face_sets(self.tx, [[face_id] for face_id in differing])
+        ]
+        for face_id, answer in zip(differing, self.of_appearances(alone, self.library, top), strict=True):
+            if answer.named or answer.look_alike:
+                answers[face_id] = answer
+        own = {face_id: _for_face(answer, embeddings[face_id]) for face_id, answer in answers.items()}
+        return own | {face_id: Answer(nearest=own[face_id].nearest) for face_id in self._second_faces(own)}
+
+    def _second_faces(self, answers: dict[int, Answer]) -> list[int]:
+        """The faces that are beside a better match for their person, and are not clear enough to be a collage's."""
+        unclear = {
+            one: fit for one, answer in answers.items() if (fit := answer.named) and fit.score < self.rules.clear
+        }
+        others = defaultdict(list, appearances.beside(self.tx, list(unclear)))
+        embeddings = appearances.embeddings_of(self.tx, {other.id for theirs in others.values() for other in theirs})
+
+        def is_better(other: StoredFace, fit: Fit) -> bool:
+            if other.confirmed or other.code:
+                return other.confirmed == fit.person
+            return float(embeddings[other.id] @ fit.template.embedding) > max(fit.score, self.library.least)
+
+        return [face_id for face_id, fit in unclear.items() if any(is_better(other, fit) for other in others[face_id])]
+
+
+def _for_face(answer: Answer, embedding: np.ndarray) -> Answer:
+    nearest = [fit.for_face(embedding) for fit in answer.nearest]
+    return answer._replace(named=answer.named and nearest[0], nearest=nearest)

@@ -1,0 +1,111 @@
+"""How high a score must be among people who look alike. These are functions of arrays, and read no gallery.
+
+Every level comes from the model's calibration, so the rules suit any model. The constants were chosen on the tuning
+sets of benchmarks/look_alikes.py.
+"""
+
+import functools
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from faceverify.errors import FaceVerifyError
+from faceverify.models.calibration import DEFAULT_FAR, SCORE_BINS, STRANGERS_NAMED, Calibration, Threshold
+from faceverify.models.embedder import unit_length
+
+# A threshold rises by this much of the probe's and the template's mean scores against the cohort. In photos from one
+# sitting the light and the lens also widen strangers' scores, so it must rise by more than their mean does.
+_ONE_SITTING_WEIGHT, _VARIED_WEIGHT = 0.85, 0.3
+_VARIED, _ONE_SITTING = 1.2, 1.55  # the score between a person's own photos, over the model's median true pair's
+_ASSUMED_PAIRS = 3  # of people as alike as one camera's, so a small gallery leans on that assumption
+_POOLED_SCORES = 2  # of the whole cohort's mean, which steady a face's own
+_OTHERS_WEIGHT = 0.75
+_CHANCE_AMONG_OTHERS = 0.3
+_MATCH_FAR, _CLEAR_FAR = 1e-5, 1e-7
+_MOST_LIKENESS = 1.25  # deviations
+_FEWEST_PEOPLE, _FEWEST_WITH_RISE = 10, 5  # that a rate is shared among
+
+
+def naming_rate(far: float | None) -> float:
+    if far is not None and not 1e-6 <= far <= 0.5:
+        raise FaceVerifyError(f"expected a rate of strangers named from 1e-06 to 0.5, got {far:g}")
+    return far or STRANGERS_NAMED
+
+
+class Rules:
+    def __init__(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self.at = functools.cache(calibration.at)
+        centres = (SCORE_BINS[1:] + SCORE_BINS[:-1]) / 2
+        self._mean = float(np.average(centres, weights=calibration.different_counts))
+        self._deviation = float(np.average((centres - self._mean) ** 2, weights=calibration.different_counts) ** 0.5)
+        same = np.cumsum([0, *calibration.same_counts])
+        self._true_pair = float(np.interp(same[-1] / 2, same, SCORE_BINS))
+        self.clear = self.at(_CLEAR_FAR).score
+        """Only one person, or twins, score this much."""
+        self.margin = 2 * self._deviation
+        """The lead by which one person is clearly the better match."""
+
+    def among(self, far: float, people: float) -> tuple[Threshold, float]:
+        """The model's threshold for naming a stranger as any of these people, and the score that a rise is added to.
+
+        With very few people the first is stricter than the rate needs, and so holds part of the rise already.
+        """
+        return self.at(far / max(people, _FEWEST_PEOPLE)), self.at(far / max(people, _FEWEST_WITH_RISE)).score
+
+    def same_among(self, faces: int) -> float:
+        """A score that one face seldom reaches by chance with any of so many."""
+        return self.at(min(DEFAULT_FAR, 0.1 / faces)).score
+
+    def rise(
+        self, probe_scores: np.ndarray, template_scores: np.ndarray, likeness: float, consistencies: Sequence[float]
+    ) -> float:
+        """What a threshold must gain, given a probe's and a template's scores against the other people, the cohort.
+
+        `likeness` is that of the cohort. `consistencies` are the mean scores among each of its people's own photos.
+        """
+        probe, template = (self._excess(scores, likeness, _POOLED_SCORES) for scores in (probe_scores, template_scores))
+        consistency = statistics.median_low(consistencies or [1]) / self._true_pair
+        weight = np.interp(consistency, (_VARIED, _ONE_SITTING), (_VARIED_WEIGHT, _ONE_SITTING_WEIGHT))
+        return max(0.0, float(weight) * (probe + template))
+
+    def likeness(self, embeddings: np.ndarray) -> float:
+        """How much more these people resemble each other than the model's strangers do.
+
+        At one camera that is about one deviation of strangers' scores.
+        """
+        if len(embeddings) < 2:
+            return self._deviation
+        scores = (embeddings @ embeddings.T)[np.tri(len(embeddings), k=-1, dtype=bool)]
+        return self._excess(scores, self._deviation, _ASSUMED_PAIRS)
+
+    def rise_among(self, faces: np.ndarray) -> float:
+        """`rise` for any two of these faces. Some show one person, so they count as no more alike than one camera's."""
+        likeness = min(self.likeness(faces), _MOST_LIKENESS * self._deviation)
+        return self.rise(np.empty(0), np.empty(0), likeness, ())
+
+    def _excess(self, scores: np.ndarray, assumed: float, weight: int) -> float:
+        """Matches are left out, since they may be one person enrolled twice; and no near match counts for much."""
+        strangers = np.minimum(scores[scores < self.at(_MATCH_FAR).score], self.at(DEFAULT_FAR).score)
+        return (float(strangers.sum()) - len(strangers) * self._mean + weight * assumed) / (len(strangers) + weight)
+
+    def is_mirror(self, one: np.ndarray, other: np.ndarray) -> bool:
+        """Whether two faces are one shot, as they are in a mirror or a collage that repeats a picture."""
+        return bool(unit_length(one) @ unit_length(other) >= self.calibration.same_shot)
+
+    def covered_rise(self, threshold: Threshold, both_covered: float) -> float:
+        """`both_covered` is the share of the pairs behind a score in which both faces are covered."""
+        return both_covered and both_covered * (self.calibration.between_covered(threshold) - threshold.score)
+
+    def against_others(self, threshold: float, other_scores: np.ndarray) -> float:
+        """The threshold for a match, given the scores across it with faces that are known to be someone else's.
+
+        The more a face resembles a person's brother, the more it must resemble the person. A clear match passes
+        unless such a face fits clearly better.
+        """
+        if not len(other_scores):
+            return threshold
+        best = float(other_scores.max())
+        chance = self.at(min(0.1, _CHANCE_AMONG_OTHERS / len(other_scores))).score
+        return max(threshold, min(self.clear, threshold + _OTHERS_WEIGHT * (best - chance)), best - self.margin)
