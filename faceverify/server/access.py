@@ -1,6 +1,7 @@
 """From a request's bearer token to what it may use."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,6 +28,7 @@ class Caller:
     _own: Gallery
     folder: Collections | None
     collection: str | None
+    check_key: Callable[[], object] = lambda: None  # raises if the key no longer opens the collection
     in_use: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -63,4 +65,4 @@ class Access:
         request.scope["outcome"].collection = collection
         if audience == "operator":
             raise RequestError("this needs the server's secret, and not a collection's key", Reason.FORBIDDEN)
-        return Caller(self.gallery, self._collections, collection)
+        return Caller(self.gallery, self._collections, collection, lambda: self.caller(request, audience))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 
-from faceverify.errors import FaceVerifyError, GalleryError
+from faceverify.errors import FaceVerifyError
 from faceverify.faces import shortcuts
 from faceverify.faces.capture import Burst
 from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
@@ -70,7 +70,8 @@ def embed(caller: PhotoCaller, fields: takes.Embed) -> Embedded:
 def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
     """Add photos of a person, or replace theirs. Each photo has its own result; check `enrolled`."""
     options = dict(fields)
-    return caller.gallery.enroll(options.pop("person"), **options)
+    # If the collection were deleted while the photos are analysed, storing them would make its file again.
+    return caller.gallery.enroll(options.pop("person"), **options, progress=lambda done, total: caller.check_key())
 
 
 @router.post("/identify")
@@ -192,8 +193,6 @@ def health(caller: Annotated[Caller, turn("monitor", "anyone")], fields: NoField
     try:
         gallery = caller.gallery
         gallery.close()  # An open connection would answer from its cache, whatever has become of the file.
-        if caller.collection and not gallery.path.exists():
-            raise GalleryError(f"{gallery.path}: is missing", Reason.NO_GALLERY)
         gallery.ready()
         gallery.info()
         if caller.folder and not caller.collection:

@@ -92,6 +92,17 @@ def test_an_upload_under_way_does_not_reach_the_next_owner_of_its_collections_na
     assert api.get("/people", headers={"Authorization": f"Bearer {keys[0]}"}).json() == []
 
 
+def test_an_enrolment_under_way_does_not_bring_a_deleted_collection_back(api, folder, uploads, ada, monkeypatch):
+    def embed(pipeline, found, real=faceverify.Pipeline.embed):
+        Collections(folder, pipeline).delete("red")
+        return real(pipeline, found)
+
+    red = key_from(api, "/collections", "red")
+    monkeypatch.setattr(faceverify.Pipeline, "embed", embed)
+    reply = api.post("/enroll", data={"id": "1"}, files=uploads(photos=ada[0]), headers=red)
+    assert (reply.status_code, list(folder.iterdir())) == (401, [])
+
+
 @pytest.fixture
 def open_files(folder):
     """Lists this process's open files in the folder, deleted ones included. The garbage collector closes none."""
