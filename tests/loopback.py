@@ -49,15 +49,28 @@ def answering(answer):
         yield f"http://127.0.0.1:{port}"
 
 
+def sharing(folder):
+    """Gives the address of a server of that folder's files."""
+
+    def answer(request):
+        request.send_response(200)
+        request.end_headers()
+        request.wfile.write((folder / request.path.lstrip("/")).read_bytes())
+
+    return answering(answer)
+
+
 class Camera:
-    """Films whatever `picture` is, ten times a second, and encodes that with FFmpeg's libraries for each client."""
+    """Films whatever `picture` is, ten times a second, and encodes that with FFmpeg's libraries for each client.
+
+    While `picture` is None, it keeps its connections open and sends nothing.
+    """
 
     def __init__(self, picture):
-        self.picture, self.is_on, self.requests = picture, True, []
+        self.picture, self._size, self.is_on = picture, picture.size, True
 
     def over_http(self, container="mpegts", codec="libx264"):
         def answer(request):
-            self.requests.append(request.path)
             request.send_response(200 if self.is_on else 503)
             request.end_headers()
             with (
@@ -97,8 +110,9 @@ class Camera:
 
     def _film(self, output, codec):
         stream = output.add_stream(codec, 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "10"})
-        stream.width, stream.height = self.picture.size
+        stream.width, stream.height = self._size
         stream.bit_rate, stream.pix_fmt = 1_000_000, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         while self.is_on:
-            yield from stream.encode(av.VideoFrame.from_image(self.picture))
+            if picture := self.picture:
+                yield from stream.encode(av.VideoFrame.from_image(picture))
             time.sleep(0.1)

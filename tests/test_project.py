@@ -15,8 +15,9 @@ from PIL import Image, ImageFilter
 import faceverify
 from cameras import before_camera, on_a_phone
 from faceverify.cli import cli as root_command
-from forms import write_clip
+from forms import as_video, write_clip
 from helpers import serving
+from loopback import sharing
 
 ROOT = Path(__file__).parent.parent
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if re.search("```(sh|python)", page.read_text())]
@@ -27,9 +28,10 @@ def readers_folder(tmp_path, liveness_model, people_folder, ada, group, library)
     """The files that the examples mention."""
     for name, source in {"ada1": ada[0], "ada2": ada[1], "door": ada[2], "party": group}.items():
         Image.open(source).save(tmp_path / f"{name}.jpg", quality=95)
-    before_camera(ada[2]).save(tmp_path / "webcam.jpg", quality=95)
-    before_camera(ada[3]).save(tmp_path / "webcam2.jpg", quality=95)
+    for name, portrait in zip(("webcam", "webcam2", "webcam3"), ada[5:], strict=False):
+        before_camera(portrait).save(tmp_path / f"{name}.jpg", quality=95)
     before_camera(ada[3]).filter(ImageFilter.GaussianBlur(9)).save(tmp_path / "blurred.jpg")
+    (tmp_path / "door.mp4").write_bytes(as_video([before_camera(ada[6])] * 10))
     on_a_phone(ada[2]).save(tmp_path / "phone.jpg", quality=95)
     write_clip(tmp_path / "party.mp4", ada[:1])
     shutil.copytree(people_folder, tmp_path / "People", ignore=shutil.ignore_patterns("p05"))
@@ -41,7 +43,7 @@ def readers_folder(tmp_path, liveness_model, people_folder, ada, group, library)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, readers_folder):
+def test_the_examples_run(page, readers_folder, request):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "no_proxy": "*",
@@ -58,6 +60,10 @@ def test_the_examples_run(page, readers_folder):
     if page.name in ("api.md", "deployment.md"):
         with serving("serve") as url:
             run_examples(page.read_text().replace("http://127.0.0.1:8000", url))
+    elif page.name == "liveness.md":  # With the real model, which the page itself gets.
+        del environment["FACEVERIFY_LIVENESS_MODEL"]
+        with sharing(request.getfixturevalue("shared") / "models") as environment["FACEVERIFY_MODEL_SOURCE"]:
+            run_examples(page.read_text())
     else:
         run_examples(page.read_text())
 

@@ -1,19 +1,24 @@
-"""`liveness`."""
+"""`liveness` and `watch`: the commands for a camera."""
 
 from __future__ import annotations
 
+import os
+import sys
+from contextlib import closing, nullcontext, suppress
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
 from faceverify.cli import options
 from faceverify.cli.options import Settings
-from faceverify.cli.output import DIFFERENT, FAILED, SAME, UNDECIDED, emit, progress_bar
+from faceverify.cli.output import DIFFERENT, FAILED, SAME, UNDECIDED, clock, emit, person_text, progress_bar, tell
 from faceverify.reasons import Reason
 
 if TYPE_CHECKING:
     from faceverify.faces.choice import FaceChoice
     from faceverify.verification.liveness import Liveness
+    from faceverify.verification.visits import Event
 
 _EXIT_CODES = {True: SAME, False: DIFFERENT, None: UNDECIDED}
 
@@ -51,4 +56,37 @@ def _in_words(result: Liveness) -> str:
     return f"{result.photo}: {answer}: score {result.score:.3f}, threshold {result.threshold:.3f}"
 
 
-COMMANDS = [liveness]
+@click.command(cls=options.Command)
+@click.argument("sources", nargs=-1, metavar="SOURCE")  # Click would repeat a surplus argument, password and all.
+@click.option("--far", type=float, metavar="RATE", help="The share of strangers' visits to be named.  [default: 0.01]")
+@options.smallest_face
+@options.liveness
+@options.common
+def watch(settings: Settings, sources: tuple[str, ...], far: float | None, liveness: bool) -> None:
+    """Print a line when someone arrives before a camera, and one when they leave.
+
+    SOURCE is a camera's number, an rtsp or http address, or a video file. Without it, FACEVERIFY_WATCH_SOURCE is
+    used, which keeps a password out of the list of processes. Stop with Ctrl-C.
+    """
+    from faceverify.media.streams import is_live
+
+    if len(sources) > 1 or not (source := sources[0] if sources else os.environ.get("FACEVERIFY_WATCH_SOURCE")):
+        raise click.UsageError("Give one SOURCE: a camera's number, an rtsp or http address, or a video file.")
+    is_endless = is_live(source)
+    events = settings.open_gallery().watch(source, far=far, liveness=liveness, notify=tell)
+    if is_endless and not liveness:
+        tell("a print or a screen would be named; add --liveness to refuse those")
+    with closing(events), suppress(KeyboardInterrupt) if is_endless else nullcontext():
+        for event in events:
+            when = f"{datetime.now():%Y-%m-%d %H:%M:%S}" if is_endless else clock(event.time)
+            emit(event, settings.as_json, f"{when} {event.event}: {_who(event)}")
+            sys.stdout.flush()
+
+
+def _who(event: Event) -> str:
+    if event.person:
+        return person_text(event.person, event.id)
+    return f"someone ({event.reason})" if event.reason else "a stranger"
+
+
+COMMANDS = [liveness, watch]

@@ -17,12 +17,11 @@ from faceverify.faces.tracks import Sighting
 from faceverify.reasons import Reason
 
 LEAST_SIMILARITY = 0.6  # of a face and its copy; halving a small face leaves about 0.8
-# Chosen on the GRID clips and on CelebA. Lengths are in the crop's pixels.
+# Chosen on the GRID clips, CelebA and VGGFace2's training people. Lengths are in the crop's pixels.
 _BLUR, _MARGIN, _PATCH = 2, 10, 9
 # The most that any patch differs, in deviations of the crop's grey levels. JPEG at quality 30 leaves under 0.09,
-# and halving a small face under 0.14. A blink or a word leaves more.
-_MOST_DIFFERENCE, _MOST_IF_RESIZED = 0.09, 0.14
-_RESIZED = 0.1  # the relative change in the face's size
+# and halving a small face under 0.15. A blink leaves more, and so does a head that moves further than a sway.
+_MOST_DIFFERENCE, _MOST_IF_MOVED = 0.09, 0.15
 # Someone who holds very still can differ as little, but their head sways by this much, whereas a copy stays in place.
 _LEAST_SWAY, _MOST_SWAY = 0.12, 2.0
 _SURE_DIFFERENCE = 0.02  # under a camera's noise between frames
@@ -63,15 +62,14 @@ def is_same_picture(probe: Sighting, other: Sighting, photo_side: int) -> bool:
     difference = float(cv2.blur(squares, (_PATCH, _PATCH)).max()) ** 0.5
 
     (turn, shift), (other_turn, other_shift) = (similarity_to_template(one.face.landmarks) for one in (probe, other))
-    if abs(abs(turn / other_turn) - 1) > _RESIZED:
-        return difference < _MOST_IF_RESIZED
     here_xy = TEMPLATE_XY.mean(axis=0)
     there_xy = to_other @ (*(here_xy - _MARGIN), 1)
     sway = abs(turn * ((complex(*here_xy) - shift) / turn - (complex(*there_xy) - other_shift) / other_turn))
     # A large photo may be decoded at a reduced size, which places its face only to half of a reduced pixel.
     imprecision = abs(turn) * max(photo_side // LONG_SIDE - 1, 0) / 2**0.5
-    has_swayed = _LEAST_SWAY + imprecision < sway < _MOST_SWAY
-    return difference < (_SURE_DIFFERENCE if has_swayed else _MOST_DIFFERENCE)
+    if sway > _MOST_SWAY:  # A copy moves too, if it is resized or cropped.
+        return difference < _MOST_IF_MOVED
+    return difference < (_SURE_DIFFERENCE if sway > _LEAST_SWAY + imprecision else _MOST_DIFFERENCE)
 
 
 def _smooth(crop_rgb: np.ndarray) -> np.ndarray:

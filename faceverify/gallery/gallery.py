@@ -3,8 +3,9 @@
 The examples start from an open `gallery` in which Ada is enrolled and the folder Photos is indexed.
 """
 
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self, overload
@@ -41,6 +42,7 @@ from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
 from faceverify.verification.verdicts import Verdict
+from faceverify.verification.visits import Event
 
 
 def default_gallery() -> Path:
@@ -283,6 +285,29 @@ class Gallery:
         return identify.identify(
             self._bound, [probe(photo, liveness) for photo in photos], face, naming_rate(far), top, progress
         )
+
+    def watch(
+        self,
+        source: int | StrPath,
+        *,
+        far: float | None = None,
+        liveness: bool = False,
+        notify: Callable[[str], object] | None = None,
+    ) -> Generator[Event, None, None]:
+        """Give an `Event` when someone arrives before a camera, and one when they leave. Nothing is stored.
+
+        Args:
+            source: A camera's number, an RTSP or HTTP address, or a video file. Only a recording ends by itself.
+            far: The share of strangers' visits that get a name, however long they last; 1 in 100 if None.
+            liveness: A face that is not live gets no name.
+            notify: Called with a sentence, on another thread, when a camera or a stream starts, is lost or is back.
+
+        >>> next(gallery.watch("door.mp4", liveness=True)).person
+        'Ada'
+        """
+        from faceverify.gallery.people.watching import watch  # Few commands need FFmpeg.
+
+        return watch(self._bound, source, far, liveness, notify or logging.getLogger(__name__).info)
 
     def search(
         self,

@@ -13,6 +13,11 @@ MINIFASNET_SIDE = 80
 MINIFASNET_SCALES = 2.7, 4.0  # of the plain network, and of the one with squeeze-and-excitation
 
 
+def _require(entry: object, field: str, holds: bool, expected: str) -> None:
+    if not holds:
+        raise ValueError(f"expected {field} to be {expected}, got {getattr(entry, field)!r}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Network:
     """One entry of a card's `networks`. The defaults are MiniFASNet's; docs/liveness.md describes each field."""
@@ -29,10 +34,11 @@ class Network:
     sha256: str | None = None
 
     def __post_init__(self) -> None:
-        if self.crop not in ("square", "surroundings"):
-            raise ValueError(f'expected the crop to be "square" or "surroundings", got {self.crop!r}')
-        if not (isinstance(self.file, str) and isinstance(self.bgr, bool) and self.scale >= 1):
-            raise ValueError("expected a file's name, true or false for bgr, and a scale of 1 or more")
+        _require(self, "file", isinstance(self.file, str), "a file's name")
+        _require(self, "scale", isinstance(self.scale, int | float) and self.scale >= 1, "a number from 1 up")
+        _require(self, "crop", self.crop in ("square", "surroundings"), '"square" or "surroundings"')
+        _require(self, "bgr", isinstance(self.bgr, bool), "true or false")
+        _require(self, "live_class", isinstance(self.live_class, int) and self.live_class >= 0, "a whole number")
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,9 @@ class Thresholds:
     not_live: float = 1 / 3
 
     def __post_init__(self) -> None:
-        if not 0 < self.not_live <= self.live <= 1:
-            raise ValueError(f"expected 0 < not_live <= live <= 1, got {self.not_live} and {self.live}")
+        for name in ("live", "not_live"):
+            _require(self, name, isinstance(getattr(self, name), int | float), "a number")
+        _require(self, "live", 0 < self.not_live <= self.live <= 1, "such that 0 < not_live <= live <= 1")
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,18 @@ def test_a_stream_is_followed_and_joined_again_when_it_drops(serve):
     wait_until(lambda: not any(isinstance(thread, streams._Receiver) for thread in threading.enumerate()))
 
 
+def test_a_stream_that_falls_silent_is_lost_too(monkeypatch):
+    monkeypatch.setattr(streams, "_SILENCE_SECONDS", 0.5)
+    camera, notes = Camera(BLACK), []
+    with camera.over_rtsp() as address, watching(address, notes) as frames:
+        assert not next(shades(frames))
+        camera.picture = None
+        wait_until(lambda: any(note.startswith("lost") for note in notes))
+        camera.picture = WHITE
+        assert True in shades(frames)
+        camera.is_on = False
+
+
 def test_a_caller_who_was_busy_gets_the_newest_frame_and_no_backlog():
     with (camera := Camera(BLACK)).over_http() as address, watching(address) as frames:
         assert not next(shades(frames))

@@ -66,6 +66,7 @@ def test_a_card_says_how_each_network_is_fed_and_read(blue_square, tmp_path, net
         ([{"reach": 3}], {}, "reach"),
         ([{"crop": "round"}], {}, "round"),
         ([{"bgr": "false"}], {}, "bgr"),
+        ([{"scale": "2.7"}], {}, "scale to be a number"),
         ([{"live_class": 3}], {}, "ours.onnx"),
         ([{"size": 64}], {}, "ours.onnx"),
         ([{}], {"thresholds": {"live": 0}}, "not_live <= live"),

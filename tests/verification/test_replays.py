@@ -1,5 +1,6 @@
 """A photo that is sent again is not a selfie, and a burst is one probe."""
 
+import shutil
 
 import numpy as np
 import pytest
@@ -26,6 +27,30 @@ def copies(path):
     picture = Image.open(path)
     edits = picture.resize((320, 240)), picture.resize((1000, 750)), picture.crop((21, 13, 640, 480))
     return [path, encoded(picture, "JPEG", quality=40), *(encoded(edit, "JPEG") for edit in edits)]
+
+
+def test_a_stored_photo_is_refused_in_any_copy_and_another_frame_passes(frames, gallery):
+    gallery.enroll("Ada", frames[0])
+    for copy in copies(frames[0]):
+        verdict, (face,) = gallery.verify(copy, "Ada", liveness=True), gallery.identify(copy, liveness=True).faces
+        assert (verdict.decision, verdict.code, face.person, face.code) == ("undecided", "replayed", None, "replayed")
+    assert gallery.verify(frames[1], "Ada", liveness=True) and gallery.verify(frames[0], "Ada")
+    assert gallery.identify(frames[1], liveness=True).faces[0].person == "Ada"
+
+
+@pytest.mark.parametrize("size", [(1280, 960), (4000, 3000)])
+def test_a_large_photo_is_refused_at_whatever_size_it_was_decoded(frames, gallery, size):
+    gallery.enroll("Ada", large := encoded(Image.open(frames[0]).resize(size), "JPEG"))
+    assert gallery.identify(large, liveness=True).faces[0].code == "replayed"
+    assert gallery.verify(frames[0], "Ada", liveness=True).code == "replayed"
+
+
+def test_an_indexed_photo_is_stored_too(frames, gallery, tmp_path):
+    (folder := tmp_path / "album").mkdir()
+    shutil.copy(frames[1], folder)
+    gallery.enroll("Ada", frames[0])
+    gallery.index(folder)
+    assert [gallery.verify(frame, "Ada", liveness=True).code for frame in frames[1:3]] == ["replayed", None]
 
 
 def test_someone_who_holds_still_but_sways_is_no_copy(frames):

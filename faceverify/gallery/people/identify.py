@@ -15,6 +15,7 @@ from faceverify.gallery.lookup import PersonKey, located, require_template
 from faceverify.gallery.matching.appearances import probes_in
 from faceverify.gallery.matching.claims import contender, denies
 from faceverify.gallery.matching.matcher import Answer, Matcher
+from faceverify.gallery.people.replays import refusing_stored
 from faceverify.gallery.results import Candidate, GalleryFace, Identified, Identity
 from faceverify.models.calibration import Threshold
 from faceverify.reasons import Reason, sentence
@@ -39,6 +40,7 @@ def _verdict(analysis: EmbeddedFaces, key: PersonKey, threshold: Threshold, matc
     enrolled = Subject(person.name, template.embedding, template.quality, id=person.id, metadata=person.metadata)
     if not analysis.faces:
         return judge(Subject.of(analysis), enrolled, calibration, threshold)
+    analysis = refusing_stored(tx, analysis)
     (probe,) = probes_in(tx, analysis.hash, analysis.faces[:1], analysis.embeddings[:1])
     claim = matcher.enrolled.claim(probe.appearance, person.row, template, threshold)
     verdict = judge(Subject.of(analysis), enrolled, calibration, replace(threshold, score=round(claim.needed, 4)))
@@ -74,6 +76,7 @@ def _identified(analysis: EmbeddedFaces | PhotoError, top: int, matcher: Matcher
     usual, estimated = round(matcher.enrolled.usual, 4), matcher.enrolled.threshold.estimated
     if isinstance(analysis, PhotoError):
         return Identified(analysis.photo, (), usual, estimated, analysis.reason, analysis.code)
+    analysis = refusing_stored(matcher.tx, analysis)
     answers = matcher.of_probes(probes_in(matcher.tx, analysis.hash, analysis.faces, analysis.embeddings), top)
     faces = tuple(_identity(matcher, face, answer, top) for face, answer in zip(analysis.faces, answers, strict=True))
     return Identified(analysis.photo, faces, usual, estimated, sentence(analysis.code), analysis.code)
