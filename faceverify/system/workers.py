@@ -13,7 +13,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-Progress = Callable[[float, float], None]
+Progress = Callable[[float, float], object]
 """Called with the work done so far and the work in all."""
 
 _FEWEST_FOR_PROCESSES = 200  # fewer items are done before the processes have paid for their start
