@@ -1,11 +1,12 @@
 """How well a model ranks pairs, from raw photos. docs/model.md has the results.
 
 --lfw and --pairs are LFW's photos and pairs.txt. --vgg, --fiw and --mfr2 are the reporting splits of data/README.md.
---cache keeps crops and embeddings for the next run.
+--yale is Extended Yale B, of which the people with even numbers are used. --cache keeps crops and embeddings for the next run.
 """
 
 import numpy as np
 
+from alike_sets import yale
 from common import options, pair_scores, print_table
 from faceverify import Pipeline
 from faceverify.evaluation.metrics import measure
@@ -40,8 +41,11 @@ def main(given):
         ("VGGFace2: front against profile", true_accepts(*sets.front_and_profile)),
         ("LFW: drawn sunglasses against none", true_accepts(*sets.drawn("sunglasses"))),
     ]
+    if given.yale:
+        lit = sets.subjects(yale(given.yale))
+        rows.append(("Extended Yale B: hard light, usable faces", true_accepts(lit[lit.usable])))
     print_table(["Photos", sets.pipeline.model.name], rows)
 
 
 if __name__ == "__main__":
-    main(options(__doc__, "lfw pairs vgg fiw mfr2", "model detector cache"))
+    main(options(__doc__, "lfw pairs vgg fiw mfr2", "model detector cache yale"))

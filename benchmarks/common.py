@@ -17,6 +17,7 @@ import numpy as np
 from faceverify import FaceVerifyError, Reason
 from faceverify.evaluation.calibrate import embeddings_of as embedded_crops
 from faceverify.evaluation.scores import usable_subjects
+from faceverify.models.embedder import lengths
 
 FACEVERIFY = [str(Path(sys.executable).with_name("faceverify"))]
 
@@ -108,6 +109,19 @@ def pair_scores(a, b=None):
     scores = np.where(np.outer(a.usable, b.usable), a.embeddings @ b.embeddings.T, np.float32(-2))
     same = people[: len(a.people), None] == people[len(a.people) :]
     return scores[pairs], np.outer(np.float32(a.quality), np.float32(b.quality))[pairs], same[pairs]
+
+
+def pair_verdicts(calibration, a, b=None):
+    """For the pairs of `pair_scores`: which `verify` calls the same, which different, and which are one person."""
+    scores, qualities, same = pair_scores(a, b)
+    first, second = np.triu_indices(len(a.people), 1) if b is None else np.divmod(np.arange(len(same)), len(b.people))
+    b, threshold = b or a, calibration.bare_pair()
+    weights = lengths(a.embeddings)[first], lengths(b.embeddings)[second]
+    needed = threshold.score * calibration.pair_discounts(weights, np.float32([a.quality[first], b.quality[second]]))
+    accepted = scores >= np.maximum(
+        needed, (a.covered[first] & b.covered[second]) * calibration.between_covered(threshold)
+    )
+    return accepted, ~accepted & (scores < calibration.rejections(qualities)), same
 
 
 def print_table(columns, rows):

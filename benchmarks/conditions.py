@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from common import options, pair_scores, print_table
+from common import options, pair_scores, pair_verdicts, print_table
 from faceverify import Pipeline
 from faceverify.evaluation.cohort import few_of_each
 from hard_sets import COVERS, FRONTAL, HardSets
@@ -15,21 +15,16 @@ from hard_sets import COVERS, FRONTAL, HardSets
 
 def verdicts(calibration, *sides):
     """Over the pairs of two usable faces."""
-    scores, qualities, same = pair_scores(*(side[side.usable] for side in sides))
-    threshold = calibration.one_to_one()
-    both_covered = pair_scores(*(replace(side, quality=side.covered)[side.usable] for side in sides))[1] > 0
-    accepted = scores >= np.where(both_covered, calibration.between_covered(threshold), threshold.score)
-    rejected = ~accepted & (scores < calibration.rejections(qualities))
+    accepted, rejected, same = pair_verdicts(calibration, *(side[side.usable] for side in sides))
     shares = (f"{share.mean():.1%}" for share in (accepted[same], rejected[same], rejected[~same]))
     return f"{same.sum():,}", f"{accepted[~same].mean():.3%}", *shares
 
 
 def relatives(calibration, faces):
-    family = np.array([person.split("_")[0] for person in faces.people])
-    related = np.triu(
-        (family[:, None] == family) & (faces.people[:, None] != faces.people) & np.outer(faces.usable, faces.usable)
-    )
-    passing = (faces.embeddings @ faces.embeddings.T)[related] >= calibration.one_to_one().score
+    faces = faces[faces.usable]
+    accepted, _, same = pair_verdicts(calibration, faces)
+    families = replace(faces, people=np.array([person.split("_")[0] for person in faces.people]))
+    passing = accepted[pair_scores(families)[2] & ~same]
     return f"Two members of one family are called the same in {passing.mean():.2%} of {len(passing):,} pairs."
 
 

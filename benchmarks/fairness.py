@@ -4,21 +4,32 @@
 people; some people do appear twice, which makes these rates a little too high.
 """
 
-from common import options, pair_scores, print_table, subjects_of
+import numpy as np
+
+from common import options, pair_verdicts, print_table, subjects_of
 from faceverify import Pipeline
+from faceverify_training.faces.demographics import alike_sets, groups_of
 from faceverify_training.faces.pack import Pack
-from faceverify_training.faces.thresholds import utkface_groups
+
+
+def passing(pipeline, faces, sets):
+    """The share of the pairs within these sets of rows that are called the same."""
+    return np.concatenate([pair_verdicts(pipeline.model.calibration, faces[rows])[0] for rows in sets]).mean()
 
 
 def main(given):
-    pipeline, pack, rows = Pipeline(given.model), Pack([given.utk]), []
+    pipeline, pack, table = Pipeline(given.model), Pack([given.utk]), []
     photos = pack.photos[pack.aside].tolist()
     faces = subjects_of(pipeline, [(photo, photo) for photo in photos], given.cache)
-    for name, members in ({"Everyone": faces.people != ""} | utkface_groups(photos)).items():
-        scores, _, _ = pair_scores(faces[members & faces.usable])
-        far = (scores >= pipeline.model.calibration.one_to_one().score).mean()
-        rows.append((name, f"{members.sum():,}", f"{1 - faces.usable[members].mean():.1%}", f"{far:.2%}"))
-    print_table(["Group", "Photos", "No usable face", "Strangers: same"], rows)
+    alike = alike_sets(photos)
+    for name, members in ({"Everyone": faces.people != ""} | groups_of(photos)).items():
+        judged = np.flatnonzero(members & faces.usable)
+        rates = (
+            f"{passing(pipeline, faces, sets):.2%}"
+            for sets in ([judged], [np.intersect1d(rows, judged) for rows in alike])
+        )
+        table.append((name, f"{members.sum():,}", f"{1 - faces.usable[members].mean():.1%}", *rates))
+    print_table(["Group", "Photos", "No usable face", "Strangers: same", "Of one age, sex and origin"], table)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Error rates when both faces of a pair are tiny, blurred, dark or grey. docs/model.md has the results.
+"""Error rates when both faces of a pair share a fault. docs/model.md has the results.
 
 --people has one subfolder a person.
 """
@@ -6,7 +6,7 @@
 import cv2
 import numpy as np
 
-from common import options, pair_scores, print_table, subjects_of
+from common import options, pair_verdicts, print_table, subjects_of
 from faceverify import Pipeline
 from faceverify.media.photos import as_jpeg, read_photo
 from hard_sets import sampled
@@ -26,6 +26,18 @@ def dimmed(gain):
     return lambda rgb: (rgb * gain + random.normal(0, 3, rgb.shape)).clip(0, 255).astype(np.uint8)
 
 
+def through_a_wide_lens(rgb):
+    """Barrel distortion, in which the middle is magnified 1.4 times and the corners are halved."""
+    half = np.float32(rgb.shape[1::-1]) / 2
+    offsets = np.dstack(np.meshgrid(*(np.arange(2 * side, dtype=np.float32) for side in half))) - half
+    radii_squared = np.sum((offsets / half) ** 2, axis=2, keepdims=True)
+    return cv2.remap(rgb, half + offsets * (0.72 + 0.6 * radii_squared), None, cv2.INTER_LINEAR)
+
+
+def shaken(rgb):
+    return cv2.filter2D(rgb, -1, np.eye(7) / 7)
+
+
 HARMS = {
     "As they are": lambda rgb: rgb,
     "Grey": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2),
@@ -33,6 +45,11 @@ HARMS = {
 HARMS |= {f"Shrunk to {ratio:.0%}": shrunk(ratio) for ratio in (0.3, 0.2)}
 HARMS |= {f"Blurred by {sigma} px": blurred(sigma) for sigma in (1.5, 3)}
 HARMS |= {f"Dimmed to {gain:.0%}, with noise": dimmed(gain) for gain in (0.3, 0.1)}
+HARMS |= {
+    "Through a wide lens": through_a_wide_lens,
+    "Drawn at 60% of the width": lambda rgb: cv2.resize(rgb, None, fx=0.6, fy=1, interpolation=cv2.INTER_AREA),
+    "Shaken by 10 px": shaken,
+}
 
 
 def main(given):
@@ -40,8 +57,7 @@ def main(given):
     for name, harm in HARMS.items():
         alter = name, lambda path, harm=harm: as_jpeg(harm(read_photo(path).rgb))
         faces = subjects_of(pipeline, labelled, given.cache, alter)
-        scores, _, same = pair_scores(faces)
-        accepted = scores >= pipeline.model.calibration.one_to_one().score
+        accepted, _, same = pair_verdicts(pipeline.model.calibration, faces)
         rows.append(
             (name, f"{1 - faces.usable.mean():.1%}", f"{accepted[same].mean():.0%}", f"{accepted[~same].mean():.3%}")
         )

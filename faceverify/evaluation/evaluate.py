@@ -40,7 +40,7 @@ def evaluate(
     measured: list[Measured] = []
     for pipeline in pipelines or [shared_pipeline()]:
         scores = score_photos(protocol, pipeline, face, progress)
-        evaluation = measure(scores, pipeline.model.calibration.one_to_one(), rates)
+        evaluation = measure(scores, pipeline.model.calibration.bare_pair(), rates)
         if measured:
             evaluation = replace(evaluation, gains=gains(measured[0].scores, scores, rates))
         measured.append(Measured(evaluation, scores, pipeline))

@@ -11,6 +11,7 @@ from faceverify.evaluation.protocols import Protocol
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Pipeline
 from faceverify.faces.results import AlignedFaces
+from faceverify.models.embedder import lengths
 from faceverify.system.workers import Progress, no_progress
 
 Analysis = TypeVar("Analysis", bound=AlignedFaces)
@@ -22,7 +23,7 @@ _ROWS_AT_ONCE = 1024
 @dataclass(frozen=True)
 class Scores:
     protocol: Protocol
-    score: np.ndarray  # pair by pair: the dot product of the two embeddings
+    score: np.ndarray  # pair by pair: the dot product of the two embeddings, over any discount on the threshold
     usable: np.ndarray  # photo by photo
     rejection: np.ndarray | float = 1.0  # pair by pair: the score below which a pair not accepted is called different
 
@@ -59,8 +60,10 @@ def score_photos(
     embeddings, qualities = np.zeros((count, len(their_embeddings[0])), np.float32), np.zeros(count, np.float32)
     embeddings[rows], qualities[rows] = their_embeddings, their_qualities
     scores = score_embeddings(protocol, embeddings, np.isin(np.arange(count), rows))
-    pair_qualities = qualities[protocol.first] * qualities[protocol.second]
-    return replace(scores, rejection=pipeline.model.calibration.rejections(pair_qualities))
+    calibration, sides = pipeline.model.calibration, np.array([protocol.first, protocol.second])
+    discounts = np.where(scores.decided, calibration.pair_discounts(lengths(embeddings)[sides], qualities[sides]), 1)
+    rejection = calibration.rejections(qualities[sides].prod(axis=0))
+    return replace(scores, score=(scores.score / discounts).round(4), rejection=rejection / discounts)
 
 
 def score_embeddings(protocol: Protocol, embeddings: np.ndarray, usable: np.ndarray | None = None) -> Scores:

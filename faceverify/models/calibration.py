@@ -1,9 +1,10 @@
 """From a false-accept rate to a threshold, by the scores of people whom the model never saw."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from faceverify.errors import FaceVerifyError
 
@@ -15,6 +16,8 @@ RATES = [float(f"{step}e-{power}") for power in range(1, 9) for step in (5, 2, 1
 _FALSE_ACCEPTS_TO_MEASURE = 10
 _TAIL_POINTS = 7  # two decades
 _UNKNOWN_COVER = 7  # holds the strangers in real masks of RMFD, a training set, to about the stated rate
+_QUALITY_GAP_DISCOUNT = 0.3  # by quantile regression on UTKFace's, FairFace's and CelebA's strangers
+_SURELY_ONE_PERSON = 0.75  # a quantile of the scores of true pairs
 _ALIKE_FAR = 1e-2
 _CLEAR_PAIRS_MISSED = 0.03
 _CLEAR_PAIR, _LEAST_CLEAR_PAIRS = 0.95, 100
@@ -45,6 +48,9 @@ class Calibration:
     headroom: float = 1.0  # these people gave that many times fewer false accepts than stated
     different_below: float | None = None  # few true pairs of clear faces score lower; None leaves it to the histogram
     same_shot: float = 0.85  # one face saved twice has a higher similarity; two photos of one person seldom do
+    # Strangers of one age, sex and origin reach a rate's threshold as if it were this many times looser.
+    # None where that was not measured, as when users calibrate on the very people whom they compare.
+    alike_factor: float | None = None
 
     def __post_init__(self) -> None:
         falling = [1, *self.rates, 0]
@@ -60,6 +66,16 @@ class Calibration:
                 f"which is what this model's calibration measured, got {far:g}"
             )
         return self.at(far or DEFAULT_FAR)
+
+    def bare_pair(self, far: float | None = None) -> Threshold:
+        """For two photos alone. No gallery shows how alike their people are, so they may share age, sex and origin."""
+        threshold = self.one_to_one(far)
+        return replace(threshold, score=self.at(threshold.far / (self.alike_factor or 1)).score)
+
+    def pair_discounts(self, weights: ArrayLike, qualities: ArrayLike) -> np.ndarray:
+        """The share of `bare_pair`'s threshold that each pair needs. Both arguments have a row for each side."""
+        discounts = mixed_pair_discounts(weights, qualities)
+        return discounts if self.alike_factor else np.ones_like(discounts)
 
     def rejection(self, pair_quality: float) -> float:
         """The score below which two faces are called different. `pair_quality` is the product of their qualities."""
@@ -108,6 +124,28 @@ class Calibration:
 
 def _quantile(counts: list[int], share: float) -> float:
     return float(np.interp(share * sum(counts), np.cumsum([0, *counts]), SCORE_BINS))
+
+
+def mixed_pair_discounts(weights: ArrayLike, qualities: ArrayLike) -> np.ndarray:
+    """Strangers' scores are lower by these factors where their faces differ in kind, as a profile and a portrait do.
+
+    An embedding's length is its weight, which is set for two faces of one kind. Two kinds share no fault, so the
+    lower weight is not needed.
+    """
+    gaps = np.ptp(qualities, axis=0)
+    return np.min(weights, axis=0) / np.max(weights, axis=0) * (1 - _QUALITY_GAP_DISCOUNT * gaps)
+
+
+def fit_alike_factor(calibration: Calibration, scores: np.ndarray) -> float:
+    """From the scores of strangers who share age, sex and origin, each divided by its mixed pair's discount.
+
+    Such photos have no identities, and some show one person twice. Pairs that score above most true pairs are left
+    out as such. The others remain, so the factor errs on the strict side.
+    """
+    scores = scores[scores < _quantile(calibration.same_counts, _SURELY_ONE_PERSON)]
+    factors = np.geomspace(1, 1000, 121)
+    thresholds = [calibration.at(DEFAULT_FAR / factor).score for factor in factors]
+    return round(float(np.interp(np.quantile(scores, 1 - DEFAULT_FAR), thresholds, factors)), 1)
 
 
 def fit_different_below(same: np.ndarray, pair_qualities: np.ndarray) -> float | None:

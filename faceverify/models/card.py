@@ -13,7 +13,7 @@ from faceverify.models import installed
 from faceverify.system.files import PUBLIC, StrPath, check_output, replacing
 
 CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
-FORMAT = 3  # All that formats 2 and 3 added has a default, so earlier ones are read as they are.
+FORMAT = 4  # All that formats 2 to 4 added has a default, so earlier ones are read as they are.
 SHIPPED = Path(__file__).parent
 
 

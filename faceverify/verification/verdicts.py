@@ -1,6 +1,6 @@
 """Two embedded faces become one of three answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -78,10 +78,18 @@ def as_similarities(scores: ArrayLike, a: np.ndarray, b: np.ndarray) -> list[Any
     return (np.asarray(scores, float) / (lengths(a) * lengths(b))).round(4).tolist()
 
 
+def judge_pair(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
+    """Two photos with no gallery around them. `threshold` is the calibration's for a `bare_pair`."""
+    if a.embedding is not None and b.embedding is not None:
+        discount = calibration.pair_discounts([lengths(a.embedding), lengths(b.embedding)], [a.quality, b.quality])
+        threshold = replace(threshold, score=threshold.score * float(discount))
+    return judge(a, b, calibration, threshold)
+
+
 def judge(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
     similarity, accept, reject = None, threshold.score, None
     if a.hindrance is b.hindrance is Reason.COVERED:
-        accept = calibration.between_covered(threshold)
+        accept = max(accept, calibration.between_covered(threshold))
     if a.embedding is not None and b.embedding is not None:
         scores = a.embedding @ b.embedding, accept, min(accept, calibration.rejection(a.quality * b.quality))
         similarity, accept, reject = as_similarities(scores, a.embedding, b.embedding)

@@ -8,7 +8,7 @@ from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.media.sources import file_size
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress, ordered_map
-from faceverify.verification.verdicts import Subject, Verdict, judge
+from faceverify.verification.verdicts import Subject, Verdict, judge_pair
 
 _LARGE_FILE = 200_000  # bytes; on smaller ones, two threads mostly wait for the interpreter's lock
 
@@ -30,7 +30,7 @@ def verify(
 
     Args:
         a, b: Each a path, a file's bytes, a PIL image, an RGB array, or faces that a `Pipeline` found.
-        far: The false-accept rate; 1 in 1,000 if None.
+        far: The false-accept rate among strangers of one age, sex and origin; 1 in 1,000 if None.
         face: Which face to use: "largest", "center", a box, or a position in the list that `detect` gives.
             If None, the one that clearly dominates.
         face_b: Another choice for `b`. Without it, `b` follows `face`, unless that is a box in `a`.
@@ -47,7 +47,7 @@ def verify(
     """
     pipeline = pipeline or shared_pipeline(model, detector)
     calibration = pipeline.model.calibration
-    threshold = calibration.one_to_one(far)
+    threshold = calibration.bare_pair(far)
     if face_b is None and isinstance(plain(face), str | int):
         face_b = face
     pipeline.model.load_meanwhile()
@@ -55,7 +55,7 @@ def verify(
     sides = (probe(a, liveness), face), (b, face_b)
     found = ordered_map(lambda side: pipeline.find_faces(*side, hashed=False), sides, at_once)
     embedded_a, embedded_b = pipeline.embed(list(found))
-    return judge(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
+    return judge_pair(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
 
 
 def verify_pairs(
@@ -86,7 +86,7 @@ def verify_pairs(
     """
     pipeline = pipeline or shared_pipeline(model, detector, workers=workers)
     calibration = pipeline.model.calibration
-    threshold = calibration.one_to_one(far)
+    threshold = calibration.bare_pair(far)
     sides = list(dict.fromkeys(side for a, b in pairs for side in ((a, liveness), (b, False))))
     analyses = pipeline.analyse_each([probe(*side) for side in sides], face, hashed=False, progress=progress)
     arriving = zip(sides, analyses, strict=True)
@@ -98,4 +98,4 @@ def verify_pairs(
             subjects[side] = Subject.of(analysis)
         return subjects[path, must_be_live]
 
-    return (judge(subject(a, liveness), subject(b, False), calibration, threshold) for a, b in pairs)
+    return (judge_pair(subject(a, liveness), subject(b, False), calibration, threshold) for a, b in pairs)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from faceverify import FaceVerifyError
-from faceverify.models.calibration import fit_calibration, fit_different_below, people_needed
+from faceverify.models.calibration import fit_alike_factor, fit_calibration, fit_different_below, people_needed
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,21 @@ def test_a_search_gets_stricter_with_more_people_and_says_when_it_estimates(fitt
     million = fitted.among(1_000_000)
     assert (million.far, million.estimated) == (pytest.approx(1e-8), True)
     assert million.score == pytest.approx(np.tanh(0.5612), abs=0.02)
+
+
+def test_a_bare_pair_holds_its_rate_among_alike_strangers_though_some_are_one_person(fitted):
+    random = np.random.default_rng(1)
+    alike = np.tanh(random.normal(0.06, 0.1, 1_000_000))
+    measured = replace(fitted, alike_factor=fit_alike_factor(fitted, np.r_[alike, np.full(5000, 0.8)]))
+    assert np.mean(alike >= fitted.bare_pair().score) > 5e-3
+    assert np.mean(alike >= measured.bare_pair().score) == pytest.approx(1e-3, rel=0.1)
+    assert measured.bare_pair().far == 1e-3 and measured.one_to_one() == fitted.one_to_one()
+
+
+def test_only_mixed_pairs_get_a_discount_and_only_beside_a_measured_factor(fitted):
+    weights, qualities = [[1, 0.8, 1, 0.8], [1, 0.8, 0.8, 1]], [[1, 0.4, 1, 0.5], [1, 0.4, 1, 1]]
+    assert replace(fitted, alike_factor=9).pair_discounts(weights, qualities) == pytest.approx([1, 1, 0.8, 0.68])
+    assert fitted.pair_discounts(weights, qualities).tolist() == [1] * 4
 
 
 def test_tied_scores_never_exceed_the_rate():

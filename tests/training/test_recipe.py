@@ -28,6 +28,8 @@ def lay_out_like_the_makers_downloads(samples, root):
         (root / folder).mkdir(parents=True)
         for number, picture in enumerate(samples[22 + position % 4][:3]):
             picture.save(root / folder / f"{number}.jpg", quality=95)
+    labels = "file,age,gender,race\ntrain/0.jpg,0-2,Male,Indian\ntrain/1.jpg,more than 70,Female,Middle Eastern\n"
+    (root / "fairface" / "fairface_label_train.csv").write_text(labels)
 
 
 def test_the_shipped_recipe_runs_whole(samples, other_model, tmp_path):
@@ -43,6 +45,7 @@ def test_the_shipped_recipe_runs_whole(samples, other_model, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     model, celeba = Model(tmp_path / "model"), Pack([tmp_path / "packs" / "celeba"])
+    assert sorted(link.name[:7] for link in (tmp_path / "people" / "fairface").iterdir()) == ["1_0_3_0", "70_1_4_"]
     stages = model.card.fields["training"]
     assert [(stage["stage"], stage["teacher"]["file"]) for stage in stages] == [
         ("classifier", "w600k_mbf.onnx"),

@@ -3,10 +3,13 @@ import os
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 
+from faceverify import FaceVerifyError
 from faceverify_training.engine.checkpoint import load_checkpoint
+from faceverify_training.engine.loop import Run, Task, train
 from helpers import cli, finished, free_port, spawn, wait_until
 
 STEPS = 40
@@ -56,6 +59,26 @@ def test_a_run_replaces_no_file_of_another_kind(name, arguments, tmp_path):
     (tmp_path / name).write_text("mine")
     assert cli(*arguments, tmp_path).is_refusal("not part of a training run")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_step_that_is_not_finite_is_skipped_and_counted_unless_it_recurs(tmp_path):
+    def trained(name, bad_steps):
+        network = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, name="line")])
+
+        def batches(number):
+            return {"x": np.full((2, 1), np.nan if number in bad_steps else 1, np.float32)}
+
+        def loss(batch):
+            return keras.ops.mean((network(batch["x"]) - 3) ** 2)
+
+        task = Task(network, loss, batches, keras.optimizers.SGD(0.1), dict, {}, checks=1)
+        return train(Run(tmp_path / name, steps=80), task)
+
+    assert trained("twice", (7, 40)).failed_steps == 2
+    arrays = load_checkpoint(tmp_path / "twice")[1]
+    assert arrays["line/kernel"].item() + arrays["line/bias"].item() == pytest.approx(3, abs=0.01)
+    with pytest.raises(FaceVerifyError, match="no longer finite"):
+        trained("always", range(7, 80))
 
 
 def test_jax_trains_as_tensorflow_does(unbroken, arguments, tmp_path):

@@ -1,14 +1,18 @@
+import cv2
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from faceverify.faces.align import TEMPLATE_XY, similarity_to_template
 from faceverify.models.embedder import Embedder, Preprocessing
 from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.models.session import Session
 from faceverify.system.workers import no_progress
 from faceverify_training.faces import blends
 from faceverify_training.faces.batches import FaceData
+from faceverify_training.faces.faults import FAULTS, wide_lens, wrong_proportions
+from faceverify_training.faces.lighting import Lighting
 from faceverify_training.faces.occlusions import Covers
 from faceverify_training.faces.pack import NO_PERSON, Pack
 from faceverify_training.faces.translation import translated
@@ -28,6 +32,42 @@ def test_a_varied_face_is_changed_but_still_its_person(faces):
     scores = model.load()((128 + 50 * inputs).clip(0, 255).astype(np.uint8)) @ model.load()(crops).T
     people = faces.people[::3]
     assert np.mean(people[scores.argmax(axis=1)] == people) > 0.9
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_a_fault_changes_a_face_but_leaves_its_person(kind, faces):
+    crops, embed, random = np.array(faces.shards[0][::6]), Model().load(), np.random.default_rng(0)
+    scores = embed([kind(random)(crop) for crop in crops]) @ embed(crops).T
+    people = faces.people[::6]
+    assert np.median(scores.diagonal()) < 0.97 and np.mean(people[scores.argmax(axis=1)] == people) > 0.8
+
+
+@pytest.mark.parametrize("kind", [wide_lens, wrong_proportions])
+def test_a_distorted_face_is_aligned_as_the_detector_would_align_it(kind):
+    dots = np.zeros((5, 112, 112), np.uint8)
+    for picture, landmark in zip(dots, TEMPLATE_XY.round().astype(int).tolist(), strict=True):
+        cv2.circle(picture, landmark, 2, 255, cv2.FILLED)
+    fault = kind(np.random.default_rng(0))
+    # The frame's edges hold reflections of the dots.
+    places = [np.argwhere(fault(picture)[25:106, 15:97] > 100).mean(axis=0) for picture in dots]
+    moved = np.array(places)[:, ::-1] + (15, 25)
+    turn, shift = similarity_to_template(moved)
+    assert abs(turn - 1) < 0.03 and abs(turn * (56 + 72j) + shift - (56 + 72j)) < 1
+
+
+def test_one_persons_shadows_fall_on_another_face(samples, faces, tmp_path):
+    (tmp_path / "sitter").mkdir()
+    grey = np.asarray(samples[5][0].convert("L"))
+    ramp = np.linspace(0, 1, grey.shape[1])
+    for number in range(60):
+        cv2.imwrite(tmp_path / "sitter" / f"{number}.png", np.uint8(grey * (ramp if number % 2 else 1 - ramp)))
+    lighting, random, sides = Lighting(tmp_path), np.random.default_rng(0), set()
+    for fault in (lighting(random) for _ in range(10)):
+        lit = np.array([fault(faces[row]) for row in range(0, 80, 20)])[:, 50:100]
+        left_over_right = lit[:, :, 30:45].mean(axis=(1, 2, 3)) / lit[:, :, 67:82].mean(axis=(1, 2, 3))
+        (side,) = set(np.sign(left_over_right - 1))
+        sides.add(side)
+    assert sides == {-1, 1}
 
 
 def test_a_blend_is_a_new_face_that_owes_something_to_both(faces):

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 import faceverify
-from faceverify import FaceVerifyError, ModelError, PhotoError
-from faceverify.models.model import SHIPPED_MODEL
+from faceverify import FaceVerifyError, ModelError, PhotoError, Reason
+from faceverify.evaluation.evaluate import evaluate
+from faceverify.models.model import SHIPPED_MODEL, Model
+from faceverify.verification.verdicts import Subject, judge_pair
 
 
 def test_a_verdict_is_true_for_the_same_person_alone(ada, bob, no_face):
@@ -68,6 +70,40 @@ def test_the_shipped_models_tell_unseen_people_apart(shared):
     same = np.array([a.parent == b.parent for a, b in pairs])
     assert accepted[same].mean() > 0.85
     assert accepted[~same].mean() < 2e-3
+
+
+def subject(embedding, quality=1.0, hindrance=None):
+    return Subject("", np.float32(embedding), quality, hindrance=hindrance)
+
+
+def test_clear_faces_need_more_than_unrelated_strangers_reach_and_a_profile_against_one_needs_less():
+    calibration = Model().calibration
+    unrelated, clear = calibration.one_to_one().score, subject([1, 0])
+
+    def decision(score, weight, quality):
+        other = subject([score, np.sqrt(weight**2 - score**2)], quality)
+        return judge_pair(clear, other, calibration, calibration.bare_pair()).decision
+
+    assert [decision(unrelated + more, 1, 1) for more in (0.03, 0.08)] == ["undecided", "same"]
+    assert decision(unrelated - 0.02, 0.85, 0.4) == "same"
+
+
+def test_two_covered_faces_need_a_higher_score_than_one_does():
+    calibration = dataclasses.replace(Model().calibration, alike_factor=None)
+    score = calibration.one_to_one().score + 0.01
+    masked, other = subject([1, 0], hindrance=Reason.COVERED), [score, np.sqrt(1 - score**2)]
+    others = subject(other), subject(other, hindrance=Reason.COVERED)
+    verdicts = [judge_pair(masked, side, calibration, calibration.bare_pair()) for side in others]
+    assert [(verdict.decision, verdict.code) for verdict in verdicts] == [("same", None), ("undecided", Reason.COVERED)]
+
+
+def test_evaluate_counts_the_verdicts_that_verify_gives(people_folder):
+    pairs = list(itertools.combinations(sorted(people_folder.glob("*/*.png")), 2))
+    accepted = np.array([bool(verdict) for verdict in faceverify.verify_pairs(pairs, face="center")])
+    same = np.array([a.parent == b.parent for a, b in pairs])
+    (evaluation,) = evaluate(people_folder)
+    assert evaluation.tar == pytest.approx(accepted[same].mean(), abs=2e-3)
+    assert evaluation.far == pytest.approx(accepted[~same].mean(), abs=1e-4)
 
 
 @pytest.mark.parametrize("damage", ["network", "threshold", "no card", "not JSON", "newer"])

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from faceverify import Pipeline
 from faceverify.media.samples import sample_people
 from faceverify.system.workers import Progress
-from faceverify.verification.verdicts import Subject, judge
+from faceverify.verification.verdicts import Subject, judge, judge_pair
 
 ENROLLED = 1000  # the size of gallery whose threshold Identify is tried at
 _PROBES_EACH = 2
@@ -51,7 +51,7 @@ class Outcome:
 def run_trial(pipeline: Pipeline, progress: Progress) -> list[Outcome]:
     """Each person's first photo, as it is, against everyone's next photos, made poorer in each way."""
     people, calibration, done = sample_people(), pipeline.model.calibration, itertools.count(1)
-    usual, strict = calibration.one_to_one(), calibration.among(ENROLLED)
+    usual, strict = calibration.bare_pair(), calibration.among(ENROLLED)
     portraits = [(person, one) for person, theirs in enumerate(people) for one in theirs[1 : 1 + _PROBES_EACH]]
 
     def subject(portrait: Image.Image) -> Subject:
@@ -65,7 +65,7 @@ def run_trial(pipeline: Pipeline, progress: Progress) -> list[Outcome]:
             probe = subject(harm(portrait))
             named += bool(judge(probe, references[person], calibration, strict))
             for other, reference in enumerate(references):
-                decision = judge(probe, reference, calibration, usual).decision
+                decision = judge_pair(probe, reference, calibration, usual).decision
                 (true_pairs if other == person else stranger_pairs)[decision] += 1
         outcomes.append(Outcome(kind, true_pairs, stranger_pairs, named))
     return outcomes

@@ -23,6 +23,7 @@ class State:
     earlier_stages: list[dict[str, Any]] = field(default_factory=list)
     step: int = 0
     seconds: float = 0.0
+    failed_steps: int = 0  # with a loss that was not finite
     history: list[dict[str, float]] = field(default_factory=list)
 
     @property

@@ -24,6 +24,8 @@ from faceverify_training.networks.layers import Tensor
 
 _CHECKPOINT_SECONDS = 180
 _WARM_UP_STEPS = 50
+_STEPS_A_COPY = 25  # between copies of the weights to go back to
+_MOST_FAILURES = 3  # with no copy of sound weights between them
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,32 @@ class _Objective(keras.Model):
         return keras.ops.reshape(self._loss_of(batch), (1,))
 
 
+class _Recovery:
+    """A step whose loss is not finite has spoilt the weights, or found them spoilt, so they go back a few steps."""
+
+    def __init__(self, variables: dict[str, keras.Variable]) -> None:
+        self._variables, self._failures = variables, 0
+        self.sound = self._read()
+
+    def keep(self) -> bool:
+        """Copy the weights, unless they are spoilt."""
+        arrays = self._read()
+        if is_sound := all(np.isfinite(array).all() for array in arrays.values()):
+            self.sound, self._failures = arrays, 0
+        return is_sound
+
+    def go_back(self, out: Path) -> None:
+        self._failures += 1
+        if self._failures >= _MOST_FAILURES:
+            raise FaceVerifyError(f"{out}: the loss is no longer finite; continue with a lower --rate")
+        for name, variable in self._variables.items():
+            variable.assign(self.sound[name])
+
+    def _read(self) -> dict[str, np.ndarray]:
+        # Every machine reads the weights, since that takes them all.
+        return {name: np.array(variable.numpy()) for name, variable in self._variables.items()}
+
+
 @contextmanager
 def building(run: Run) -> Iterator[None]:
     """Networks and optimisers made inside are seeded, in mixed precision, and spread over the devices."""
@@ -103,6 +131,7 @@ def train(run: Run, task: Task) -> State:
     peak_rate = run.rate or float(task.optimizer.learning_rate.numpy())
     variables = named_weights(task.network) | {f"optimizer/{n}": v for n, v in enumerate(task.optimizer.variables)}
     state = _resumed(run, task, variables)
+    recovery = _Recovery(variables)
 
     def spent() -> float:
         return max(state.seconds / (60 * run.minutes), state.step / (run.steps or math.inf))
@@ -120,19 +149,22 @@ def train(run: Run, task: Task) -> State:
         rate = peak_rate * task.schedule(run, state, spent())
         task.optimizer.learning_rate = rate
         loss, state.seconds = step(batches, time.monotonic() - began)
-        if not math.isfinite(loss):
-            raise FaceVerifyError(f"{run.out}: the loss is no longer finite; continue with a lower --rate")
         state.step += 1
-        losses.append(loss)
         run.progress(min(spent(), 1), 1)
         due = state.seconds - checked_seconds > _CHECKPOINT_SECONDS or spent() - checked_share >= 1 / task.checks
-        if due or spent() >= 1:
-            entry = {"step": state.step, "seconds": round(state.seconds), "rate": rate, "loss": float(np.mean(losses))}
+        due = due or spent() >= 1
+        if math.isfinite(loss) and ((state.step % _STEPS_A_COPY and not due) or recovery.keep()):
+            losses.append(loss)
+        else:
+            recovery.go_back(run.out)
+            state.failed_steps += 1
+            run.tell(f"step {state.step} was not finite and is skipped; {state.failed_steps} so far")
+        if due and (losses or spent() >= 1):
+            mean_loss = float(np.mean(losses or [loss]))
+            entry = {"step": state.step, "seconds": round(state.seconds), "rate": rate, "loss": mean_loss}
             state.history.append(entry | task.validate())
-            # Every machine reads the weights, since that takes them all; only the first writes.
-            arrays = {name: variable.numpy() for name, variable in variables.items()}
             if where.first_replica == 0:
-                checkpoint.save_checkpoint(run.out, state, arrays)
+                checkpoint.save_checkpoint(run.out, state, recovery.sound)
                 write_curves(run.out, state.history)
             run.report(state.history[-1])
             losses, checked_seconds, checked_share = [], state.seconds, spent()

@@ -49,9 +49,9 @@ def _ratios(photos: list[str]) -> list[np.ndarray]:
     pictures = [read_photo(photo).rgb for photo in photos]
     if len({picture.shape for picture in pictures}) > 1:
         raise FaceVerifyError(f"{Path(photos[0]).parent}: expected photos of one size, from a camera that stood still")
-    greys = np.mean(pictures, axis=3, dtype=np.float32)
+    greys = np.array([picture.mean(axis=2) for picture in pictures], np.float32)
     even = greys.mean(axis=0)
-    found = shared_pipeline().find_faces(np.uint8(255 * even / max(even.max(), 1)), "center")
+    found = shared_pipeline().find_faces((255 * even / max(even.max(), 1)).astype(np.uint8), "center")
     if not found.faces:
         return []
     turn, shift = similarity_to_template(found.faces[0].landmarks)

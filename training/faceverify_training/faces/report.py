@@ -25,7 +25,7 @@ _CAVEAT = "The threshold was fitted on these same people, so expect its two rate
 
 def measured_on(aside: LabelledFaces, pipeline: Pipeline) -> Measured:
     scores = score_photos(all_pairs(aside.photos, aside.people), pipeline)
-    return Measured(measure(scores, pipeline.model.calibration.one_to_one(), (1e-2, 1e-3)), scores, pipeline)
+    return Measured(measure(scores, pipeline.model.calibration.bare_pair(), (1e-2, 1e-3)), scores, pipeline)
 
 
 def write_run_report(measured: Measured, aside: LabelledFaces, start_from: Path | None, notes: list[str]) -> None:

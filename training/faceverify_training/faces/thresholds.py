@@ -1,18 +1,21 @@
 """A network's cohort and calibration, from every kind of face that makes strangers look alike."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from faceverify.evaluation.calibrate import Embed, LabelledFaces, calibration_of, embeddings_of, with_cohort
 from faceverify.evaluation.cohort import PHOTOS_A_PERSON, few_of_each, fit_cohort, stranger_pairs
-from faceverify.faces.align import PROFILE_NOSE_OFFSET
-from faceverify.models.calibration import DEFAULT_FAR, Calibration
+from faceverify.faces.align import PROFILE_NOSE_OFFSET, similarity_to_template
+from faceverify.faces.check import FaceCheck
+from faceverify.faces.close_up import Crop
+from faceverify.faces.quality import judged
+from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_alike_factor, mixed_pair_discounts
 from faceverify.models.cohort import Cohort
+from faceverify.models.embedder import CROP_SIDE, lengths
+from faceverify_training.faces.demographics import alike_sets, groups_of
 from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
 from faceverify_training.faces.pack import NO_PERSON, Pack
 
@@ -23,8 +26,6 @@ _TURNED = 0.9 * PROFILE_NOSE_OFFSET
 _SEARCHED_A_WEARER = 60  # about 1 face in 100 is in sunglasses
 _TOLERANCE = 1.5  # times the stated rate for the hardest kind, so that other samples of it stay under twice the rate
 
-_UTKFACE_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d{15,}")
-_AGES = [(0, 3), (4, 12), (13, 19), (20, 39), (40, 59), (60, 120)]
 _MIXES = (
     "Aged 20 to 39",
     "Aged 40 to 59",
@@ -42,12 +43,21 @@ class Kind:
 
 
 @dataclass(frozen=True)
+class Alike:
+    """Usable faces of strangers who share an age, a sex and an origin."""
+
+    crops_rgb: list[np.ndarray]
+    qualities: np.ndarray
+
+
+@dataclass(frozen=True)
 class Kinds:
     """The cohort is fitted to the first, and the thresholds are held to the second."""
 
     cohort: dict[str, Kind]
     held_out: dict[str, Kind]
     portraits: np.ndarray  # the photos of the largest labelled pack that were set aside
+    alike: list[Alike]
 
 
 def fit_thresholds(
@@ -74,14 +84,41 @@ def fit_thresholds(
     # Other packs hold relatives, and photos decades apart, which would stand for neither strangers nor clear pairs.
     (portraits,) = np.nonzero(np.isin(aside.photos, faces.portraits))
     aside = aside.only(portraits) if len(portraits) > len(aside.photos) / 3 else aside
-    return cohort, calibration_of(with_cohort(embed, cohort), aside, far, headroom=headroom, least=hardest)
+    calibration = calibration_of(with_cohort(embed, cohort), aside, far, headroom=headroom, least=hardest)
+    return cohort, with_alike_factor(calibration, with_cohort(embed, cohort), faces.alike)
+
+
+def with_alike_factor(calibration: Calibration, embed: Embed, sets: list[Alike]) -> Calibration:
+    scores = []
+    for alike in sets:
+        embeddings = embeddings_of(embed, alike.crops_rgb)
+        sides = np.array(np.nonzero(stranger_pairs(embeddings, np.arange(len(embeddings)))))
+        discounts = mixed_pair_discounts(lengths(embeddings)[sides], alike.qualities[sides])
+        scores.append((embeddings @ embeddings.T)[*sides] / discounts)
+    return replace(calibration, alike_factor=fit_alike_factor(calibration, np.concatenate(scores)) if sets else None)
+
+
+def gather_alike(pack: Pack, count: int) -> list[Alike]:
+    """Up to `count` faces from each set that has half as many. Those set aside are left for reporting."""
+    check, sets = FaceCheck(), []
+
+    def quality(row: int) -> float:
+        box, landmarks = pack.detections[row, :4], pack.detections[row, 4:14].reshape(5, 2)
+        frame = CROP_SIDE / abs(similarity_to_template(landmarks)[0])
+        return judged(box, landmarks, 1.0, Crop(pack[row], frame, check.chances(pack[row]))).quality
+
+    for rows in alike_sets(pack.photos, pack.sources):
+        if len(rows := np.random.default_rng(0).permutation(rows[~pack.aside[rows]])[:count]) >= count / 2:
+            qualities = np.array([quality(row) for row in rows])
+            sets.append(Alike([pack[row] for row in rows[qualities > 0]], qualities[qualities > 0]))
+    return sets
 
 
 def gather_kinds(pack: Pack, count: int = FACES_A_KIND) -> Kinds:
-    """Up to `count` faces of each kind. UTKFace's faces that were set aside are left for reporting."""
+    """Up to `count` faces of each kind. Faces of a known age that were set aside are left for reporting."""
     random, people = np.random.default_rng(0), _people(pack)
     training, aside = (random.permutation(np.flatnonzero(side)) for side in (~pack.aside, pack.aside))
-    groups = utkface_groups(pack.photos)
+    groups = groups_of(pack.photos)
     in_groups = np.any([*groups.values()], axis=0)
     # Strangers from one source are more alike than a mix, so the faces to cover come from one.
     portraits = pack.sources == np.bincount(pack.sources[pack.people != NO_PERSON], minlength=1).argmax()
@@ -111,7 +148,8 @@ def gather_kinds(pack: Pack, count: int = FACES_A_KIND) -> Kinds:
     cohort, held_out = conditions(training, 2), conditions(aside, 1)
     for kinds, half in zip((cohort, held_out), np.array_split(training, 2), strict=True):
         kinds |= {name: drawn(half[groups[name][half]], most=2 * count // 3) for name in groups if name not in _MIXES}
-    return Kinds(_large_enough(cohort), _large_enough(held_out), pack.photos[portraits & pack.aside])
+    alike = gather_alike(pack, count // 5)
+    return Kinds(_large_enough(cohort), _large_enough(held_out), pack.photos[portraits & pack.aside], alike)
 
 
 def covers_for(pack: Pack, wearers: np.ndarray, random: np.random.Generator) -> dict[str, Callable[[int], np.ndarray]]:
@@ -132,16 +170,6 @@ def covers_for(pack: Pack, wearers: np.ndarray, random: np.random.Generator) -> 
         "low resolution": lambda row: _coarse(pack[row], int(random.integers(30, 46))),
     }
     return covers | ({"pasted sunglasses": in_sunglasses} if len(wearers) else {})
-
-
-def utkface_groups(photos: Sequence[str] | np.ndarray) -> dict[str, np.ndarray]:
-    """Which photos are in each group, by the age, sex and ethnicity in UTKFace's file names."""
-    labels = (_UTKFACE_NAME.match(PurePath(photo).name) for photo in photos)
-    age, sex, ethnicity = np.array([label.groups() if label else (-1, -1, -1) for label in labels], int).T
-    groups = {f"Aged {low} to {high}": (age >= low) & (age <= high) for low, high in _AGES}
-    for column, names in ((sex, ["Male", "Female"]), (ethnicity, ["White", "Black", "Asian", "Indian", "Other"])):
-        groups |= {f"{name} adults": (age >= 20) & (column == number) for number, name in enumerate(names)}
-    return groups
 
 
 def _people(pack: Pack) -> np.ndarray:

@@ -14,7 +14,7 @@ prepare people/vgg vgg 0.15
 prepare UTKFace utk 0.2 --unlabelled
 prepare WIDER_train/images wider 0 --unlabelled
 prepare RWMFD_part_1 rmfd 0.4 --unlabelled
-prepare fairface/train fairface 0.1 --unlabelled
+prepare people/fairface fairface 0.1 --unlabelled
 
 # The teacher recognises the people on whom figures are reported, so that they are left out of every pack.
 packs=(packs/{celeba,fiw,vgg,utk,wider,rmfd,fairface})

@@ -26,7 +26,7 @@ _LIMITS = """
 def show(site: Site) -> None:
     pipeline = site.gallery.pipeline
     model, calibration = pipeline.model, pipeline.model.calibration
-    missed = 1 - calibration.true_accepts_at(calibration.one_to_one().score)
+    missed = 1 - calibration.true_accepts_at(calibration.bare_pair().score)
     markup.notice(
         f"It mistakes about {one_in(DEFAULT_FAR)} pairs of strangers for one person, "
         f"and fails to match {missed:.0%} of pairs of photos that do show one person.",
@@ -48,7 +48,7 @@ def show(site: Site) -> None:
     markup.lines(f"Licence: {model.card.fields.get('licence') or 'not stated'}")
     with st.expander("Curves"), st.container(horizontal=True):
         markup.chart(roc_chart(np.array([1, *calibration.rates]), np.array([1, *calibration.true_accepts])))
-        marks = {"needed": calibration.one_to_one().score}
+        marks = {"needed": calibration.bare_pair().score}
         markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
 
 

@@ -104,7 +104,7 @@ def _answer(
                 markup.table(("Strangers who pass", "Similarity needed", "Answer"), rows)
             with chart:
                 # The histograms are of scores, which are similarities scaled for each pair.
-                needed = calibration.at(rate).score
+                needed = calibration.bare_pair(rate).score
                 marks = {"needed": needed, "this pair": verdict.similarity * needed / verdict.threshold}
                 markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
 
