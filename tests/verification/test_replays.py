@@ -1,10 +1,7 @@
 """A photo that is sent again is not a selfie, and a burst is one probe."""
 
-<<<<<<< Updated upstream
 import shutil
 
-=======
->>>>>>> Stashed changes
 import numpy as np
 import pytest
 from PIL import Image, ImageChops
