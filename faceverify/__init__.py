@@ -8,6 +8,7 @@ from faceverify.errors import FaceVerifyError, GalleryError, ModelError, PhotoEr
 from faceverify.reasons import Reason
 
 if TYPE_CHECKING:
+    from faceverify.faces.blurring import Blurred, blur
     from faceverify.faces.capture import Burst, Capture
     from faceverify.faces.detections import Detections
     from faceverify.faces.pipeline import Pipeline
@@ -23,6 +24,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "AlignedFaces",
+    "Blurred",
     "Burst",
     "Capture",
     "Detections",
@@ -38,6 +40,7 @@ __all__ = [
     "Reason",
     "UnknownPersonError",
     "Verdict",
+    "blur",
     "detect",
     "embed",
     "liveness",
@@ -47,6 +50,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "faces.blurring": ("Blurred", "blur"),
     "faces.capture": ("Burst", "Capture"),
     "faces.detections": ("Detections",),
     "faces.pipeline": ("Pipeline",),

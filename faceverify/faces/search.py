@@ -36,7 +36,7 @@ _NEAR_ENOUGH = 1.03  # Resampling a view for less than this would only blur it.
 # Faces' heights in pixels, as searched.
 _BARELY_SEEN_FACE = 30
 _WELL_SEEN_FACE = 48  # below it, the score and landmarks are taken again from a close-up
-_LEAST_FOR_CLOSE_UP = 20  # in the photo itself
+LEAST_FOR_CLOSE_UP = 20  # in the photo itself
 
 
 class _Confirmed(NamedTuple):
@@ -183,13 +183,13 @@ class _Search:
         lenient = photo.has_more(scale_for(height))
         min_score = SUSPECT_SCORE if lenient else self._detector.settings.min_score
         near, closely = surroundings(photo, face.boxes_xyxy[0]), face
-        if height >= _LEAST_FOR_CLOSE_UP and (height * view_scale < _WELL_SEEN_FACE or face.best_score < _SURE_SCORE):
+        if height >= LEAST_FOR_CLOSE_UP and (height * view_scale < _WELL_SEEN_FACE or face.best_score < _SURE_SCORE):
             closely = seen_closely(self._detector, near, face)
         best = closely if closely.best_score >= min_score else face
         if best.best_score < min_score:
             return None
         crop = cropped(self._check, near, best)
-        evidence = sum(map(_log_odds, (face.best_score, closely.best_score, crop.chances.face)))
+        evidence = sum(map(log_odds, (face.best_score, closely.best_score, crop.chances.face)))
         # The less sure one of the three is, the surer the others have to be.
         if crop.chances.face < _LEAST_CHANCE or evidence < (_LENIENT_EVIDENCE if lenient else _LEAST_EVIDENCE):
             return None
@@ -207,7 +207,7 @@ class _Search:
         return bool((around | (overlaps(box_xyxy, boxes) > SAME_FACE_OVERLAP)).any())
 
 
-def _log_odds(chance: float) -> float:
+def log_odds(chance: float) -> float:
     chance = min(max(chance, 0.01), 0.995)
     return math.log(chance / (1 - chance))
 

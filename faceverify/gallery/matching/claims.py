@@ -7,7 +7,7 @@ import numpy as np
 
 from faceverify.gallery.matching import appearances
 from faceverify.gallery.matching.appearances import Appearance, Probe
-from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.matching.matcher import Answer, Matcher
 from faceverify.gallery.matching.thresholds import Fit
 
 _RIVALS_EACH_SIDE = 128  # so that checking a claim costs the same in a gallery of any size
@@ -17,6 +17,15 @@ def denies(matcher: Matcher, probe: Probe, fit: Fit) -> bool:
     """Whether the user or the photo says that the face is not the claimed person's."""
     named = any(face.confirmed == fit.person for face in probe.stored)
     return not named and (fit.person in probe.appearance.ruled_out or matcher.enrolled.is_beside(probe.appearance, fit))
+
+
+def is_surely_not(matcher: Matcher, probe: Probe, answer: Answer, person: int) -> bool:
+    """Whether the user said so, or the face is plainly different. Being beside them is no proof: mirrors exist."""
+    if answer.person == person or answer.confirmed:
+        return answer.person != person
+    fit = matcher.enrolled.fit(probe.appearance, person)
+    different_below = matcher.rules.calibration.rejection(probe.face.quality * fit.template.quality)
+    return person in probe.appearance.ruled_out or (not probe.face.code and fit.score < different_below)
 
 
 def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
