@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageChops
 
 from cameras import before_camera
-from faceverify import Burst, Capture, Pipeline, liveness, verify
+from faceverify import Burst, Capture, Pipeline, liveness, verify, verify_pairs
 from faceverify.faces.replays import is_same_picture, sightings_in
 from forms import as_video
 from helpers import blank, cli, encoded
@@ -61,6 +61,12 @@ def test_someone_who_holds_still_but_sways_is_no_copy(frames):
 
     (first,) = sightings_in(Pipeline().analyse(frames[0]))
     assert [is_same_picture(with_noise(pixels), first, 640) for pixels in (0, 1)] == [True, False]
+
+
+def test_the_reference_photo_is_no_selfie_of_itself(frames):
+    assert [verify(copy, frames[0], liveness=True).code for copy in copies(frames[0])[:3]] == ["replayed"] * 3
+    pairs = [(frames[0], frames[0]), (frames[1], frames[0])]
+    assert [verdict.code for verdict in verify_pairs(pairs, liveness=True)] == ["replayed", None]
 
 
 def test_copies_of_one_frame_are_no_burst_and_no_clip(frames):
