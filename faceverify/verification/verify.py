@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from faceverify.faces.capture import probe
 from faceverify.faces.choice import FaceChoice, plain
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
+from faceverify.faces.replays import LEAST_SIMILARITY, refusing_replays, sightings_in
 from faceverify.media.sources import file_size
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress, ordered_map
@@ -55,6 +56,7 @@ def verify(
     sides = (probe(a, liveness), face), (b, face_b)
     found = ordered_map(lambda side: pipeline.find_faces(*side, hashed=False), sides, at_once)
     embedded_a, embedded_b = pipeline.embed(list(found))
+    embedded_a = refusing_replays(embedded_a, lambda _: sightings_in(embedded_b))
     return judge_pair(Subject.of(embedded_a), Subject.of(embedded_b), calibration, threshold)
 
 
@@ -98,4 +100,11 @@ def verify_pairs(
             subjects[side] = Subject.of(analysis)
         return subjects[path, must_be_live]
 
-    return (judge_pair(subject(a, liveness), subject(b, False), calibration, threshold) for a, b in pairs)
+    def verdict(a: StrPath, b: StrPath) -> Verdict:
+        judged = judge_pair(subject(a, liveness), subject(b, False), calibration, threshold)
+        if liveness and judged and (judged.similarity or 0) >= LEAST_SIMILARITY:
+            # Telling a copy takes the crops, which a long list cannot keep.
+            return verify(a, b, far=far, face=face, liveness=True, pipeline=pipeline)
+        return judged
+
+    return (verdict(a, b) for a, b in pairs)
