@@ -1,29 +1,22 @@
 """Strangers and members named at each gallery size, and what groups and searches find. docs/index.md has the results.
 
 --people has one subfolder a person, none of whom the model was trained on. Each photo's subject is at its centre.
-Photos are analysed once, and everything after that goes through `Gallery`.
+Each search that lists someone else is printed, since many of those are errors in the labels.
+--cache keeps the analysed photos and the indexed library. Photos are analysed once, and
+everything after that goes through `Gallery`.
 """
 
 import itertools
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from alike_sets import analysed
 from common import options
-from faceverify import EmbeddedFaces, Gallery, Pipeline
+from faceverify import Gallery, Pipeline
 from faceverify.media.folders import labelled_photos
-
-
-def subjects(pipeline, folder):
-    """By person, the usable subject of each of their photos."""
-    labelled, found = labelled_photos(folder), defaultdict(list)
-    analyses = pipeline.analyse_each([path for _, path in labelled], "center")
-    for (name, _), analysis in zip(labelled, analyses, strict=True):
-        if isinstance(analysis, EmbeddedFaces) and not analysis.subject_code:
-            found[name].append(analysis)
-    return found
 
 
 def naming(pipeline, photos_of, scratch):
@@ -71,27 +64,36 @@ def grouping(gallery, photos_of, subject_of):
 
 
 def searching(gallery, photos_of, subject_of):
-    """From about 500 photos spread evenly. Recall is the mean over the searches for people with other photos."""
+    """From about 1,000 photos spread evenly. Recall is the mean over the searches for people with other photos."""
     everyone = [(name, photo) for name, photos in photos_of.items() for photo in photos]
     recalls, mistaken = [], []
-    for name, probe in everyone[:: max(1, len(everyone) // 500)]:
+    for name, probe in everyone[:: max(1, len(everyone) // 1000)]:
         listed = [match.photo for match in gallery.search(probe) if is_subject(match, subject_of)]
         own = [Path(photo).parent.name == name for photo in listed if photo != probe.path]
         recalls += [sum(own) / (len(photos_of[name]) - 1)] if len(photos_of[name]) > 1 else []
         mistaken.append(not all(own))
+        if not all(own):
+            print(
+                f"  {Path(probe.path).stem} lists",
+                *sorted(Path(photo).stem for photo in listed if Path(photo).parent.name != name)[:3],
+            )
     print(
         f"Searches: {np.mean(recalls):.1%} of the other photos found; {np.mean(mistaken):.1%} of {len(mistaken)} list someone else"
     )
 
 
 if __name__ == "__main__":
-    given = options(__doc__, "people", "model")
+    given = options(__doc__, "people cache", "model", library=1)
     pipeline = Pipeline(given.model)
-    photos_of = subjects(pipeline, given.people.resolve())
+    given.cache.mkdir(exist_ok=True)
+    photos_of = analysed(pipeline, given.people.name, labelled_photos(given.people.resolve()), given.cache)
     subject_of = {photo.path: photo for photos in photos_of.values() for photo in photos}
     with tempfile.TemporaryDirectory() as scratch:
         naming(pipeline, photos_of, Path(scratch))
-        with Gallery(Path(scratch, "library.db"), pipeline=pipeline) as gallery:
+    if given.library:
+        with Gallery(
+            given.cache / f"{given.people.name}-{pipeline.model.fingerprint}.db", pipeline=pipeline
+        ) as gallery:
             gallery.index(given.people)
             grouping(gallery, photos_of, subject_of)
             searching(gallery, photos_of, subject_of)

@@ -18,6 +18,10 @@ _TAIL_POINTS = 7  # two decades
 _UNKNOWN_COVER = 7  # holds the strangers in real masks of RMFD, a training set, to about the stated rate
 _QUALITY_GAP_DISCOUNT = 0.3  # by quantile regression on UTKFace's, FairFace's and CelebA's strangers
 _SURELY_ONE_PERSON = 0.75  # a quantile of the scores of true pairs
+_FEW_PEOPLE = 10
+# A crowd holds closer look-alikes than a calibration's people show. With this, CelebA's strangers are named as seldom
+# among 3,000 people as among 10.
+_CROWD_POWER = 0.2
 _ALIKE_FAR = 1e-2
 _CLEAR_PAIRS_MISSED = 0.03
 _CLEAR_PAIR, _LEAST_CLEAR_PAIRS = 0.95, 100
@@ -101,9 +105,10 @@ class Calibration:
     def true_accepts_at(self, score: float) -> float:
         return float(np.interp(score, self.thresholds, self.true_accepts))
 
-    def among(self, people: float) -> Threshold:
-        """For a search: every person is one more chance to name a stranger."""
-        return self.at(min(DEFAULT_FAR, STRANGERS_NAMED / max(people, 1)))
+    def among(self, people: float, far: float = STRANGERS_NAMED, fewest: int = _FEW_PEOPLE) -> Threshold:
+        """For a search: every person is one more chance to name a stranger. Under the `fewest` count as that many."""
+        people = max(people, fewest)
+        return self.at(far / people / max(1, people / _FEW_PEOPLE) ** _CROWD_POWER)
 
     def at(self, far: float) -> Threshold:
         """Between measured rates by interpolation; beyond them along a normal tail fitted to the last ones."""

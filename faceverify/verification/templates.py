@@ -9,7 +9,6 @@ from faceverify.models.embedder import lengths
 # length it would accept more strangers than one photo does. docs/model.md has the rates at this compromise.
 _STRETCH = 0.75
 _MOST_COMPARED = 256
-_MOST_SHARING = 10  # Enrolment shares the rate among all the photos of one call; this guards against a forced one.
 
 
 def template_of(embeddings: np.ndarray) -> np.ndarray:
@@ -38,8 +37,8 @@ def inliers(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, al
 
 
 def shaping(embeddings: np.ndarray, photos: list[bytes], trusted: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """Which of a person's faces shape their template: those that would verify, with the default rate shared out."""
-    return inliers(embeddings, photos, trusted, calibration.at(DEFAULT_FAR / min(len(photos), _MOST_SHARING)).score)
+    """Which of a person's faces shape their template: those that would verify, even if others were forced in."""
+    return inliers(embeddings, photos, trusted, calibration.at(DEFAULT_FAR).score)
 
 
 def consistency(embeddings: np.ndarray) -> float:

@@ -101,8 +101,8 @@ def test_a_gallery_too_small_to_tell_assumes_one_camera(make, gallery):
 
 
 def test_no_threshold_falls_below_the_models(make, gallery):
-    make.crowd(10, (camera := make.face(), -0.3))
-    make.enroll("Ada", ada := make.face((camera, 0.3)))
+    make.crowd(20)  # Their scores are 0, which is below the mean of the model's strangers.
+    make.enroll("Ada", ada := make.face())
     assert gallery.verify(make.photo(make.like(ada, 0.9)), "Ada").threshold == MODELS
 
 
@@ -134,6 +134,14 @@ def test_someone_enrolled_twice_is_a_look_alike_and_still_verifies(make, gallery
     assert sorted((one.person, one.passes) for one in identity.candidates) == [("Ada", True), ("Second", True)]
     after = gallery.verify(probe, "Ada")
     assert after and gallery.verify(probe, "Second") and after.threshold <= before.threshold
+
+
+@pytest.mark.parametrize(("alike", "named"), [(0.0, "Ann"), (0.6, None)])
+def test_the_more_alike_two_people_are_the_more_one_must_lead(make, alike, named):
+    make.enroll("Ann", one := make.face())
+    make.enroll("Bea", make.face((one, alike), (apart := make.face(), np.sqrt(1 - alike**2) - 1e-3)), force=True)
+    probe = make.face((one, 0.6), (apart, (0.45 - 0.6 * alike) / np.sqrt(1 - alike**2)))  # 0.6 against 0.45
+    assert make.who(probe).person == named
 
 
 def test_identify_takes_a_rate(make, gallery, ada):

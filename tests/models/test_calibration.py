@@ -22,8 +22,8 @@ def test_thresholds_are_the_impostor_quantiles(fitted):
 def test_a_search_gets_stricter_with_more_people_and_says_when_it_estimates(fitted):
     assert fitted.among(1) == fitted.among(10) == fitted.one_to_one()
     million = fitted.among(1_000_000)
-    assert (million.far, million.estimated) == (pytest.approx(1e-8), True)
-    assert million.score == pytest.approx(np.tanh(0.5612), abs=0.02)
+    assert (million.far, million.estimated) == (pytest.approx(1e-9), True)
+    assert million.score == pytest.approx(np.tanh(0.5998), abs=0.02)
 
 
 def test_a_bare_pair_holds_its_rate_among_alike_strangers_though_some_are_one_person(fitted):

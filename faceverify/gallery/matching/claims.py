@@ -3,8 +3,6 @@
 import itertools
 from collections.abc import Sequence
 
-import numpy as np
-
 from faceverify.gallery.matching import appearances
 from faceverify.gallery.matching.appearances import Appearance, Probe
 from faceverify.gallery.matching.matcher import Answer, Matcher
@@ -36,15 +34,15 @@ def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
     if any(face.confirmed == claim.person for face in probe.stored):
         return None
     if probe.stored and (known := matcher.of_probes([probe])[0].named) and known.person != claim.person:
-        rivals, lead = [known], -np.inf
+        rivals = [known]
     else:
         around = matcher.tx.people.around(claim.person, _RIVALS_EACH_SIDE)
         people, templates = matcher.tx.people.templates(set(around) - {claim.person} - probe.appearance.ruled_out)
-        close = templates.reshape(-1, len(claim.embedding)) @ claim.embedding > claim.score - matcher.rules.margin
+        close = templates.reshape(-1, len(claim.embedding)) @ claim.embedding >= matcher.enrolled.least
         fits = (matcher.enrolled.fit(probe.appearance, person) for person in people[close].tolist())
-        rivals, lead = [fit for fit in fits if fit.passes], -matcher.rules.margin
+        rivals = [fit for fit in fits if not matcher.leads(claim, fit) and fit.passes]
     for rival in sorted(rivals, key=lambda fit: -fit.score):
-        if rival.score - claim.score > (2 * matcher.rules.margin if _may_be_one(matcher, claim, rival) else lead):
+        if rival.score - claim.score > 2 * matcher.rules.margin or not _may_be_one(matcher, claim, rival):
             return rival
     return None
 

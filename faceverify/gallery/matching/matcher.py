@@ -9,14 +9,13 @@ import numpy as np
 
 from faceverify.gallery.matching import appearances
 from faceverify.gallery.matching.appearances import Appearance, Probe
-from faceverify.gallery.matching.rules import Rules
+from faceverify.gallery.matching.rules import FEWEST_PEOPLE, rules_for
 from faceverify.gallery.matching.thresholds import Fit, Thresholds
 from faceverify.gallery.results import Candidate
 from faceverify.gallery.store import StoredFace, Transaction
 from faceverify.models.calibration import STRANGERS_NAMED, Calibration, Threshold
 from faceverify.verification.verdicts import as_similarities
 
-_LOOSEST_FAR = 2e-3
 _REACH, _FARTHEST_FAR = 30, 1e-2
 
 
@@ -37,7 +36,7 @@ class Matcher:
     """A face is whom the user said; or else whom its group matches; or else nobody. It lasts for one transaction."""
 
     def __init__(self, tx: Transaction, calibration: Calibration, far: float = STRANGERS_NAMED) -> None:
-        self.tx, self.rules, self.far = tx, Rules(calibration), far
+        self.tx, self.rules, self.far = tx, rules_for(calibration), far
         self.asked: set[int] = set()
         """The stored faces whose groups the answers rest on."""
 
@@ -58,7 +57,7 @@ class Matcher:
     @cached_property
     def between_faces(self) -> Threshold:
         """For two faces or groups with no name."""
-        return self.rules.at(min(_LOOSEST_FAR, self.far / self.library_people))
+        return self.rules.calibration.among(self.library_people, self.far, FEWEST_PEOPLE)
 
     @cached_property
     def reach(self) -> float:
@@ -103,9 +102,12 @@ class Matcher:
         answers = []
         for nearest in thresholds.nearest(some, max(top, 2)):
             passes = bool(nearest) and nearest[0].passes
-            tied = passes and len(nearest) > 1 and nearest[0].score - nearest[1].score < self.rules.margin
+            tied = passes and len(nearest) > 1 and not self.leads(*nearest[:2])
             answers.append(Answer(nearest[0] if passes and not tied else None, nearest, tied))
         return answers
+
+    def leads(self, fit: Fit, other: Fit) -> bool:
+        return fit.score - other.score >= self.rules.lead(fit.template.embedding, other.template.embedding)
 
     def appearances_of(self, face_ids: Sequence[int]) -> dict[int, Appearance]:
         self.asked.update(face_ids)

@@ -4,6 +4,7 @@ Every level comes from the model's calibration, so the rules suit any model. The
 sets of benchmarks/look_alikes.py.
 """
 
+import collections
 import functools
 import statistics
 from collections.abc import Sequence
@@ -19,12 +20,13 @@ from faceverify.models.embedder import unit_length
 _ONE_SITTING_WEIGHT, _VARIED_WEIGHT = 0.85, 0.3
 _VARIED, _ONE_SITTING = 1.2, 1.55  # the score between a person's own photos, over the model's median true pair's
 _ASSUMED_PAIRS = 3  # of people as alike as one camera's, so a small gallery leans on that assumption
-_POOLED_SCORES = 2  # of the whole cohort's mean, which steady a face's own
+_POOLED_SCORES = 24  # of the whole cohort's mean, which steady a face's own
+_LEAD_WEIGHT = 0.35
 _OTHERS_WEIGHT = 0.75
 _CHANCE_AMONG_OTHERS = 0.3
 _MATCH_FAR, _CLEAR_FAR = 1e-5, 1e-7
 _MOST_LIKENESS = 1.25  # deviations
-_FEWEST_PEOPLE, _FEWEST_WITH_RISE = 10, 5  # that a rate is shared among
+FEWEST_PEOPLE = 5  # that a rate is shared among, where the gallery shows how alike they are
 
 
 def naming_rate(far: float | None) -> float:
@@ -34,9 +36,11 @@ def naming_rate(far: float | None) -> float:
 
 
 class Rules:
+    """The levels of one model, and the rules that use them."""
+
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        self.at = functools.cache(calibration.at)
+        self.at = functools.lru_cache(256)(calibration.at)
         centres = (SCORE_BINS[1:] + SCORE_BINS[:-1]) / 2
         self._mean = float(np.average(centres, weights=calibration.different_counts))
         self._deviation = float(np.average((centres - self._mean) ** 2, weights=calibration.different_counts) ** 0.5)
@@ -45,14 +49,14 @@ class Rules:
         self.clear = self.at(_CLEAR_FAR).score
         """Only one person, or twins, score this much."""
         self.margin = 2 * self._deviation
-        """The lead by which one person is clearly the better match."""
+        """The lead by which one face is clearly a better match than another."""
 
     def among(self, far: float, people: float) -> tuple[Threshold, float]:
         """The model's threshold for naming a stranger as any of these people, and the score that a rise is added to.
 
         With very few people the first is stricter than the rate needs, and so holds part of the rise already.
         """
-        return self.at(far / max(people, _FEWEST_PEOPLE)), self.at(far / max(people, _FEWEST_WITH_RISE)).score
+        return self.calibration.among(people, far), self.calibration.among(people, far, FEWEST_PEOPLE).score
 
     def same_among(self, faces: int) -> float:
         """A score that one face seldom reaches by chance with any of so many."""
@@ -90,6 +94,10 @@ class Rules:
         strangers = np.minimum(scores[scores < self.at(_MATCH_FAR).score], self.at(DEFAULT_FAR).score)
         return (float(strangers.sum()) - len(strangers) * self._mean + weight * assumed) / (len(strangers) + weight)
 
+    def lead(self, template: np.ndarray, other: np.ndarray) -> float:
+        """By how much one person must outscore another to be named. The more alike the two are, the more it takes."""
+        return max(self._deviation, self._deviation / 2 + _LEAD_WEIGHT * (float(template @ other) - self._mean))
+
     def is_mirror(self, one: np.ndarray, other: np.ndarray) -> bool:
         """Whether two faces are one shot, as they are in a mirror or a collage that repeats a picture."""
         return bool(unit_length(one) @ unit_length(other) >= self.calibration.same_shot)
@@ -109,3 +117,13 @@ class Rules:
         best = float(other_scores.max())
         chance = self.at(min(0.1, _CHANCE_AMONG_OTHERS / len(other_scores))).score
         return max(threshold, min(self.clear, threshold + _OTHERS_WEIGHT * (best - chance)), best - self.margin)
+
+
+_recent: collections.deque[Rules] = collections.deque(maxlen=8)
+
+
+def rules_for(calibration: Calibration) -> Rules:
+    """Kept between calls, since working out the levels takes as long as matching a face."""
+    if (rules := next((one for one in tuple(_recent) if one.calibration == calibration), None)) is None:
+        _recent.appendleft(rules := Rules(calibration))
+    return rules

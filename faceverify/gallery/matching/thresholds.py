@@ -66,7 +66,7 @@ class Thresholds:
         self._tx, self._rules, self.people = tx, rules, people
         self.threshold, self._before_rise = rules.among(far, people)
         self.least = self.threshold.score
-        self._cohort, self._others_of = cache(self._read_cohort), cache(self._read_others)
+        self._cohort_of, self._others_of = cache(self._read_cohort), cache(self._read_others)
 
     @cached_property
     def usual(self) -> float:
@@ -127,8 +127,11 @@ class Thresholds:
         consistencies = cohort.consistencies + [template.consistency] * (person is None)
         return self._rules.rise(others @ embedding, others @ template.embedding, cohort.likeness, consistencies)
 
-    def _read_cohort(self, person: int | None) -> Cohort:
-        around = self._tx.people.whole_templates(self._tx.people.around(person, _COHORT_EACH_SIDE))
+    def _cohort(self, person: int | None) -> Cohort:
+        return self._cohort_of(frozenset(self._tx.people.around(person, _COHORT_EACH_SIDE)))
+
+    def _read_cohort(self, people: frozenset[int]) -> Cohort:
+        around = self._tx.people.whole_templates(people)
         templates = np.array([template.embedding for template in around.values()])
         consistencies = [template.consistency for template in around.values()]
         return Cohort(np.array([*around]), templates, self._rules.likeness(templates), consistencies)

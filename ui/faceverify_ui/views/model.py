@@ -94,8 +94,9 @@ def _identify(calibration: Calibration, enrolled: int) -> None:
         rows.append((f"{people:,}{' (yours)' * (people == enrolled)}", missed))
     markup.table(("People enrolled", "Their faces left unnamed"), rows)
     st.caption(
-        f"With one photo of each person; more photos miss fewer. At most {one_in(STRANGERS_NAMED)} strangers "
-        "is given a name, however many people are enrolled."
+        f"With one photo of each person; more photos miss fewer. About {one_in(STRANGERS_NAMED)} strangers "
+        "is given a name. To keep to that, a small gallery or one of people who look alike is stricter, and leaves "
+        "more unnamed. A relative who is not enrolled is named more often than a stranger."
     )
 
 
