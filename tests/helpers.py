@@ -218,3 +218,9 @@ def tagged(*names, area=(0.1, 0.15, 0.9, 0.95), areas=None, size=(92, 112)):
     for name, place in zip(names, areas or [area] * len(names), strict=True):
         document.add(Region(name, place), size)
     return document.to_bytes()
+
+
+def takeout_json(timestamp=1562270700, *people, title="photo"):
+    """As Google writes one beside each photo."""
+    fields = {"title": title, "photoTakenTime": {"timestamp": str(int(timestamp))}}
+    return json.dumps(fields | ({"people": [{"name": name} for name in people]} if people else {}))

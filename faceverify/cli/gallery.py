@@ -125,6 +125,8 @@ def _identity_text(face: Identity) -> str:
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
 @click.option("--prune", is_flag=True, help="Also remove the photos of a folder that is missing or empty.")
 @click.option("--again", is_flag=True, help="Look afresh at unchanged photos.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders, now and later.")
+@click.option("--include", multiple=True, metavar="GLOB", help="Take back an earlier --exclude.")
 @click.option("--restore", multiple=True, metavar="PHOTO", help="Find this photo's forgotten faces again.")
 @click.option("--cluster", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
 @options.smallest_face
@@ -138,6 +140,11 @@ def index(settings: Settings, folders: tuple[str, ...], **how: Any) -> None:
     for lost in () if settings.as_json else result.lost:
         say(f"lost the name {person_text(lost.person, lost.id)}: their face is no longer found in {lost.photo}")
     emit(result, settings.as_json, result.summary())
+    if result.unplaced and not settings.as_json:
+        tell(
+            f"{counted(result.unplaced, 'photo')} with a listed name that has no face yet; "
+            "see `faceverify groups` and `faceverify gallery faces --unnamed`"
+        )
     if result.disputed:
         tell(f"{counted(result.disputed, 'tag')} unlike that person's other faces; see `faceverify people disputed`")
 
@@ -150,8 +157,14 @@ def index(settings: Settings, folders: tuple[str, ...], **how: Any) -> None:
 @click.option("--after", metavar="DATE", help="Taken on or after 2019, 2019-07 or 2019-07-04.")
 @click.option("--before", metavar="DATE", help="Taken before the start of that year, month or day.")
 @click.option("--maybe", is_flag=True, help="Add near matches.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="List only the best N photos.")
+@click.option("--alone", is_flag=True, help="Only pictures with nobody else in them.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave out the pictures that this person is in.")
+@click.option("--confirmed", is_flag=True, help="Only faces that have the name, and no guesses.")
+@click.option("--sort", type=click.Choice(["similarity", "date"]), default="similarity", help="Best or oldest first.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="List only the first N pictures.")
 @click.option("--copy-to", type=options.NEW_FOLDER, metavar="DIR", help="Copy the files here. Nothing is overwritten.")
+@click.option("--by", type=click.Choice(["year"]), help="Copy into a subfolder for each year, and one for the undated.")
+@click.option("--jpeg", is_flag=True, help="Convert the copies of photos that are not JPEG.")
 @options.face
 @options.common
 def search(settings: Settings, photo: str | None, **request: Any) -> int:
@@ -161,17 +174,18 @@ def search(settings: Settings, photo: str | None, **request: Any) -> int:
         emit(match, settings.as_json, _match_text(match))
     if not settings.as_json:
         tell(f"{counted(len(matches), 'photo')} found{_ESTIMATED * any(match.estimated for match in matches)}")
+    if matches.undated:
+        tell(f"{counted(matches.undated, 'undated picture')} left out; search without dates to see them")
     uncopied = dict.fromkeys(match.photo for match in matches if request["copy_to"] and match.copy is None)
     for path in uncopied:
-        tell(f"error: {path}: missing, so not copied; plug in the drive, or index again")
+        tell(f"error: {path}: missing or unreadable, so not copied; plug in the drive, or index again")
     return FAILED if uncopied else 0
 
 
 def _match_text(match: Match) -> str:
     when = "" if match.time is None else f" at {clock(match.time)}"
-    return (
-        f"{match.similarity:.3f}  {match.photo}{when}  face {match.face} {box_text(match.box)}{'  maybe' * match.maybe}"
-    )
+    notes = "  maybe" * match.maybe + f"  and {counted(len(match.copies), 'other file')}" * bool(match.copies)
+    return f"{match.similarity:.3f}  {match.photo}{when}  face {match.face} {box_text(match.box)}{notes}"
 
 
 COMMANDS = [enroll, identify, index, search]

@@ -25,6 +25,10 @@ def groups(settings: Settings, ignored: bool) -> None:
         text = (
             f"group {group.group}: {len(faces)} faces{f', like {person_text(match.person, match.id)}' if match else ''}"
         )
+        if group.listed:
+            text += (
+                f"; is it {' or '.join(group.listed)}? Its photos list {'them' if group.listed[1:] else 'that name'}"
+            )
         emit(vars(group) | {"faces": faces}, settings.as_json, text)
         for face in () if settings.as_json else faces:
             say(f"  {face_text(face)}")

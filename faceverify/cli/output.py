@@ -46,7 +46,7 @@ def clock(seconds: float | None) -> str:
 
 def face_text(face: "GalleryFace") -> str:
     when = "" if face.time is None else f" at {clock(face.time)}"
-    note = "  enrolled" * face.enrolled + "  disputed tag" * face.disputed
+    note = "  enrolled" * face.enrolled + "  disputed tag" * face.disputed + "  inferred" * face.inferred
     return f"face {face.face}  {face.photo or '(photo gone)'}{when} {box_text(face.box)}{note}"
 
 

@@ -8,11 +8,12 @@ import click
 
 from faceverify.cli import options
 from faceverify.cli.options import Settings
-from faceverify.cli.output import emit, progress_bar
+from faceverify.cli.output import emit, face_text, person_text, progress_bar, tell
 from faceverify.system.text import counted
 
 if TYPE_CHECKING:
     from faceverify.gallery.gallery import Gallery
+    from faceverify.gallery.results import GalleryFace
 
 
 @click.group("gallery", cls=options.Group)
@@ -50,11 +51,31 @@ def folders(settings: Settings, remove: str | None) -> None:
         )
         return
     for folder in gallery.folders():
-        emit(
-            folder,
-            settings.as_json,
-            f"{folder.folder}: {counted(folder.photos, 'photo')}{' (missing)' * (not folder.present)}",
-        )
+        notes = " (missing)" * (not folder.present) + "".join(f'; excluding "{one}"' for one in folder.exclude)
+        emit(folder, settings.as_json, f"{folder.folder}: {counted(folder.photos, 'photo')}{notes}")
+
+
+@upkeep.command()
+@click.argument("photo", required=False)
+@click.option("--unnamed", is_flag=True, help="List only the faces that have no name.")
+@options.common
+def faces(settings: Settings, photo: str | None, unnamed: bool) -> None:
+    """List the faces of an indexed photo, or all faces, with their numbers."""
+    gallery = settings.open_gallery()
+    found = gallery.faces(photo=photo, unnamed=unnamed)
+    metadata = {(person.person, person.id): person.metadata for person in gallery.people()}
+    for face in found:
+        fields = vars(face) | {"metadata": metadata.get((face.person or "", face.id))}
+        emit(fields, settings.as_json, f"{face_text(face)}  {_whose(face)}")
+    if not settings.as_json:
+        tell(f"{counted(len(found), 'face')}; name one with `faceverify people name FACE --person NAME`")
+
+
+def _whose(face: GalleryFace) -> str:
+    if face.person:
+        return person_text(face.person, face.id)
+    like = f", like {person_text(face.guess.person, face.guess.id)}" if face.guess else ""
+    return f"unnamed{like}" + f"; the photo lists {', '.join(face.listed)}" * bool(face.listed)
 
 
 @upkeep.command()
@@ -86,13 +107,16 @@ def migrate(settings: Settings) -> None:
 
 
 @upkeep.command("write-xmp")
+@click.option("--dry-run", is_flag=True, help="List what would be written, and write nothing.")
 @options.common
-def write_xmp(settings: Settings) -> None:
+def write_xmp(settings: Settings, dry_run: bool) -> None:
     """Write named faces to XMP sidecar files beside the photos."""
     with progress_bar("Writing") as progress:
-        results = settings.open_gallery().write_xmp(progress)
+        results = settings.open_gallery().write_xmp(progress, dry_run=dry_run)
     for result in results:
-        emit(result, settings.as_json, f"{result.sidecar}: {result.reason or 'up to date'}")
+        would = f"would write {', '.join(result.people) or 'no name'}" if dry_run and result.changed else None
+        outcome = "; ".join(filter(None, (would, result.reason))) or "up to date"
+        emit(result, settings.as_json, f"{result.sidecar}: {outcome}")
 
 
 COMMANDS = [upkeep]

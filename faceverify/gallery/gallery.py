@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
-from faceverify.errors import PhotoError
+from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.capture import listed, probe
 from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library import folders, grouping, search
+from faceverify.gallery.library import folders, grouping, narrowing, search
+from faceverify.gallery.library.faces import list_faces
 from faceverify.gallery.library.folders import restore_faces
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
@@ -30,7 +31,7 @@ from faceverify.gallery.results import (
     Identified,
     Indexing,
     Info,
-    Match,
+    Matches,
     Person,
     Sidecar,
     Step,
@@ -200,6 +201,8 @@ class Gallery:
         prune: bool = False,
         again: bool = False,
         restore: StrPath | Iterable[StrPath] = (),
+        exclude: str | Iterable[str] = (),
+        include: str | Iterable[str] = (),
         cluster: str | None = None,
         progress: Progress = no_progress,
     ) -> Indexing:
@@ -209,6 +212,8 @@ class Gallery:
             prune: Also drop the photos of a folder that is missing or empty.
             again: Look afresh at unchanged photos. Forgotten faces stay forgotten.
             restore: One or more indexed photos in which to find, without a name, the faces that `forget` erased.
+            exclude: Patterns such as "Screenshots" or "2019/*.png". These folders leave them out, now and later.
+            include: Patterns that were excluded, and no longer are.
             cluster: The address of a Dask scheduler to spread the work over.
 
         >>> gallery.index().unchanged
@@ -220,13 +225,15 @@ class Gallery:
             with self._store.writing() as tx:
                 for photo in photos:
                     restore_faces(tx, photo)
+        patterns = ([given] if isinstance(given, str) else list(given) for given in (exclude, include))
+        scan = Scan(self._bound, prune, again, *patterns)
         if cluster is None:
-            indexing = Scan(self._bound, prune, again).run(folders, progress)
+            indexing = scan.run(folders, progress)
         else:
             from faceverify.gallery.library.distributed import cluster_executor
 
             with cluster_executor(cluster) as workers:
-                indexing = Scan(self._bound, prune, again).run(folders, progress, workers)
+                indexing = scan.run(folders, progress, workers)
         if indexing.faces:
             grouping.prepare_groups(self._bound)
         return indexing
@@ -321,32 +328,48 @@ class Gallery:
         maybe: bool = False,
         face: FaceChoice = None,
         limit: int | None = None,
+        alone: bool = False,
+        without: str | Sequence[str] | None = None,
+        confirmed: bool = False,
+        sort: narrowing.Order = "similarity",
         copy_to: StrPath | None = None,
-    ) -> list[Match]:
+        by: Literal["year"] | None = None,
+        jpeg: bool = False,
+    ) -> Matches:
         """Find the indexed photos and videos that show the face in `photo`, or enrolled people.
 
         Args:
             person, id: One or several. A photo must show them all, or with `any` at least one.
             after, before: Keep those taken from the start of `after` until the start of `before`. Each is a date,
-                or text such as "2019", "2019-07" or "2019-07-04". Photos with no date are then left out.
+                or text such as "2019", "2019-07" or "2019-07-04". Photos with no date are then left out, and counted.
             maybe: Add near matches, after the others.
-            limit: Keep only the best so many.
-            copy_to: A folder to copy the files to. Nothing in it is overwritten.
+            alone: Keep the pictures that show no other face, and list nobody else.
+            without: Leave out the pictures in which any of these people is `present`.
+            confirmed: Keep the faces that have the name, and no guesses.
+            sort: "date" puts the oldest first, and the undated last.
+            limit: Keep only the first so many.
+            copy_to: A folder to copy each picture to, with its sidecar. Nothing in it is overwritten.
+            by: "year" copies into subfolders such as 2019 and undated.
+            jpeg: Convert the copies of photos that are not JPEG.
 
         Returns:
-            The matches, best first.
+            A list of one match a picture, best first. Its `undated` counts those left out for having no date.
 
         >>> len(gallery.search(person="Ada"))
         5
         """
-        period = search.moment(after), search.moment(before)
-        request = search.Request(photo, face, PersonKey.each(person, id), any, period, maybe, limit)
-        matches = search.search(self._bound, request)
-        if copy_to is None:
-            return matches
-        from faceverify.gallery.library.copying import copy_matches
+        if sort not in ("similarity", "date") or by not in (None, "year"):
+            raise FaceVerifyError(f'expected a sort of "similarity" or "date" and by "year", got {sort!r} and {by!r}')
+        if copy_to is None and (by or jpeg):
+            raise FaceVerifyError("folders by year and JPEG conversion are for copies; give a folder to copy to")
+        filters = narrowing.Filters((search.moment(after), search.moment(before)), alone, confirmed, sort, limit)
+        people, absent = PersonKey.each(person, id), PersonKey.each(without, None)
+        matches = search.search(self._bound, search.Request(photo, face, people, any, maybe, absent, filters))
+        if copy_to is not None:
+            from faceverify.gallery.library.copying import Destination, copy_matches
 
-        return copy_matches(matches, copy_to)
+            matches[:] = copy_matches(self._store, matches, Destination(copy_to, by == "year", jpeg))
+        return matches
 
     # Looking things up
 
@@ -381,12 +404,27 @@ class Gallery:
         with self._store.reading() as tx:
             return located(tx, tx.faces.of_person(PersonKey(name, id).require(tx).row, offset, limit))
 
-    def faces(self, face_ids: Iterable[int]) -> list[GalleryFace]:
+    def faces(
+        self,
+        face_ids: Iterable[int] | None = None,
+        *,
+        photo: StrPath | None = None,
+        unnamed: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[GalleryFace]:
         """Where these faces are, and whose. Those that are no longer in the gallery are left out.
 
-        >>> [face.person for face in gallery.faces([1, 999])]
-        ['Ada']
+        Given no numbers, it lists every face, or those of one indexed `photo`, each with its name or else its `guess`.
+        `unnamed` keeps those with no name.
+
+        >>> [face.person for face in gallery.faces([1, 999])], len(gallery.faces(photo="Photos/b0.png", unnamed=True))
+        (['Ada'], 1)
         """
+        if face_ids is None:
+            return list_faces(self._bound, photo, unnamed, offset, limit)
+        if photo is not None or unnamed or offset or limit is not None:
+            raise FaceVerifyError("give either the faces' numbers, or which faces to list")
         with self._store.reading() as tx:
             return located(tx, list(tx.faces.by_id(face_ids).values()))
 
@@ -696,8 +734,10 @@ class Gallery:
         import_gallery(self._bound, path, progress)
         grouping.prepare_groups(self._bound)
 
-    def write_xmp(self, progress: Progress = no_progress) -> list[Sidecar]:
+    def write_xmp(self, progress: Progress = no_progress, *, dry_run: bool = False) -> list[Sidecar]:
         """Write the faces that you named to sidecar files beside the indexed photos. Gives a result for each photo.
+
+        With `dry_run` nothing is written, and each result's `changed` says whether it would be.
 
         >>> _ = gallery.name_faces([match.face for match in gallery.search(person="Ada")], "Ada")
         >>> [result.written for result in gallery.write_xmp()]
@@ -705,4 +745,4 @@ class Gallery:
         """
         from faceverify.gallery.exchange.sidecars import write_sidecars
 
-        return write_sidecars(self._store, progress)
+        return write_sidecars(self._store, progress, dry_run)

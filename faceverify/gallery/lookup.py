@@ -86,7 +86,9 @@ def located(tx: Transaction, faces: list[StoredFace]) -> list[GalleryFace]:
         person = people.get(face.person or 0)
         name, exact_id = (person.name, person.id) if person else (None, None)
         box, time = face.box_and_time
-        results.append(GalleryFace(face.id, path, box, face.enrolled, name, exact_id, time, face.disputed))
+        results.append(
+            GalleryFace(face.id, path, box, face.enrolled, name, exact_id, time, face.disputed, inferred=face.inferred)
+        )
     return results
 
 

@@ -71,10 +71,11 @@ class Identified:
 
 @dataclass(frozen=True)
 class Match:
-    """A photo, or a stretch of a video, that shows whom a search was for.
+    """A picture, or a stretch of a video, that shows whom a search was for.
 
     `confirmed` means that the user or a tag named this face, and `maybe` that it is only a near match.
     Where several `people` were asked for together, the face is that of the least certain one.
+    `present` is everyone who is known to be in the picture, and `copies` are its other files.
     `copy` is where the file was copied, if that was asked for and could be done.
     """
 
@@ -95,6 +96,14 @@ class Match:
     start: float | None
     end: float | None
     copy: str | None = None
+    present: tuple[str, ...] = ()
+    copies: tuple[str, ...] = ()
+
+
+class Matches(list[Match]):
+    """`undated` counts the pictures that a search with dates left out because they have none."""
+
+    undated = 0
 
 
 @dataclass(frozen=True)
@@ -118,7 +127,9 @@ class Indexing:
     """Counts of paths. `faces` counts those in the added and changed ones, and any that a second look found.
 
     `ignored` counts the other files by suffix, `tagged` the faces that tags named in this run, and `disputed` all the
-    tags that disagree with their person's other faces.
+    tags that disagree with their person's other faces. `inferred` counts the faces that this run named from a list of
+    the people in their picture, or from another of its files; `unplaced` counts all the photos that have an unnamed
+    face and list someone who has none. `left_out` are the folders and files passed over.
     """
 
     added: int
@@ -131,6 +142,9 @@ class Indexing:
     tagged: int
     disputed: int
     lost: tuple[LostName, ...] = ()
+    inferred: int = 0
+    unplaced: int = 0
+    left_out: tuple[str, ...] = ()
 
     def summary(self) -> str:
         paths = (
@@ -139,6 +153,10 @@ class Indexing:
         parts = [f"{paths}, {len(self.skipped):,} skipped", counted(self.faces, "new face")]
         if self.tagged:
             parts.append(f"{self.tagged:,} named by tags")
+        if self.inferred:
+            parts.append(f"{self.inferred:,} named by inference")
+        if self.left_out:
+            parts.append(f"{counted(len(self.left_out), 'folder or file', 'folders or files')} left out")
         if self.lost:
             parts.append(f"{counted(len(self.lost), 'name')} lost")
         if self.ignored:
@@ -153,6 +171,7 @@ class Folder:
     folder: str
     photos: int
     present: bool
+    exclude: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -172,7 +191,8 @@ class GalleryFace:
     """`photo` is None when the face has a name but its photo is no longer in any indexed folder.
 
     It is `disputed` if a tag named it, and it is unlike that person's other faces. For a face that you have not named,
-    `faces_in` gives the `guess` that searches and `identify` go by.
+    `faces_in` gives the `guess` that searches and `identify` go by, and the names that its photo has `listed` with no
+    face. A name is `inferred` if it was worked out from such a list, or from another file of the picture.
     """
 
     face: int
@@ -184,15 +204,21 @@ class GalleryFace:
     time: float | None
     disputed: bool
     guess: Candidate | None = None
+    inferred: bool = False
+    listed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Group:
-    """`suggestion` is the enrolled person whom the faces match, if any."""
+    """`suggestion` is the enrolled person whom the faces match, if any.
+
+    `listed` are the names that their photos list with no face, the most often listed first.
+    """
 
     group: int
     faces: tuple[int, ...]
     suggestion: Candidate | None
+    listed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -240,10 +266,16 @@ class Info:
 
 @dataclass(frozen=True)
 class Sidecar:
-    """`written` means that the sidecar now has all our names for the photo; otherwise `reason` says why not."""
+    """`written` means that the sidecar now has all our names for the photo; otherwise `reason` says why not.
+
+    `changed` means that the file was written in this run, or in a dry run that it would be.
+    `people` are the names that we have in it.
+    """
 
     photo: str
     sidecar: str
     written: bool
     reason: str | None
     code: Reason | None
+    changed: bool = False
+    people: tuple[str, ...] = ()

@@ -11,8 +11,10 @@ from typing import Literal
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
-from faceverify.media import formats
+from faceverify.media import bundles, formats, picasa
 from faceverify.media.sources import open_file
+from faceverify.media.takeout import JsonFiles
+from faceverify.media.versions import composed, unedited_stem
 from faceverify.system.files import StrPath, is_database
 
 Kind = Literal["photo", "raw", "video"]
@@ -28,6 +30,7 @@ _KINDS: dict[str, Kind | None] = {
 }
 _MAYBE_VIDEO = (".ts", ".m2t", ".mod", ".tod")
 _CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".hif")  # what a camera writes beside a raw file
+_COMPANIONS = (*formats.RAW_SUFFIXES, ".mp")  # PXL_1.MP is the clip of PXL_1.MP.jpg
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
 _BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
 _REGION_LIST = re.compile(rb":RegionList|:RegionInfo")
@@ -44,6 +47,10 @@ class MediaFile:
     sidecar: str | None = None  # the one for its face tags, among those that are this photo's alone
     shared_sidecar: str | None = None  # IMG.xmp, where several photos are called IMG
     owns_stem: bool = True  # whether it is the only photo of its name
+    original: str | None = None  # the photo that, by its name, this is an edit or the clip of
+    takeout: str | None = None  # Google's JSON
+    borrows_takeout: bool = False  # whether that is the original's
+    picasa: str | None = None  # the folder's .picasa.ini
 
     @property
     def new_sidecar(self) -> str:
@@ -61,6 +68,8 @@ class Listing:
     folders: list[os.DirEntry[str]] = field(default_factory=list)
     sidecars: list[str] = field(default_factory=list)  # with a photo or without
     ignored: Counter[str] = field(default_factory=Counter)  # by suffix
+    picasa: str | None = None
+    opted_out: bool = False  # whether it holds a file such as .nomedia
 
 
 def has_media_suffix(name: str) -> bool:
@@ -69,8 +78,12 @@ def has_media_suffix(name: str) -> bool:
 
 def list_folder(folder: str) -> Listing:
     """In name order, leaving out hidden files and the folders of file managers and NAS systems."""
-    listing, sidecars, by_stem = Listing(folder), {}, defaultdict(list)
+    listing, sidecars, jsons, by_stem = Listing(folder), {}, {}, defaultdict(list)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        listing.opted_out |= entry.name in bundles.MARKERS
+        if entry.name.lower() in picasa.NAMES:
+            listing.picasa = listing.picasa or entry.path
+            continue
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
         stem, suffix = _split(entry.path)
@@ -80,6 +93,8 @@ def list_folder(folder: str) -> Listing:
         elif suffix == ".xmp":
             sidecars[stem] = entry.path
             listing.sidecars.append(entry.path)
+        elif suffix == ".json":
+            jsons[entry.name] = entry.path
         elif kind := _KINDS[suffix] if suffix in _KINDS else _kind_by_content(entry):
             by_stem[stem].append(MediaFile(entry.path, kind))
         else:
@@ -93,7 +108,55 @@ def list_folder(folder: str) -> Listing:
             own, file.shared_sidecar = (sidecars.get(stem), None) if file.owns_stem else (None, sidecars.get(stem))
             file.sidecar = _leading(list(filter(None, (sidecars.get(file.path), own, sidecars.get(file.raw or "")))))
         listing.media += namesakes
+    _relate(listing, JsonFiles(jsons))
+    if unused := set(jsons.values()) - {file.takeout for file in listing.media}:
+        listing.ignored[".json"] = len(unused)
     return listing
+
+
+def files_in(folder: str) -> dict[str, MediaFile]:
+    """By path; none if the folder cannot be listed."""
+    with suppress(OSError):
+        return {file.path: file for file in list_folder(folder).media}
+    return {}
+
+
+def _relate(listing: Listing, jsons: JsonFiles) -> None:
+    """Give each file its original and its JSON. An edit and a clip have no JSON of their own."""
+    names = [composed(file.path.rpartition(os.sep)[2]) for file in listing.media]
+    stems = [_split(name)[0] for name in names]
+    stills = {stem: file for stem, file in zip(stems[::-1], listing.media[::-1], strict=True) if file.kind != "video"}
+    by_name, versions = dict(zip(names, listing.media, strict=True)), []
+    for name, stem, file in zip(names, stems, listing.media, strict=True):
+        suffix, unedited = name[len(stem) :], unedited_stem(stem)
+        file.picasa, file.takeout = listing.picasa, jsons.of(stem, suffix)
+        original = (by_name.get(unedited + suffix) or stills.get(unedited)) if unedited else None
+        if original := original or (stills.get(stem) if file.kind == "video" else None):
+            versions.append((file, original))
+        elif unedited:
+            file.takeout = file.takeout or jsons.of(unedited, suffix)
+    for file, original in versions:
+        file.original, file.takeout = original.path, file.takeout or original.takeout
+        file.borrows_takeout = file.takeout == original.takeout
+
+
+class Companions:
+    """Finds the files that belong to a photo but are never indexed: its raw file, and a Pixel phone's clip."""
+
+    def __init__(self) -> None:
+        self._by_folder: dict[str, dict[str, list[str]]] = {}
+
+    def of(self, path: str) -> list[str]:
+        folder, name = os.path.split(path)
+        stem, suffix = _split(name)
+        if suffix not in _CAMERA_SUFFIXES:
+            return []
+        if folder not in self._by_folder:
+            self._by_folder[folder] = found = defaultdict[str, list[str]](list)
+            with suppress(OSError):
+                for other in sorted(one for one in os.listdir(folder) if one.lower().endswith(_COMPANIONS)):  # noqa: PTH208
+                    found[other if other.endswith(".MP") else _split(other)[0]].append(f"{folder}{os.sep}{other}")
+        return self._by_folder[folder].get(stem, [])
 
 
 def _leading(sidecars: list[str]) -> str | None:

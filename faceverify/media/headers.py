@@ -25,6 +25,7 @@ class Header:
     size: tuple[int, int] = (0, 0)  # as stored
     orientation: int | None = None
     taken: str | None = None
+    exif: bytes = b""
     xmp: bytes = b""
     extended_xmp: bytes = b""  # what did not fit in a JPEG's one segment
 
@@ -67,6 +68,7 @@ def _read_info(info: dict[Any, Any], header: Header) -> None:
 
 
 def _read_exif(block: bytes, header: Header) -> None:
+    header.exif = header.exif or block
     with suppress(_DAMAGE):
         _read_tags(tiff.Directory(io.BytesIO(re.sub(rb"^(Exif\0\0)+", b"", block))), header)
 

@@ -14,6 +14,7 @@ from faceverify.system.files import StrPath
 
 if TYPE_CHECKING:
     from faceverify.media.headers import Header
+    from faceverify.media.video import VideoTags
     from faceverify.media.xmp import Xmp
 
 
@@ -27,6 +28,11 @@ class Metadata:
     embedded: bytes | None = None  # the file's own XMP packet
     regions: tuple[Region, ...] = ()  # the sidecar's if it has a list of them, else the file's own
     sidecar_problem: str | None = None
+    people: tuple[str, ...] | None = None  # who is listed as being in it, with no place; None if there is no list
+    redated: bool = False  # whether the sidecar gives another day than the file
+    in_picasa: bool = False  # whether the folder's .picasa.ini has a section for it
+    live_photo: str | None = None  # Apple's identifier for a photo and its clip
+    seconds: float | None = None  # a video's length
 
     def upright(self, area_xyxy: tuple[float, ...]) -> Area:
         """From shares of the stored pixels to shares of the upright photo."""
@@ -40,22 +46,31 @@ class Metadata:
 
 def read_metadata(source: bytes | StrPath, sidecar: StrPath | None = None) -> Metadata:
     """Read only headers. Raises PhotoError if the path cannot be opened, and never for damaged metadata."""
+    from faceverify.media.apple import content_identifier
     from faceverify.media.headers import Header, read_header
 
     with io.BytesIO(source) if isinstance(source, bytes) else open_file(source) as file:
         head = file.read(formats.HEAD_BYTES)
-        is_video = formats.demuxer(head) is not None
-        header = Header(taken=_video_time(file)) if is_video else read_header(file, head)
+        video = _video_tags(file) if formats.demuxer(head) else None
+        header = Header(taken=video.taken) if video else read_header(file, head)
     beside, problem = _read_sidecar(sidecar) if sidecar else (None, None)
     packet = _packet(header)
-    taken, regions = (beside and beside.taken()) or header.taken, []
-    if beside and beside.has_region_list():
-        regions, wants_regions = [] if is_video else beside.regions(header.size), False
-    else:
-        wants_regions = b"Region" in packet
-    if (wants_regions or (not taken and b"Date" in packet)) and (inside := _parsed(packet)):
-        taken, regions = taken or inside.taken(), inside.regions(header.size) if wants_regions else regions
-    return Metadata(taken, header.upright_by, header.size, packet or None, tuple(regions), problem)
+    wanted = b"Region" in packet or b"PersonInImage" in packet or (not header.taken and b"Date" in packet)
+    inside = _parsed(packet) if wanted else None
+    own_time, sidecars_time = header.taken or (inside.taken() if inside else None), beside.taken() if beside else None
+    with_regions = beside if beside and beside.has_region_list() else inside
+    return Metadata(
+        taken=sidecars_time or own_time,
+        orientation=header.upright_by,
+        stored_size=header.size,
+        embedded=packet or None,
+        regions=tuple(with_regions.regions(header.size)) if with_regions and not video else (),
+        sidecar_problem=problem,
+        people=tuple((beside and beside.people()) or (inside and inside.people()) or ()) or None,
+        redated=bool(sidecars_time and sidecars_time[:10] != (own_time or "")[:10]),
+        live_photo=video.live_photo if video else content_identifier(header.exif),
+        seconds=video.seconds if video else None,
+    )
 
 
 def _packet(header: "Header") -> bytes:
@@ -88,7 +103,7 @@ def _read_sidecar(path: StrPath) -> tuple["Xmp | None", str | None]:
         return None, str(error)
 
 
-def _video_time(file: BinaryIO) -> str | None:
-    from faceverify.media.video import creation_time
+def _video_tags(file: BinaryIO) -> "VideoTags":
+    from faceverify.media.video import read_tags
 
-    return creation_time(file)
+    return read_tags(file)

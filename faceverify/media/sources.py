@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self, TypeAlias, Union
 import numpy as np
 
 from faceverify import limits
-from faceverify.errors import PhotoError
+from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.media import formats
 from faceverify.system.files import StrPath
 
@@ -111,3 +111,15 @@ def content_hash(source: PhotoSource) -> bytes:
         return hashlib.sha256(source if isinstance(source, bytes) else source.tobytes()).digest()
     with open_file(source) as file:
         return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+
+
+def read_sidecar(path: StrPath) -> bytes:
+    """A file that describes photos. An error's message gives the cause alone; the caller knows the file."""
+    try:
+        with open_file(path) as file:
+            content = file.read(min(os.fstat(file.fileno()).st_size, limits.SIDECAR_BYTES) + 1)
+    except PhotoError as error:
+        raise FaceVerifyError(error.reason.partition(";")[0]) from error
+    if len(content) > limits.SIDECAR_BYTES:
+        raise FaceVerifyError(f"larger than the limit of {limits.SIDECAR_BYTES >> 20} MiB for a sidecar")
+    return content

@@ -7,7 +7,7 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import av
 import numpy as np
@@ -77,16 +77,27 @@ def sampled_frames(
             raise _damaged(label, str(error.strerror).lower()) from error
 
 
-def creation_time(file: BinaryIO) -> str | None:
+class VideoTags(NamedTuple):
+    taken: str | None = None
+    seconds: float | None = None
+    live_photo: str | None = None  # Apple's identifier for the photo and its clip
+
+
+def read_tags(file: BinaryIO) -> VideoTags:
     with suppress(av.FFmpegError, OSError, ValueError), _container(file) as container:
         tags = {key.lower(): value for key, value in container.metadata.items()}
-        if container.format.name == "mpegts" and container.streams.video:
-            key_frames = (packet for packet in itertools.islice(container.demux(video=0), 60) if packet.is_keyframe)
-            if found := _CAMCORDER_TIME.search(bytes(next(key_frames, b"")).replace(b"\0\0\3", b"\0\0")):
-                return iso_time("{:02x}{:02x}-{:02x}-{:02x}T{:02x}:{:02x}:{:02x}".format(*found[1], *found[2]))
-        times = (iso_time(tags.get(key, "")) for key in _DATE_KEYS)
-        return next((time for time in times if time and not time.startswith(_UNSET_CLOCK)), None)
-    return None
+        seconds = container.duration and container.duration / av.time_base
+        return VideoTags(_creation_time(container, tags), seconds, tags.get("com.apple.quicktime.content.identifier"))
+    return VideoTags()
+
+
+def _creation_time(container: InputContainer, tags: dict[str, str]) -> str | None:
+    if container.format.name == "mpegts" and container.streams.video:
+        key_frames = (packet for packet in itertools.islice(container.demux(video=0), 60) if packet.is_keyframe)
+        if found := _CAMCORDER_TIME.search(bytes(next(key_frames, b"")).replace(b"\0\0\3", b"\0\0")):
+            return iso_time("{:02x}{:02x}-{:02x}-{:02x}T{:02x}:{:02x}:{:02x}".format(*found[1], *found[2]))
+    times = (iso_time(tags.get(key, "")) for key in _DATE_KEYS)
+    return next((time for time in times if time and not time.startswith(_UNSET_CLOCK)), None)
 
 
 def _container(file: BinaryIO) -> InputContainer:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from faceverify import limits
-from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.errors import FaceVerifyError
 from faceverify.media import rdf
 from faceverify.media.dates import iso_time
 from faceverify.media.rdf import Element
 from faceverify.media.regions import Area, Region, area_within_photo
-from faceverify.media.sources import open_file
+from faceverify.media.sources import read_sidecar
 from faceverify.system.files import StrPath
 
 __all__ = ["Region", "Xmp", "read_xmp"]
@@ -51,6 +51,11 @@ class Xmp:
 
     def taken(self) -> str | None:
         return next(filter(None, (iso_time(rdf.text(self._rdf, name)) for name in _DATES)), None)
+
+    def people(self) -> list[str]:
+        """Those whom IPTC's PersonInImage lists, with no place in the picture."""
+        items = itertools.islice(rdf.items(self._rdf, "Iptc4xmpExt:PersonInImage"), limits.FACES_IN_PHOTO)
+        return [item.text or "" for item in items]
 
     def has_region_list(self) -> bool:
         """Even an empty list counts: it says that the photo has no tags."""
@@ -193,11 +198,5 @@ def _microsoft_area(item: Element) -> Area | None:
 
 def read_xmp(path: StrPath) -> Xmp:
     """A sidecar. The error's message gives the cause alone; the caller knows which file it asked for."""
-    try:
-        with open_file(path) as file:
-            packet = file.read(limits.SIDECAR_BYTES + 1)
-    except PhotoError as error:
-        raise FaceVerifyError(error.reason.partition(";")[0]) from error
-    if len(packet) > limits.SIDECAR_BYTES:
-        raise FaceVerifyError(f"larger than the limit of {limits.SIDECAR_BYTES >> 20} MiB for a sidecar")
+    packet = read_sidecar(path)
     return Xmp(packet if packet.strip() else None)

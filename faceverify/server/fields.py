@@ -260,6 +260,14 @@ class Search(Paged):
     """Taken before the start of this year, month or day"""
     maybe: bool = False
     """Add near matches, after the others"""
+    alone: bool = False
+    """Only pictures with nobody else in them"""
+    without: Annotated[Name | list[Name] | None, REPEATABLE] = None
+    """Leave out the pictures that any of these people is in"""
+    confirmed: bool = False
+    """Only faces that have the name, and no guesses"""
+    sort: Literal["similarity", "date"] = "similarity"
+    """Best first, or oldest first"""
     face: Choice = None
 
 

@@ -108,6 +108,7 @@ def test_a_gallery_from_enrolment_to_forgetting(ada, bob, group, library, tmp_pa
         "tagged": 0,
         "disputed": 0,
     }
+    totals |= {"lost": [], "inferred": 0, "unplaced": 0, "left_out": []}
     assert cli("index", library, "--json").rows == [totals]
     assert [Path(row["photo"]).name[0] for row in cli("search", "--person", "Ada", "--json").rows] == ["a"] * 5
 

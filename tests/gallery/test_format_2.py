@@ -60,7 +60,8 @@ def test_a_new_export_says_what_that_release_said(old, tmp_path):
         theirs = {name: earlier.read(name) for name in earlier.namelist()}
         added = {
             "format.jsonl": {"faceverify_gallery": 3, "model": None},
-            "photos.jsonl": {"misplaced_tags": []},
+            "folders.jsonl": {"exclusions": []},
+            "photos.jsonl": {"misplaced_tags": [], "listed": [], "picture": None},
             "forgotten.jsonl": {"signature": None},
         }
         expected = {name: [one | added.get(name, {}) for one in some] for name, some in records(theirs).items()}

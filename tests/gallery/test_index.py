@@ -46,7 +46,8 @@ def test_added_changed_moved_and_deleted_photos_are_noticed(gallery, library, ad
     shutil.copy(library / "a3.png", library / "copy.png")
     os.utime(library / "a4.png", (0, 0))
     assert counts(gallery.index(library)) == (2, 1, 2, 12)
-    assert names(gallery.search(ada[0])) == ["a3.png", "a4.png", "copy.png", "moved.png"]
+    assert names(matches := gallery.search(ada[0])) == ["a3.png", "a4.png", "moved.png"]
+    assert [path for match in matches for path in match.copies] == [str(library / "copy.png")]
     assert (gallery.info().photos, gallery.info().faces) == (15, 14)
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.library import search
+from faceverify.gallery.library import narrowing
 from faceverify.gallery.store.photos import Photos
 from helpers import cli, stems
 
@@ -52,9 +52,13 @@ def test_dates_come_from_the_photos_metadata(period, years, indexed):
 
 def test_a_limit_gives_the_first_matches_and_reads_only_their_paths(indexed, monkeypatch):
     everything, asked = indexed.search(person="Ada"), []
-    monkeypatch.setattr(search, "_LINES_AT_ONCE", 2)
-    monkeypatch.setattr(Photos, "of_faces", lambda *given, read=Photos.of_faces: asked.append(1) or read(*given))
-    assert indexed.search(person="Ada", limit=3) == everything[:3] and len(asked) == 2 and len(everything) > 4
+    monkeypatch.setattr(narrowing, "_FEWEST_AT_ONCE", 2)
+    monkeypatch.setattr(
+        Photos,
+        "of_faces",
+        lambda photos, ids, read=Photos.of_faces: asked.extend(ids := list(ids)) or read(photos, ids),
+    )
+    assert indexed.search(person="Ada", limit=3) == everything[:3] and len(asked) == 3 and len(everything) > 4
 
 
 def test_a_date_that_could_be_read_two_ways_is_refused(indexed):
@@ -64,7 +68,7 @@ def test_a_date_that_could_be_read_two_ways_is_refused(indexed):
 
 def test_copies_overwrite_nothing_lose_nothing_and_are_made_once(indexed, library, tmp_path):
     (library / "more").mkdir()
-    shutil.copy(library / "a1.png", library / "more/a0.png")
+    (library / "a1.png").rename(library / "more/a0.png")
     shutil.copy(library / "a2.png", library / "more/a2.png")
     indexed.index()
     (out := tmp_path / "out").mkdir()
@@ -72,10 +76,10 @@ def test_copies_overwrite_nothing_lose_nothing_and_are_made_once(indexed, librar
     for _ in range(2):
         matches = indexed.search(person="Ada", copy_to=out)
         assert all(Path(match.copy).read_bytes() == Path(match.photo).read_bytes() for match in matches)
-        assert len(list(out.iterdir())) == 1 + len(matches) == 10 and (out / "a0.png").read_text() == "the user's own"
+        assert len(list(out.iterdir())) == 1 + len(matches) == 8 and (out / "a0.png").read_text() == "the user's own"
     (library / "a3.png").unlink()
     outcome = cli("search", "--person", "Ada", "--copy-to", tmp_path / "new", "--gallery", indexed.path, "--json")
-    assert outcome.is_refusal("a3.png") and len(list((tmp_path / "new").iterdir())) == 8
+    assert outcome.is_refusal("a3.png") and len(list((tmp_path / "new").iterdir())) == 6
 
 
 def test_a_search_finds_most_of_real_people_and_near_matches_follow(gallery, shared):

@@ -18,7 +18,8 @@ Record = dict[str, Any]
 
 _ADDED_IN_3: dict[str, Record] = {
     "people": {"former_names": []},
-    "photos": {"misplaced_tags": []},
+    "folders": {"exclusions": []},
+    "photos": {"misplaced_tags": [], "listed": [], "picture": None},
     "forgotten": {"signature": None},
 }
 

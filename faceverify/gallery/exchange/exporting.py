@@ -6,6 +6,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 
 from faceverify.gallery.exchange.archive import FORMAT, Record, write_table
 from faceverify.gallery.store import Labels, Store, StoredPerson, Transaction, face_fields
@@ -33,8 +34,8 @@ def export_gallery(store: Store, path: StrPath) -> None:
         )
         write_table(archive, "people", rows)
         write_table(archive, "forgotten_people", ({"uid": uid} for uid in uids[None]))
-        write_table(archive, "folders", ({"folder": folder} for folder in tx.folders.all()))
-        write_table(archive, "photos", _photos(tx, left_out))
+        write_table(archive, "folders", _folders(tx))
+        write_table(archive, "photos", _photos(tx, numbers, left_out))
         write_table(archive, "faces", _faces(tx, people, numbers, left_out))
         marks = (
             {"hash": digest.hex(), "box": place, "signature": signature and signature.hex()}
@@ -53,14 +54,22 @@ def _head(tx: Transaction) -> Record:
     return {"faceverify_gallery": FORMAT, "unrecorded_sidecars": tx.regions.some_unrecorded(), "model": model}
 
 
-def _photos(tx: Transaction, left_out: set[bytes]) -> Iterator[Record]:
-    photos = tx.photos.all()
+def _folders(tx: Transaction) -> Iterator[Record]:
+    exclusions = tx.folders.exclusions()
+    for folder in tx.folders.all():
+        yield {"folder": folder, "exclusions": [one for one in exclusions if Path(one[0]).is_relative_to(folder)]}
+
+
+def _photos(tx: Transaction, numbers: dict[int | None, int], left_out: set[bytes]) -> Iterator[Record]:
+    photos, listed, pictures = tx.photos.all(), tx.listed.all(), tx.pictures.all_keys()
     for content in (content for content in tx.photos.contents() if content.hash not in left_out):
         yield content._asdict() | {
             "hash": content.hash.hex(),
             "paths": [photo.path for photo in photos[content.hash]],
             "taken": {photo.path: photo.taken for photo in photos[content.hash] if photo.taken},
             "misplaced_tags": [(area, tag.hex()) for area, tag in sorted(tx.photos.misplaced_tags(content.hash))],
+            "listed": sorted(numbers[person] for person in listed.get(content.hash, ())),
+            "picture": pictures[content.hash].hex() if content.hash in pictures else None,
         }
 
 

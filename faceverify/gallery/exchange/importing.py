@@ -16,6 +16,7 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import embed_stored
 from faceverify.gallery.exchange.archive import Reader, Record
+from faceverify.gallery.exchange.regions import unlisted_mark
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name, name_digest
 from faceverify.gallery.places import Place, at_any, coincide
@@ -142,6 +143,7 @@ class _Import:
     def store(self, tx: Transaction) -> None:
         rows = self._store_people(tx)
         superseded = self._store_photos(tx)
+        self._store_lists(tx, rows)
         self._store_faces(tx, rows, superseded)
         for number, record in enumerate(self._tables["people"], 1):
             if rows[number] is None:
@@ -211,21 +213,35 @@ class _Import:
                 )
                 misplaced = ((tuple(map(float, area)), bytes.fromhex(tag)) for area, tag in record["misplaced_tags"])
                 tx.photos.add_misplaced_tags(digest, misplaced)
+            if record["picture"] and not tx.pictures.key(digest):
+                tx.pictures.join(digest, bytes.fromhex(record["picture"]))
             for path in record["paths"]:
                 if path in at_path:
                     superseded |= {} if digest in placed else {digest: at_path[path]}
                 elif digest not in placed or os.path.lexists(path):  # Otherwise it has been moved since.
                     taken = record["taken"].get(path)
                     tx.photos.put(IndexedPhoto(path, digest, "", taken and str(taken)), fresh=False)
-        for folder in (str(record["folder"]) for record in self._tables["folders"]):
-            if tx.photos.count(folder) or os.path.lexists(folder):
+        own_folders = tx.folders.all()
+        for record in self._tables["folders"]:
+            if tx.photos.count(folder := str(record["folder"])) or os.path.lexists(folder):
                 tx.folders.add(folder)
+                theirs = [(str(within), str(pattern)) for within, pattern in record["exclusions"]]
+                tx.folders.set_exclusions(tx.folders.exclusions() + ([] if folder in own_folders else theirs))
         if self._reader.format == 1:
             tx.folders.add_those_with_photos()
         return superseded
 
+    def _store_lists(self, tx: Transaction, rows: dict[int | None, int | None]) -> None:
+        """Someone who was forgotten since is marked instead, so that reading the files does not bring them back."""
+        for record in (record for record in self._tables["photos"] if record["listed"]):
+            digest, numbers = bytes.fromhex(record["hash"]), [int(line) + 1 for line in record["listed"]]
+            if not tx.listed.of(digest):
+                tx.listed.put(digest, filter(None, (rows[number] for number in numbers)))
+            for person in (self._tables["people"][number - 1] for number in numbers if rows[number] is None):
+                tx.photos.add_misplaced_tags(digest, map(unlisted_mark, (person["person"], *person["former_names"])))
+
     def _store_faces(self, tx: Transaction, rows: dict[int | None, int | None], superseded: dict[bytes, bytes]) -> None:
-        own_labels, changed, ids = tx.labels.of(), {}, list[int | None]()
+        own_labels, changed, ids = tx.labels.of(), dict[int, Labels](), list[int | None]()
         splits: dict[int, int] = defaultdict(tx.labels.new_split)
         lacking = any(not (face.own or face.forgotten) for face in self._faces)
         for face, record in zip(
@@ -259,6 +275,8 @@ class _Import:
                 )
                 if (merged := own.filled_from(theirs)) != own:
                     changed[face_id] = merged
+                    if merged.from_tag and face.tag and face.own and not face.own.tag:
+                        tx.faces.set_tags({face_id: face.tag})
         tx.labels.put(changed)
 
 

@@ -19,8 +19,10 @@ from faceverify.gallery.store import Content, RegionRecord, Store
 from faceverify.media.captions import captions_of
 from faceverify.media.folders import Listing, MediaFile, walk
 from faceverify.media.metadata import Metadata, read_metadata
+from faceverify.media.picasa import read_picasa
 from faceverify.media.regions import Region
 from faceverify.media.sources import content_hash
+from faceverify.media.takeout import read_takeout
 from faceverify.media.xmp import Xmp, read_xmp
 
 _OUR_BOX = 0.9  # other programs draw other boxes, but may round ours to whole pixels
@@ -57,6 +59,8 @@ def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos:
         for sidecar in listing.sidecars:
             with suppress(FaceVerifyError):
                 search.in_sidecar(sidecar, listing)
+        if in_photos:
+            search.in_lists(listing)
         for file in listing.media if in_photos else ():
             with suppress(FaceVerifyError):
                 search.in_photo(file)
@@ -88,6 +92,14 @@ class _Search:
                 document.remove(region, keywords=True)  # from this copy in memory alone
         if self._is_named_in(document):
             self.found.other_files.append(sidecar)
+
+    def in_lists(self, listing: Listing) -> None:
+        """Takeout's JSON files, and Picasa's contacts."""
+        for path in filter(None, {listing.picasa, *(file.takeout for file in listing.media)}):
+            with suppress(FaceVerifyError):
+                names = read_picasa(path).contacts.values() if path == listing.picasa else read_takeout(path).people
+                if not self._keys.isdisjoint(map(name_key, names or ())):
+                    self.found.other_files.append(path)
 
     def in_photo(self, file: MediaFile) -> None:
         if file.kind == "video":

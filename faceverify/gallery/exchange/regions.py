@@ -45,6 +45,11 @@ def placement(region: Region) -> tuple[tuple[float, ...], bytes]:
     return region.area_xyxy, short_tag(name_digest(region.name))
 
 
+def unlisted_mark(name: str) -> tuple[tuple[float, ...], bytes]:
+    """Like a `placement` with no area: a name that a photo lists, of someone who was forgotten."""
+    return (), short_tag(name_digest(name))
+
+
 def fitting(regions: Iterable[Region], metadata: Metadata) -> list[Region]:
     return [region for region in regions if region.fits(metadata.stored_size, is_turned=metadata.orientation > 4)]
 

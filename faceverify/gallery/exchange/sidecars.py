@@ -12,8 +12,10 @@ from faceverify.gallery.exchange import regions
 from faceverify.gallery.names import name_key
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction
+from faceverify.media import folders
+from faceverify.media.bundles import bundle_of
 from faceverify.media.captions import captions_of
-from faceverify.media.folders import MediaFile, list_folder
+from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.regions import Region
 from faceverify.media.sources import content_hash
@@ -33,35 +35,46 @@ class _Update:
     obsolete: list[RegionRecord] = field(default_factory=list)
     code: Reason | None = None
     reason: str | None = None
+    people: tuple[str, ...] = ()
+
+    def result(self, dry_run: bool) -> Sidecar:
+        changed = self.document is not None and self.code is not Reason.UNWRITABLE
+        written = self.code is None and not (dry_run and changed)
+        return Sidecar(self.photo, self.sidecar, written, self.reason, self.code, changed, self.people)
 
 
-def write_sidecars(store: Store, progress: Progress) -> list[Sidecar]:
+def write_sidecars(store: Store, progress: Progress, dry_run: bool = False) -> list[Sidecar]:
     """Write each indexed photo's named faces beside it, and clear our regions where a name has gone."""
     regions.record_earlier_sidecars(store)
-    files_in = functools.lru_cache(64)(_files_in)
+    files_in = functools.lru_cache(64)(folders.files_in)
     with store.reading(long=True) as tx:
         paths = _photos_to_visit(tx, files_in)
     results, done = [], 0
     for some in chunks(paths, _PHOTOS_A_TRANSACTION):
         with store.reading() as tx:
             updates = [_planned(tx, path, files_in(os.path.dirname(path)).get(path)) for path in some]  # noqa: PTH120
-        # Recorded first, so that after a kill the gallery still knows of every name that may be in a file.
-        with store.writing() as tx:
-            tx.regions.put(record for update in updates if update.document for record in update.records)
-        saved = [update for update in updates if _saved(update)]
-        with store.writing() as tx:
-            tx.regions.delete(record for update in saved for record in update.obsolete)
-            tx.regions.put(record for update in saved for record in update.records)
-        results += [Sidecar(one.photo, one.sidecar, one.code is None, one.reason, one.code) for one in updates]
+        if not dry_run:
+            _save_all(store, updates)
+        results += [update.result(dry_run) for update in updates]
         progress(done := done + len(some), len(paths))
-    for sidecar, cause in regions.finish_erasures(store).items():
+    for sidecar, cause in () if dry_run else regions.finish_erasures(store).items():
         results.append(Sidecar(sidecar, sidecar, False, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
     return results
 
 
+def _save_all(store: Store, updates: list[_Update]) -> None:
+    # Recorded first, so that after a kill the gallery still knows of every name that may be in a file.
+    with store.writing() as tx:
+        tx.regions.put(record for update in updates if update.document for record in update.records)
+    saved = [update for update in updates if _saved(update)]
+    with store.writing() as tx:
+        tx.regions.delete(record for update in saved for record in update.obsolete)
+        tx.regions.put(record for update in saved for record in update.records)
+
+
 def _photos_to_visit(tx: Transaction, files_in: Callable[[str], dict[str, MediaFile]]) -> list[str]:
     """Those with a named face, and those in whose sidecar we have a region."""
-    named = tx.photos.of_faces(face.id for face in tx.faces.named_in_library() if not face.in_video)
+    named = tx.photos.of_faces(face.id for face in tx.faces.named_in_library() if not (face.in_video or face.inferred))
     paths = {photo.path for photos in named.values() for photo in photos}
     written = {record.sidecar for record in tx.regions.all() if not record.copied}
     for folder in set(map(os.path.dirname, written)):
@@ -70,15 +83,12 @@ def _photos_to_visit(tx: Transaction, files_in: Callable[[str], dict[str, MediaF
     return sorted(paths)
 
 
-def _files_in(folder: str) -> dict[str, MediaFile]:
-    with suppress(OSError):
-        return {file.path: file for file in list_folder(folder).media}
-    return {}
-
-
 def _planned(tx: Transaction, path: str, file: MediaFile | None) -> _Update:
     photo = tx.photos.at(path)
     update = _Update(path, file.sidecar or file.new_sidecar if file else f"{path}.xmp")
+    if bundle := bundle_of(os.path.realpath(update.sidecar)):
+        reason = f"not written, since {bundle} belongs to another program; export the photo from that, and index it"
+        return _Update(path, update.sidecar, code=Reason.UNWRITABLE, reason=reason)
     try:
         if not (file and photo and (content := tx.photos.content(photo.hash))):
             raise FaceVerifyError("the photo is missing; index again")
@@ -125,6 +135,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
         kept |= dict.fromkeys(set(document.regions()) - earlier, face.person)  # as it will be read back
 
     update.records = [regions.record_of(update.sidecar, region, person) for region, person in kept.items()]
+    update.people = tuple(sorted(region.name for region in kept))
     update.obsolete = [record for record in tx.regions.in_sidecar(update.sidecar) if not record.copied]
     if to_add or any(region not in kept for region in ours):
         update.document = document

@@ -1,42 +1,118 @@
 """Copying a search's results into a folder."""
 
 import filecmp
+import functools
+import io
 import itertools
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from faceverify.errors import FaceVerifyError
+from PIL import ExifTags, Image
+
+from faceverify.errors import FaceVerifyError, GalleryError, PhotoError
+from faceverify.gallery.exchange.regions import own_records
 from faceverify.gallery.results import Match
+from faceverify.gallery.store import Store
+from faceverify.media import formats
+from faceverify.media.folders import MediaFile, files_in
+from faceverify.media.photos import read_photo
+from faceverify.media.sources import open_file
+from faceverify.media.xmp import read_xmp
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath, replacing
 
+_JPEG_QUALITY = 92
 
-def copy_matches(matches: list[Match], folder: StrPath) -> list[Match]:
+
+class Destination(NamedTuple):
+    folder: StrPath
+    by_year: bool
+    jpeg: bool
+
+
+def copy_matches(store: Store, matches: list[Match], to: Destination) -> list[Match]:
     """Each with its `copy`, or without one if its file is gone. A second run copies nothing again."""
-    copies: dict[str, str] = {}
-    used: set[Path] = set()
+    with store.reading() as tx:
+        photos = filter(None, (tx.photos.at(match.photo) for match in matches))
+        identical = {photo.path: [other.path for other in tx.photos.of_content(photo.hash)] for photo in photos}
+    copies, sidecars, listing = dict[str, str](), [], functools.cache(files_in)
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for source in dict.fromkeys(match.photo for match in matches):
-            if Path(source).is_file() and os.access(source, os.R_OK):
-                used.add(target := _copied(Path(source), Path(folder), used))
-                copies[source] = str(target)
+        Path(to.folder).mkdir(parents=True, exist_ok=True)
+        for photo, taken in {match.photo: match.taken for match in matches}.items():
+            paths = (path for path in (photo, *identical.get(photo, ())) if os.access(path, os.R_OK))
+            if files := [file for path in paths if (file := listing(str(Path(path).parent)).get(path))]:
+                folder = Path(to.folder, (taken or "")[:4] or "undated") if to.by_year else Path(to.folder)
+                with suppress(PhotoError):
+                    converted = _as_jpeg(files[0], taken) if to.jpeg else None
+                    copies[photo] = str(target := _copied(Path(files[0].path), folder, converted))
+                    # A converted photo is turned upright, so the regions in a sidecar might not fit it.
+                    if not converted and (sidecar := _copied_sidecar(files, target)):
+                        sidecars.append(sidecar)
     except OSError as error:
-        message = f"{error.filename or folder}: cannot be copied to ({error.strerror}); choose another folder"
+        message = f"{error.filename or to.folder}: cannot be copied to ({error.strerror}); choose another folder"
         raise FaceVerifyError(message, Reason.UNWRITABLE) from error
+    _record(store, sidecars)
     return [replace(match, copy=copies.get(match.photo)) for match in matches]
 
 
-def _copied(source: Path, folder: Path, used: set[Path]) -> Path:
+def _as_jpeg(file: MediaFile, taken: str | None) -> bytes | None:
+    """Upright, with its date and no other metadata. None for a JPEG or a video, which are copied as they are."""
+    with open_file(file.path) as opened:
+        if file.kind == "video" or opened.read(len(formats.JPEG)) == formats.JPEG:
+            return None
+    exif, converted = Image.Exif(), io.BytesIO()
+    if taken:
+        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: taken.replace("-", ":").replace("T", " ")}
+    Image.fromarray(read_photo(file.path).rgb).save(converted, "JPEG", quality=_JPEG_QUALITY, exif=exif)
+    return converted.getvalue()
+
+
+def _copied(source: Path, folder: Path, converted: bytes | None) -> Path:
+    folder.mkdir(exist_ok=True)
+    suffix = ".jpg" if converted else source.suffix
     for number in itertools.count(1):
-        target = folder / (source.name if number == 1 else f"{source.stem} ({number}){source.suffix}")
+        target = folder / f"{source.stem}{f' ({number})' * (number > 1)}{suffix}"
         if not os.path.lexists(target):
-            with source.open("rb") as original, replacing(target, source.stat().st_mode & 0o666) as copy:
-                shutil.copyfileobj(original, copy)
-            os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
+            _write(source, target, converted)
             break
-        if target not in used and target.is_file() and filecmp.cmp(source, target, shallow=False):
+        if target.is_file() and (target.read_bytes() == converted if converted else filecmp.cmp(source, target, False)):
             break
     return target
+
+
+def _write(source: Path, target: Path, content: bytes | None = None) -> None:
+    status = source.stat()
+    with (
+        io.BytesIO(content) if content else source.open("rb") as original,
+        replacing(target, status.st_mode & 0o666) as copy,
+    ):
+        shutil.copyfileobj(original, copy)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _copied_sidecar(files: list[MediaFile], photos_copy: Path) -> str | None:
+    """The first that any of the identical files has, named as it was: with the photo's extension or without."""
+    for file in files:
+        if file.sidecar and Path(file.sidecar).is_file() and os.access(file.sidecar, os.R_OK):
+            by_stem = Path(file.sidecar).stem == Path(file.path).stem
+            target = photos_copy.with_name(f"{photos_copy.stem if by_stem else photos_copy.name}.xmp")
+            if not os.path.lexists(target):
+                _write(Path(file.sidecar), target)
+            return str(target)
+    return None
+
+
+def _record(store: Store, sidecars: list[str]) -> None:
+    """So that `forget` erases our names in the copies too. A read-only gallery cannot forget anyone."""
+    regions = {}
+    for sidecar in sidecars:
+        with suppress(FaceVerifyError):
+            regions[os.path.realpath(sidecar)] = read_xmp(sidecar).regions()
+    if any(regions.values()):
+        with suppress(GalleryError), store.transaction("derive") as tx:
+            for sidecar, some in regions.items():
+                tx.regions.put(own_records(tx, sidecar, some).values())

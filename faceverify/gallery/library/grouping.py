@@ -12,6 +12,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library.clustering import Cluster, Clusters
+from faceverify.gallery.library.listed import candidates
 from faceverify.gallery.matching.appearances import beside
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.results import Group
@@ -159,10 +160,12 @@ def _known_others(tx: Transaction, face_ids: list[int]) -> tuple[dict[int, list[
 def _with_suggestions(matcher: Matcher, groups: Sequence[tuple[int, list[int]]]) -> list[Group]:
     if not matcher.enrolled.people:
         return [Group(number, tuple(members), None) for number, members in groups]
-    answers = matcher.of_groups([members for _, members in groups])
+    faces = [members for _, members in groups]
     return [
-        Group(number, tuple(members), matcher.candidate(answer.named) if answer.named else None)
-        for (number, members), answer in zip(groups, answers, strict=True)
+        Group(number, tuple(members), matcher.candidate(answer.named) if answer.named else None, listed)
+        for (number, members), answer, listed in zip(
+            groups, matcher.of_groups(faces), candidates(matcher.tx, faces), strict=True
+        )
     ]
 
 

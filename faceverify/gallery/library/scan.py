@@ -16,11 +16,14 @@ from faceverify.gallery.crops import new_faces
 from faceverify.gallery.exchange import regions
 from faceverify.gallery.library.distributed import Cluster
 from faceverify.gallery.library.inheritance import Edit, adopt_orphans, inherit_in_place, lost_names, store_faces
+from faceverify.gallery.library.listed import Lists, infer_names
+from faceverify.gallery.library.pictures import join_picture
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
 from faceverify.gallery.library.tags import Tagged, apply_tags, has_a_say
 from faceverify.gallery.results import Indexing, LostName, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
 from faceverify.media import formats
+from faceverify.media.folder_metadata import FolderMetadata
 from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.sources import PhotoSource, content_hash, loaded, photo_label
@@ -34,6 +37,7 @@ _PROCESS_PHOTOS, _PROCESS_BYTES = 25, 4 * 2**20  # about as much work as startin
 _COMMIT_SECONDS = 1.0
 _MANY_PATHS = 2000
 _TAGS_AT_ONCE = 10_000
+_TAGS_UNREADABLE = "its tags cannot be read: {}"
 _CRASHED = "reading it crashed the decoder; use another copy, or save it again with another program"
 
 _Analysis = tuple[Content, list[NewFace]] | PhotoError
@@ -55,7 +59,10 @@ class _Task:
 
 
 class Scan:
-    def __init__(self, bound: BoundStore, prune: bool, again: bool) -> None:
+    def __init__(
+        self, bound: BoundStore, prune: bool, again: bool, exclude: Sequence[str] = (), include: Sequence[str] = ()
+    ) -> None:
+        self._patterns = exclude, include
         self._bound, self._prune, self._again = bound, prune, again
         self._pipeline = bound.ready()
         self._calibration = self._pipeline.model.calibration
@@ -66,21 +73,27 @@ class Scan:
         self._crashed: set[bytes] = set()  # the contents that crashed a decoder in an earlier run
         self._unreadable: dict[bytes, PhotoError] = {}
         self._tagged: list[tuple[IndexedPhoto, Tagged]] = []  # stored, with their tags still to be applied
+        self._folder_metadata, self._lists = FolderMetadata(), Lists()
+        self._contents_read: set[bytes] = set()
 
     def run(self, folders: Sequence[StrPath], progress: Progress, cluster: Cluster | None = None) -> Indexing:
         bound, pipeline = self._bound, self._pipeline
-        plan = survey(bound.store, pipeline, folders, self._prune, self._again)
-        self._skipped = plan.skipped
+        plan = survey(bound.store, pipeline, folders, self._prune, self._again, *self._patterns)
+        self._skipped, self._folder_metadata = plan.skipped, FolderMetadata(plan.picasa_files)
         if plan.changed:
             pipeline.load()
         with bound.transaction(pipeline, "create") as tx:
             for root in (root for root in plan.roots if Path(root).is_dir()):
                 tx.folders.add(root)
+            if any(self._patterns):
+                tx.folders.set_exclusions(plan.exclusions)
             if plan.changed and not self._again:
                 self._crashed = tx.photos.crashed(_release())
         regions.record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
         removed, disputed, lost = self._finish(plan)
+        for path, cause in self._folder_metadata.unreadable.items():
+            self._skipped.append(Skipped(path, _TAGS_UNREADABLE.format(cause), Reason.UNREADABLE))
         for sidecar, cause in regions.finish_erasures(bound.store).items():
             self._skipped.append(Skipped(sidecar, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
         counts = self._counts
@@ -95,6 +108,9 @@ class Scan:
             tagged=counts["tagged"],
             disputed=disputed,
             lost=lost,
+            inferred=counts["inferred"],
+            unplaced=counts["unplaced"],
+            left_out=tuple(sorted(plan.left_out)),
         )
 
     def _read_and_store(self, files: list[ChangedFile], cluster: Cluster | None, progress: Progress) -> None:
@@ -138,7 +154,8 @@ class Scan:
                 source = loaded(changed.file.path)
                 if (digest := content_hash(source)) in self._crashed:
                     raise PhotoError(changed.file.path, _CRASHED)
-                reads.append(_Read(changed, digest, _metadata(changed.file, source, here)))
+                metadata = self._folder_metadata.added_to(_metadata(changed.file, source, here), changed.file)
+                reads.append(_Read(changed, digest, metadata))
                 sources.append(source)
                 size += changed.size
             except PhotoError as error:
@@ -168,7 +185,7 @@ class Scan:
         return bool(missed) or (content.smallest_face or 0) > pipeline.smallest_face
 
     def _store(self, tx: Transaction, task: _Task, reads: list[_Read]) -> None:
-        newly_found = {}
+        newly_found, people = {}, dict[str, int | None]()
         for digest, analysis in task.analyses.items():
             if isinstance(analysis, PhotoError):
                 self._unreadable[digest] = analysis
@@ -188,13 +205,20 @@ class Scan:
                 )
             else:
                 self._store_path(tx, read, content, newly_found.get(read.hash, 0))
+                join_picture(tx, file, read.hash, read.metadata, self._calibration)
+                if read.metadata.people is not None:
+                    self._lists.store(tx, read.hash, read.metadata.people, people)
+                self._contents_read.add(read.hash)
 
     def _store_path(self, tx: Transaction, read: _Read, content: Content, newly_found: int) -> None:
         file, before = read.changed.file, tx.photos.at(read.changed.file.path)
         outcome = "added" if before is None else "unchanged" if before.hash == read.hash else "changed"
         problem = read.metadata.sidecar_problem
-        stamp = "" if problem else read.changed.stamp  # With no stamp, it is read again next time.
-        photo = IndexedPhoto(file.path, read.hash, stamp, read.metadata.taken)
+        unread = problem or not self._folder_metadata.unreadable.keys().isdisjoint((file.takeout, file.picasa))
+        stamp = "" if unread else read.changed.stamp  # With no stamp, it is read again next time.
+        # People delete Takeout's JSON files once they are read, or move the photos without them.
+        taken = read.metadata.taken or next((one.taken for one in tx.photos.of_content(read.hash) if one.taken), None)
+        photo = IndexedPhoto(file.path, read.hash, stamp, taken)
         if has_a_say(read.metadata, file.sidecar):
             self._tagged.append((photo, Tagged(content, replace(read.metadata, embedded=None), file.sidecar)))
             photo = photo._replace(stamp="")
@@ -202,7 +226,7 @@ class Scan:
         if before and outcome == "changed" and (old := tx.photos.content(before.hash)):
             self._edits.append(inherit_in_place(tx, file.path, old, content, read.metadata, self._calibration))
         if problem:
-            self._skipped.append(Skipped(str(file.sidecar), f"its tags cannot be read: {problem}", Reason.UNREADABLE))
+            self._skipped.append(Skipped(str(file.sidecar), _TAGS_UNREADABLE.format(problem), Reason.UNREADABLE))
         self._counts[outcome] += 1
         self._counts["faces"] += newly_found if outcome == "unchanged" else tx.faces.count_indexed_in(read.hash)
 
@@ -213,8 +237,10 @@ class Scan:
             fresh = tx.faces.in_fresh_photos()
             gone, kept = gone_paths(tx, plan.missing, self._prune)
             self._skipped += kept
+            gone = list({*gone, *plan.unwanted})
             tx.photos.remove(gone)
             adopt_orphans(tx, self._edits, fresh, self._calibration)
+            self._infer_names(tx, some_gone=bool(gone))
             lost = tuple(lost_names(tx, self._edits))
             tx.photos.settle()
             for folder in tx.folders.all() if gone else ():
@@ -223,7 +249,16 @@ class Scan:
         with bound.reading(pipeline) as tx:
             if plan.changed:
                 tx.index.prepare()
+            self._counts["unplaced"] = tx.listed.count_unsettled()
             return len(gone), len(tx.faces.disputed()), lost
+
+    def _infer_names(self, tx: Transaction, some_gone: bool) -> None:
+        """A new list may settle any other, so then all are worked out again. Fresh photos may be a killed run's."""
+        touched = self._contents_read | tx.photos.fresh_contents()
+        lists_changed = some_gone or self._lists.changed or any(map(tx.listed.of, touched))
+        self._counts["inferred"] = infer_names(
+            tx, touched, self._calibration, self._lists.changed if lists_changed else None
+        )
 
 
 @cache

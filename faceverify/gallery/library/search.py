@@ -1,10 +1,7 @@
 """Finding a face, or enrolled people, among the indexed photos and videos."""
 
 import datetime
-import itertools
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from operator import attrgetter
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -14,21 +11,20 @@ from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Source
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library.grouping import answered
+from faceverify.gallery.library.narrowing import Filters, Hit, matches_of
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.matching.appearances import Probe, embeddings_of, probes_in
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.matching.probes import faces_like
 from faceverify.gallery.matching.thresholds import Fit
 from faceverify.gallery.names import name_key
-from faceverify.gallery.results import Match
-from faceverify.gallery.store import IndexedPhoto, StoredFace, StoredPerson, Transaction
-from faceverify.system.workers import chunks
+from faceverify.gallery.results import Matches
+from faceverify.gallery.store import StoredFace, StoredPerson, Transaction
 from faceverify.verification.verdicts import as_similarities
 
 Date = str | datetime.date
 
 _NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may take in about that many of the library's other people
-_LINES_AT_ONCE = 128  # whose paths are read, so that a search with a limit reads few
 
 
 class Request(NamedTuple):
@@ -36,23 +32,9 @@ class Request(NamedTuple):
     face: FaceChoice
     people: list[PersonKey]
     any_of: bool
-    period: tuple[str | None, str | None]
     maybe: bool
-    limit: int | None
-
-
-class Hit(NamedTuple):
-    face: StoredFace
-    person: StoredPerson | None
-    similarity: float
-    threshold: float
-    confirmed: bool
-    maybe: bool
-
-
-def _ranked(hits: Iterable[Hit]) -> list[Hit]:
-    """The most similar first, and near matches last."""
-    return sorted(sorted(hits, key=attrgetter("similarity"), reverse=True), key=attrgetter("maybe"))
+    without: list[PersonKey]
+    filters: Filters
 
 
 class Searcher:
@@ -80,6 +62,17 @@ class Searcher:
                 )
             ]
         return hits
+
+    def where_listed(self, person: StoredPerson) -> list[Hit]:
+        """As near matches, the faces that may be theirs in the photos that list them with no face."""
+        tx, usual = self._tx, self._matcher.library.usual
+        faces = [face for one in tx.listed.unplaced_contents(person.row) for face in tx.faces.indexed_in(one)]
+        unplaced = tx.listed.unplaced(face.id for face in faces)
+        faces = [face for face in faces if not face.person and person.row in unplaced.get(face.id, ())]
+        if (template := tx.people.template(person.row)) is None:
+            return [Hit(face, person, 0.0, usual, False, True) for face in faces]
+        hits = self._hits(template.embedding, {face.id: usual for face in faces}, person)
+        return [hit._replace(maybe=True) for hit in hits]
 
     def _guessed(self, person: int, template: np.ndarray) -> dict[int, Fit]:
         near = self._tx.faces.by_id(self._tx.index.above(template, self._matcher.reach)[0]).values()
@@ -132,21 +125,22 @@ class Searcher:
         ]
 
 
-def search(bound: BoundStore, request: Request) -> list[Match]:
+def search(bound: BoundStore, request: Request) -> Matches:
     if (request.photo is None) != bool(request.people):
         raise FaceVerifyError("give either a photo or a person to search for")
     pipeline = bound.ready()
     analysis = request.photo is not None and pipeline.analyse(request.photo, request.face).require_subject()
 
-    def ask(matcher: Matcher) -> list[Match]:
+    def ask(matcher: Matcher) -> Matches:
         tx, searcher = matcher.tx, Searcher(matcher, request.maybe)
         people = _people(tx, request.people)
         hits = [hit for person in people for hit in searcher.for_person(person)]
+        if request.maybe:
+            hits += [hit for person in people for hit in searcher.where_listed(person)]
         if analysis:
             hits += searcher.for_probe(probes_in(tx, analysis.hash, analysis.faces, analysis.embeddings)[0])
         needed = 1 if analysis or request.any_of else len(people)
-        matches = _matches(tx, hits, needed, matcher.between_faces.estimated, request)
-        return list(itertools.islice(matches, request.limit))
+        return matches_of(matcher, hits, needed, request.filters, {key.require(tx).row for key in request.without})
 
     return answered(bound, pipeline, ask)
 
@@ -159,56 +153,6 @@ def _people(tx: Transaction, keys: list[PersonKey]) -> list[StoredPerson]:
         key.require(tx) for key in keys if not key.id and (key.id == "" or name_key(str(key.name)) not in covered)
     ]
     return list({person.row: person for person in (*by_name, *by_id)}.values())
-
-
-def _lines(hits: list[Hit], needed: int) -> list[list[Hit]]:
-    """The best hit for each person in each photo that has the `needed` number of them, ranked by the last needed.
-
-    Where one is enough, each track of a video is a line of its own.
-    """
-    by_photo: dict[tuple[bytes, int | None], list[Hit]] = defaultdict(list)
-    lines = []
-    for hit in _ranked(hits):
-        line = by_photo[hit.face.hash, hit.face.id if needed == 1 and hit.face.in_video else None]
-        # One face is not two people.
-        if not any(other.person is hit.person or (needed > 1 and other.face.id == hit.face.id) for other in line):
-            line.append(hit)
-            if len(line) == needed:
-                lines.append(line)
-    return lines
-
-
-def _matches(tx: Transaction, hits: list[Hit], needed: int, estimated: bool, request: Request) -> Iterator[Match]:
-    """One for each path of each line's photo."""
-    after, before = request.period
-    for lines in chunks(_lines(hits, needed), _LINES_AT_ONCE):
-        photos = tx.photos.of_faces(line[0].face.id for line in lines)
-        for line in lines:
-            for photo in photos[line[0].face.hash]:
-                if not (after or before) or (photo.taken and (after or "") <= photo.taken < (before or "9999")):
-                    yield _match(photo, line[needed - 1], line, estimated)
-
-
-def _match(photo: IndexedPhoto, hit: Hit, everyone: list[Hit], estimated: bool) -> Match:
-    face, person = hit.face.face, hit.person
-    return Match(
-        photo=photo.path,
-        box=face.box,
-        similarity=hit.similarity,
-        face=hit.face.id,
-        confirmed=hit.confirmed,
-        threshold=hit.threshold,
-        estimated=estimated,
-        maybe=hit.maybe,
-        person=person.name if person else None,
-        id=person.id if person else None,
-        metadata=person.metadata if person else None,
-        people=tuple(other.person.name for other in everyone if other.person),
-        taken=photo.taken,
-        time=face.time,
-        start=face.start,
-        end=face.end,
-    )
 
 
 def moment(date: Date | None) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
+from faceverify.gallery.library.leaving_out import LeavingOut, tidy_pattern
 from faceverify.gallery.results import Skipped
 from faceverify.gallery.store import Store, Transaction
 from faceverify.media.folders import MediaFile, holds_media, walk
@@ -33,10 +34,22 @@ class Survey:
     unchanged: int = 0
     skipped: list[Skipped] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
+    exclusions: set[tuple[str, str]] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)  # folders and files
+    unwanted: list[str] = field(default_factory=list)  # the indexed paths among and in those
+    picasa_files: list[str] = field(default_factory=list)
 
 
-def survey(store: Store, pipeline: Pipeline, folders: Sequence[StrPath], prune: bool, again: bool) -> Survey:
-    """With no folders, surveys all that were indexed before."""
+def survey(
+    store: Store,
+    pipeline: Pipeline,
+    folders: Sequence[StrPath],
+    prune: bool,
+    again: bool,
+    exclude: Sequence[str] = (),
+    include: Sequence[str] = (),
+) -> Survey:
+    """With no folders, surveys all that were indexed before. `include` takes back patterns that were excluded."""
     if not folders:
         with store.reading() as tx:
             if not (folders := tx.folders.all()):
@@ -47,7 +60,7 @@ def survey(store: Store, pipeline: Pipeline, folders: Sequence[StrPath], prune: 
         raise FaceVerifyError(
             f"{folders[0]}: not a folder; check the path, or plug in the drive", Reason.FOLDER_MISSING
         )
-    result = Survey(list(map(str, roots)))
+    result = Survey(list(map(str, roots)), exclusions=_exclusions(store, paths, exclude, include))
     for root in result.roots:
         stamps: dict[str, str | None] = {}
         if store.path.exists():
@@ -60,6 +73,21 @@ def survey(store: Store, pipeline: Pipeline, folders: Sequence[StrPath], prune: 
     return result
 
 
+def _exclusions(
+    store: Store, folders: list[Path], exclude: Sequence[str], include: Sequence[str]
+) -> set[tuple[str, str]]:
+    exclusions = set[tuple[str, str]]()
+    if store.path.exists():
+        with store.reading() as tx:
+            exclusions.update(tx.folders.exclusions())
+    for given in include:
+        same = (one for one in exclusions if one[1] in (given, tidy_pattern(given)))
+        if not (going := {one for one in same if any(Path(one[0]).is_relative_to(folder) for folder in folders)}):
+            raise FaceVerifyError(f'"{given}" is not excluded there; list the folders to see what is', Reason.NOT_FOUND)
+        exclusions -= going
+    return exclusions | {(str(folder), tidy_pattern(pattern)) for folder in folders for pattern in exclude}
+
+
 def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune: bool, again: bool) -> None:
     out_of_reach: set[str] = set()
 
@@ -68,21 +96,34 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
         reason = f"cannot be opened ({error.strerror}); check the path, or plug in the drive"
         result.skipped.append(Skipped(path, reason, Reason.UNREADABLE))
 
+    leaving_out = LeavingOut(result.exclusions)
     for listing in walk(root, cannot_reach):
+        result.left_out += leaving_out.prune(listing, listing.path == root)
         result.ignored += listing.ignored
-        for file in listing.media:
+        result.picasa_files += filter(None, [listing.picasa])
+        picasa_stamp = _sidecar_stamp(listing.picasa)
+        for file in sorted(listing.media, key=lambda file: bool(file.original)):  # An edit joins its stored original.
             try:
                 status = os.stat(file.path)  # noqa: PTH116 (pathlib would double the time of a scan that finds no change)
             except OSError as error:
                 cannot_reach(file.path, error)
                 continue
-            stamp = _stamp(status) + _sidecar_stamp(file.sidecar)
+            stamp = (
+                _stamp(status)
+                + "".join(map(_sidecar_stamp, (file.sidecar, file.takeout, file.original)))
+                + picasa_stamp
+            )
             if stamps.pop(file.path, None) != stamp or again:
                 result.changed.append(ChangedFile(file, status.st_size, stamp))
             else:
                 result.unchanged += 1
     unseen = tuple(path + os.sep for path in out_of_reach)
-    result.missing += [path for path in stamps if prune or not (path + os.sep).startswith(unseen)]
+    left_out = set(result.left_out)
+    for path in stamps:
+        if left_out and not left_out.isdisjoint([path, *map(str, Path(path).parents)]):
+            result.unwanted.append(path)
+        elif prune or not (path + os.sep).startswith(unseen):
+            result.missing.append(path)
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -24,7 +24,7 @@ class Tagged(NamedTuple):
 
 def has_a_say(metadata: Metadata, sidecar: str | None) -> bool:
     """An editor that strips all metadata has not thereby said that the names are wrong."""
-    return bool(metadata.regions or (sidecar and not metadata.sidecar_problem))
+    return bool(metadata.regions or metadata.in_picasa or (sidecar and not metadata.sidecar_problem))
 
 
 def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:

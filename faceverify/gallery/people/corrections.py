@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from faceverify.errors import FaceVerifyError
+from faceverify.gallery.library.listed import infer_names
+from faceverify.gallery.library.pictures import in_every_file
 from faceverify.gallery.lookup import PersonKey, require_faces
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
@@ -83,20 +85,31 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
         )
     tx.journal.begin("name")
     person = known or key.add(tx)
+    everywhere = [face for face in in_every_file(tx, given, calibration) if face.id not in rejected]
     # An indexed face that goes by its enrolled twin's name follows that twin.
-    faces = [face for face in _with_twins(tx, given) if face.named_by != "twin"]
+    faces = [face for face in _with_twins(tx, everywhere) if face.named_by != "twin"]
     if faces := [face for face in faces if face.person != person.row or face.named_by == "tag"]:
+        hashes = {face.hash for face in faces}
+        # A name that was only inferred for another face in these photos gives way.
+        rivals = [
+            one.id
+            for one in tx.faces.sharing_content(face.id for face in faces)
+            if one.inferred and one.person == person.row
+        ]
+        tx.labels.put({face_id: said.named(None) for face_id, said in tx.labels.of(rivals).items()})
         labels = tx.labels.of(face.id for face in faces)
         if not force:
             tx.labels.put({face.id: labels[face.id].named(None) for face in faces if face.person})
             check_naming(Matcher(tx, calibration), person, [face.id for face in faces if face.face.code is None])
         tx.labels.put({face.id: labels[face.id].named(person.row) for face in faces})
+        infer_names(tx, hashes, calibration)
     return len(given)
 
 
 def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None) -> None:
     """The faces are not this person; with none given, not whom they are named as, or not of their groups."""
     faces, person = _with_twins(tx, require_faces(tx, face_ids)), key.require(tx) if key else None
+    faces += _in_other_files(tx, faces, also_unnamed=bool(person))
     unnamed = [] if person else [face.id for face in faces if face.person is None]
     numbers = tx.groups.numbers(unnamed)
     if stray := next((face_id for face_id in unnamed if not numbers.get(face_id)), None):
@@ -123,7 +136,7 @@ def remove_faces(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey 
             whose = f'one of "{person.name}"' if person else "named"
             raise FaceVerifyError(f"face {face.id} is not {whose}; list the faces again", Reason.UNKNOWN_FACE)
     tx.journal.begin("remove")
-    take_from_people(tx, given)
+    take_from_people(tx, given + _in_other_files(tx, given, also_unnamed=False))
     return len(given)
 
 
@@ -136,6 +149,15 @@ def take_from_people(tx: Transaction, named: list[StoredFace]) -> None:
             for face in faces
         }
     )
+
+
+def _in_other_files(tx: Transaction, faces: list[StoredFace], also_unnamed: bool) -> list[StoredFace]:
+    """The same faces in the other files of their pictures, where they have the same names."""
+    if not ((binding := tx.model.binding()) and binding.calibration):
+        return []
+    people = {face.person for face in faces if face.person}
+    others = in_every_file(tx, faces, binding.calibration)[len(faces) :]
+    return [face for face in others if face.person in people or also_unnamed]
 
 
 def _with_twins(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:

@@ -11,6 +11,7 @@ from faceverify.gallery.exchange import regions
 from faceverify.gallery.exchange.mentions import Subject, find_mentions
 from faceverify.gallery.library.grouping import refresh_groups
 from faceverify.gallery.library.inheritance import mark_of
+from faceverify.gallery.library.listed import forget_listings
 from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
 from faceverify.gallery.matching.matcher import Matcher
@@ -131,6 +132,7 @@ def _faces(
 def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace], unrecorded: list[RegionRecord]) -> None:
     marks, names = [(face.hash, mark_of(tx, face)) for face in faces], _names(tx, person)
     tx.regions.put(unrecorded)
+    forget_listings(tx, person.row, names)
     tx.erase(person.row, [face.id for face in (*faces, *tx.faces.removed_from(person.row))])
     tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.ever_called(name))
     for content_hash, mark in marks:

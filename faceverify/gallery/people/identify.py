@@ -10,8 +10,9 @@ from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Source
 from faceverify.faces.results import EmbeddedFaces, Face
 from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.library.faces import with_guesses
 from faceverify.gallery.library.grouping import answered
-from faceverify.gallery.lookup import PersonKey, located, require_template
+from faceverify.gallery.lookup import PersonKey, require_template
 from faceverify.gallery.matching.appearances import probes_in
 from faceverify.gallery.matching.claims import contender, denies
 from faceverify.gallery.matching.matcher import Answer, Matcher
@@ -108,10 +109,6 @@ def faces_in(bound: BoundStore, path: StrPath) -> list[GalleryFace]:
         tx = matcher.tx
         photo = tx.photos.at(os.fspath(path)) or tx.photos.at(os.path.realpath(path))
         faces = tx.faces.indexed_in(photo.hash) if photo else []
-        guesses = {face_id: answer.named for face_id, answer in matcher.of_stored(faces).items()}
-        return [
-            replace(face, guess=matcher.candidate(fit)) if (fit := guesses.get(face.face)) else face
-            for face in located(tx, faces)
-        ]
+        return with_guesses(matcher, faces)
 
     return answered(bound, bound.ready(), ask)

@@ -105,6 +105,16 @@ class Faces(JournalledRepository):
     def indexed_in(self, content_hash: bytes) -> list[StoredFace]:
         return self._where("hash = ? AND enrolled_from IS NULL ORDER BY id", content_hash)
 
+    def listing(self, content_hash: bytes | None, unnamed: bool, offset: int, limit: int | None) -> list[StoredFace]:
+        """Those of one indexed content; or else all that have a name or a path."""
+        named, values = f"(person IS NOT NULL OR EXISTS ({TWINS_PERSON}))", [content_hash] if content_hash else []
+        indexed = "enrolled_from IS NULL AND EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
+        which = f"hash = ? AND {indexed}" if content_hash else f"({named} OR {indexed})"
+        page = "ORDER BY id LIMIT ? OFFSET ?"
+        return self._where(
+            f"{which} AND NOT (? AND {named}) {page}", *values, unnamed, -1 if limit is None else limit, offset
+        )
+
     def of_person(self, person: int, offset: int = 0, limit: int | None = None) -> list[StoredFace]:
         """Those enrolled or named as theirs."""
         return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, -1 if limit is None else limit, offset)

@@ -1,9 +1,10 @@
 """The folders that were indexed. None lies inside another."""
 
 import os
+from collections.abc import Iterable
 from pathlib import PurePath
 
-from faceverify.gallery.store.rows import FOLDERS, JournalledRepository
+from faceverify.gallery.store.rows import EXCLUSIONS, FOLDERS, JournalledRepository
 from faceverify.gallery.store.sql import paths_under
 
 
@@ -27,6 +28,16 @@ class Folders(JournalledRepository):
         """Those inside it too. Gives how many there were."""
         where = "path = ? OR (path >= ? AND path < ?)"
         return self._writer.delete(FOLDERS, where, os.fsencode(folder), *paths_under(folder))
+
+    def exclusions(self) -> list[tuple[str, str]]:
+        """Each pattern, after the folder that it was given for."""
+        return [
+            (os.fsdecode(folder), pattern) for folder, pattern in self._rows("SELECT folder, pattern FROM exclusions")
+        ]
+
+    def set_exclusions(self, exclusions: Iterable[tuple[str, str]]) -> None:
+        rows = ({"folder": os.fsencode(folder), "pattern": pattern} for folder, pattern in exclusions)
+        self._writer.replace(EXCLUSIONS, rows, "true")
 
     def drop_inner(self) -> None:
         """An undo can bring a folder back inside one that was indexed since."""

@@ -23,6 +23,8 @@ CREATE TABLE changes (
 CREATE INDEX changes_by_step ON changes (step, number);
 CREATE UNIQUE INDEX changes_by_face ON changes (face, step, number) WHERE face IS NOT NULL;
 CREATE INDEX changes_by_content ON changes (content) WHERE content IS NOT NULL;
+CREATE INDEX changes_by_old_person ON changes (old_person) WHERE old_person IS NOT NULL;
+CREATE INDEX changes_by_new_person ON changes (new_person) WHERE new_person IS NOT NULL;
 
 -- People
 
@@ -56,7 +58,7 @@ DROP TABLE nobodys;
 ALTER TABLE forgotten ADD COLUMN signature BLOB;
 UPDATE contents SET detector = NULL WHERE hash IN (SELECT hash FROM forgotten);
 
--- Tags that an edit left behind, over another face or none.
+-- Tags that an edit left behind, over another face or none; and, with an empty area, a forgotten person's listed names.
 CREATE TABLE misplaced_tags (
     hash BLOB NOT NULL REFERENCES contents ON DELETE CASCADE,
     area TEXT NOT NULL,                 -- JSON
@@ -71,25 +73,29 @@ CREATE TRIGGER name_changed AFTER UPDATE OF person, from_tag ON names BEGIN
     UPDATE people SET stale = 1 WHERE id IN (old.person, new.person) AND NOT stale;
 END;
 
--- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
+-- Pictures
 
--- Who is in a picture, where a file does not say which face is theirs. A name worked out from that is `inferred`,
--- and ranks below a tag's, as a tag's ranks below the user's.
+-- More is now read from each file and from its folder, so the next index reads them all once more.
+UPDATE photos SET stamp = stamp || ' ';
+
+-- Who is in a picture, where a file does not say which face is theirs. A name that is inferred from that is
+-- `from_tag`, on a face that has no `tag`.
 CREATE TABLE listed_people (
     hash BLOB NOT NULL REFERENCES contents ON DELETE CASCADE,
     person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
     PRIMARY KEY (hash, person)
 ) WITHOUT ROWID;
 CREATE INDEX listed_people_by_person ON listed_people (person);
-ALTER TABLE names ADD COLUMN inferred INTEGER NOT NULL DEFAULT 0;
 
 -- The same for the files of one picture, such as an original, its edit and its clip. NULL for a file by itself.
 ALTER TABLE contents ADD COLUMN picture BLOB;
 CREATE INDEX contents_by_picture ON contents (picture) WHERE picture IS NOT NULL;
 
-CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
-
 CREATE TABLE exclusions (folder BLOB NOT NULL, pattern TEXT NOT NULL, PRIMARY KEY (folder, pattern)) WITHOUT ROWID;
+
+-- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
+
+CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
 
 CREATE TABLE api_keys (
     name TEXT PRIMARY KEY,

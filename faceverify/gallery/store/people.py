@@ -11,7 +11,7 @@ import numpy as np
 from faceverify.gallery.names import name_key, unaccented
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.records import StoredPerson, Template
-from faceverify.gallery.store.rows import FORMER_NAMES, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
+from faceverify.gallery.store.rows import FORMER_NAMES, LISTED, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
 from faceverify.gallery.store.sql import AMONG, IS_COVERED, as_blob, as_json, ids_and_vectors
 from faceverify.models.calibration import Calibration
 from faceverify.verification.templates import consistency, inliers, shaping, template_of
@@ -77,9 +77,9 @@ class People(JournalledRepository):
         self._writer.put(FORMER_NAMES, ({"person": row, "name": name} for name in names))
 
     def has_faces(self, row: int) -> bool:
-        """Removed ones count, since `forget` must be able to reach them."""
-        query = "SELECT 1 FROM names WHERE person = ? UNION ALL SELECT 1 FROM removals WHERE person = ? LIMIT 1"
-        return bool(self._one(query, row, row))
+        """Removed ones count, since `forget` must be able to reach them; and so does a photo that lists the person."""
+        each = (f"SELECT 1 FROM {table} WHERE person = ?" for table in ("names", "removals", "listed_people"))
+        return bool(self._one(f"{' UNION ALL '.join(each)} LIMIT 1", row, row, row))
 
     def delete(self, row: int) -> None:
         """Their uids are left to mark someone forgotten, and their regions to be erased from the sidecars."""
@@ -92,11 +92,12 @@ class People(JournalledRepository):
         self.delete(row)
 
     def delete_into(self, person: StoredPerson, into: int) -> None:
-        for table in (UIDS, REGIONS):
+        for table in (UIDS, REGIONS, LISTED):
             theirs = self._writer.read(table, "person = ?", person.row)
             self._writer.put(table, (row | {"person": into} for row in theirs))
         self.add_former_names(into, {person.name, *(name for _, name in self.former_names(person.row))})
-        self._writer.delete(FORMER_NAMES, "person = ?", person.row)
+        for table in (FORMER_NAMES, LISTED):
+            self._writer.delete(table, "person = ?", person.row)
         self.delete(person.row)
 
     def uids(self, row: int | None = None) -> dict[str, int | None]:

@@ -94,6 +94,9 @@ class Photos(JournalledRepository):
         """The paths that a fresh photo may have been moved from."""
         return [photo.path for photo in self._where("NOT fresh AND hash IN (SELECT hash FROM photos WHERE fresh)")]
 
+    def fresh_contents(self) -> set[bytes]:
+        return set(self._column("SELECT hash FROM photos WHERE fresh"))
+
     def settle(self) -> None:
         """No photo is fresh any longer."""
         self._run("UPDATE photos SET fresh = 0 WHERE fresh")

@@ -84,6 +84,11 @@ class StoredFace(NamedTuple):
         return self.enrolled_from is not None
 
     @property
+    def inferred(self) -> bool:
+        """Whether its name was worked out from a list of the people in the picture, or from another of its files."""
+        return self.named_by == "tag" and self.tag is None
+
+    @property
     def disputed(self) -> bool:
         return self.named_by == "tag" and self.outlier
 

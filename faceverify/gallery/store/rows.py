@@ -56,11 +56,26 @@ FOLDERS = Table("folders", ("path",), blobs=("path",))
 PHOTOS = Table("photos", ("path",), ("hash", "stamp", "taken"), ("path", "hash"), content="hash")
 FORGOTTEN = Table("forgotten", ("hash", "box"), ("signature",), ("hash", "signature"))
 REGIONS = Table("regions", ("sidecar", "area", "digest"), ("person", "copied"), ("sidecar",), person="person")
+LISTED = Table("listed_people", ("hash", "person"), blobs=("hash",), person="person", content="hash")
+EXCLUSIONS = Table("exclusions", ("folder", "pattern"), blobs=("folder",))
 
 LABELS = (NAMES, REJECTIONS, REMOVALS, SPLITS, IGNORED)
 TABLES = {
     table.name: table
-    for table in (PEOPLE, UIDS, FORMER_NAMES, FACES, *LABELS, GROUPED, FOLDERS, PHOTOS, FORGOTTEN, REGIONS)
+    for table in (
+        PEOPLE,
+        UIDS,
+        FORMER_NAMES,
+        FACES,
+        *LABELS,
+        GROUPED,
+        FOLDERS,
+        PHOTOS,
+        FORGOTTEN,
+        REGIONS,
+        LISTED,
+        EXCLUSIONS,
+    )
 }
 
 

@@ -14,9 +14,11 @@ from faceverify.gallery.store.folders import Folders
 from faceverify.gallery.store.groups import Groups
 from faceverify.gallery.store.journal import Journal
 from faceverify.gallery.store.labels import LabelTables
+from faceverify.gallery.store.listed import ListedPeople
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.people import People
 from faceverify.gallery.store.photos import Photos
+from faceverify.gallery.store.pictures import Pictures
 from faceverify.gallery.store.regions import Regions
 from faceverify.gallery.store.roster import Roster, RosterCache
 from faceverify.gallery.store.rows import RowWriter
@@ -38,6 +40,8 @@ class Transaction:
         self.photos = Photos(db, writer)
         self.faces = Faces(db, writer, self.journal)
         self.labels = LabelTables(db, writer)
+        self.pictures = Pictures(db)
+        self.listed = ListedPeople(db, writer)
         self.groups = Groups(db, writer)
         self.regions = Regions(db)
         self.roster = Roster(db, self.people, roster)

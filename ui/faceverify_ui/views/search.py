@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from faceverify.gallery.results import Group, Match, Person
+from faceverify.gallery.results import Group, Match, Matches, Person
 from faceverify.system.text import counted
 from faceverify_ui import actions, controls, downloads, markup, state, viewer, wording
 from faceverify_ui.controls import Who
@@ -27,7 +27,7 @@ def show(site: Site) -> None:
         st.caption("Say whom to look for, and their photos appear here.")
         return
     matches = site.gallery.search(**query, after=after or None, before=before or None, maybe=maybe)
-    _heading(site, matches, dated=bool(after or before), maybe=maybe)
+    _heading(site, matches, maybe=maybe)
     for match in controls.grid(controls.paged(matches)):
         _match(site, match)
 
@@ -44,15 +44,15 @@ def _query(site: Site) -> dict[str, Any] | None:
     return {"person": names, "id": ids, "any": either} if people else None
 
 
-def _heading(site: Site, matches: list[Match], dated: bool, maybe: bool) -> None:
+def _heading(site: Site, matches: Matches, maybe: bool) -> None:
     sure = list(dict.fromkeys(match.photo for match in matches if not match.maybe))
     text = f"{counted(len(sure), 'photo')} found."
     if near := sum(match.maybe for match in matches):
         text = (
             f"{text[:-1]}, then {counted(near, 'near match', 'near matches')}, left out of downloads until confirmed."
         )
-    if dated:
-        text += " Photos with no date are left out."
+    if matches.undated:
+        text += f" {counted(matches.undated, 'photo')} with no date left out."
     if not matches and not maybe:
         text += " Try including near matches."
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -1,0 +1,32 @@
+"""Listing faces, so that each can be reached by its number."""
+
+from dataclasses import replace
+
+from faceverify.gallery.bound_store import BoundStore
+from faceverify.gallery.library.folders import indexed_photo
+from faceverify.gallery.library.grouping import answered
+from faceverify.gallery.library.listed import candidates
+from faceverify.gallery.lookup import located
+from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.results import GalleryFace
+from faceverify.gallery.store import StoredFace
+from faceverify.system.files import StrPath
+
+
+def list_faces(
+    bound: BoundStore, photo: StrPath | None, unnamed: bool, offset: int, limit: int | None
+) -> list[GalleryFace]:
+    def ask(matcher: Matcher) -> list[GalleryFace]:
+        content_hash = None if photo is None else indexed_photo(matcher.tx, photo).hash
+        return with_guesses(matcher, matcher.tx.faces.listing(content_hash, unnamed, offset, limit))
+
+    return answered(bound, bound.ready(), ask)
+
+
+def with_guesses(matcher: Matcher, faces: list[StoredFace]) -> list[GalleryFace]:
+    guesses = {one: matcher.candidate(answer.named) for one, answer in matcher.of_stored(faces).items() if answer.named}
+    listed = candidates(matcher.tx, [[] if face.person else [face.id] for face in faces])
+    return [
+        replace(face, guess=guesses.get(face.face), listed=names)
+        for face, names in zip(located(matcher.tx, faces), listed, strict=True)
+    ]

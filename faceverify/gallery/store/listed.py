@@ -1,0 +1,58 @@
+"""Who is in a picture, where its files give no places; and the names that were inferred from that."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from faceverify.gallery.store.rows import LISTED, JournalledRepository
+from faceverify.gallery.store.sql import AMONG, as_json
+
+_UNPLACED = """
+    NOT EXISTS (SELECT 1 FROM faces AS one JOIN names ON face = one.id WHERE one.hash = listed.hash
+    AND names.person = listed.person)
+"""
+
+
+class ListedPeople(JournalledRepository):
+    def all(self) -> dict[bytes, list[int]]:
+        people = defaultdict(list)
+        for content_hash, person in self._rows("SELECT hash, person FROM listed_people"):
+            people[content_hash].append(person)
+        return dict(people)
+
+    def of(self, content_hash: bytes) -> list[int]:
+        return self._column("SELECT person FROM listed_people WHERE hash = ?", content_hash)
+
+    def contents_of(self, person: int) -> list[bytes]:
+        return self._column("SELECT hash FROM listed_people WHERE person = ?", person)
+
+    def put(self, content_hash: bytes, people: Iterable[int]) -> None:
+        rows = ({"hash": content_hash, "person": person} for person in people)
+        self._writer.replace(LISTED, rows, "hash = ?", content_hash)
+
+    def unplaced(self, face_ids: Iterable[int]) -> dict[int, list[int]]:
+        """By face, the people whom its photo lists, who have no face there, and whom it was not said not to be."""
+        denied = " AND ".join(
+            f"NOT EXISTS (SELECT 1 FROM {table} WHERE face = faces.id AND {table}.person = listed.person)"
+            for table in ("rejections", "removals")
+        )
+        pairs = "SELECT id, person FROM faces JOIN listed_people AS listed USING (hash)"
+        people = defaultdict(list)
+        for face_id, person in self._rows(f"{pairs} WHERE id {AMONG} AND {_UNPLACED} AND {denied}", as_json(face_ids)):
+            people[face_id].append(person)
+        return dict(people)
+
+    def unplaced_contents(self, person: int) -> list[bytes]:
+        """Those that list this person with no face for them."""
+        return self._column(f"SELECT hash FROM listed_people AS listed WHERE person = ? AND {_UNPLACED}", person)
+
+    def count_unsettled(self) -> int:
+        """The indexed contents that have an unnamed face, and list someone who has none."""
+        unnamed = "SELECT 1 FROM faces WHERE hash = listed.hash AND id NOT IN (SELECT face FROM names)"
+        indexed = "SELECT 1 FROM photos WHERE hash = listed.hash"
+        query = f"SELECT count(DISTINCT hash) FROM listed_people AS listed WHERE {_UNPLACED}"
+        return self._one(f"{query} AND EXISTS ({unnamed}) AND EXISTS ({indexed})")
+
+    def examples(self, person: int, inferred: bool, limit: int) -> list[int]:
+        """Some of a person's usable faces; with `inferred`, those too."""
+        theirs = "SELECT id FROM names JOIN faces ON id = face WHERE person = ? AND code IS NULL AND NOT outlier"
+        return self._column(f"{theirs} AND (? OR NOT from_tag OR tag IS NOT NULL) LIMIT ?", person, inferred, limit)
