@@ -17,7 +17,7 @@ from faceverify.faces.results import AlignedFaces, Box
 from faceverify.faces.suspects import doubtful_boxes
 from faceverify.media.photos import as_jpeg, read_photo
 from faceverify.media.pixels import Photo
-from faceverify.media.sources import PhotoSource, is_video, loaded
+from faceverify.media.sources import PhotoSource, is_video, loaded, photo_label
 from faceverify.reasons import Reason
 from faceverify.system.files import PUBLIC, StrPath, replacing
 from faceverify.system.workers import Progress, no_progress, ordered_map
@@ -121,7 +121,7 @@ def _is_one_of(box_xyxy: np.ndarray, faces_xyxy: np.ndarray) -> bool:
 
 def _saved(jpeg: bytes, folder: Path, photo: str) -> str:
     """Under the first name that is free or holds this very copy, so a second run adds nothing."""
-    stem = "photo" if photo == "<photo in memory>" else Path(photo).stem
+    stem = "photo" if photo == photo_label(b"") else Path(photo).stem  # One in memory has no name.
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

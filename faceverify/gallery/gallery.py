@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 from faceverify.errors import FaceVerifyError, PhotoError
+from faceverify.faces.blurring import Blurred
 from faceverify.faces.capture import listed, probe
 from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
@@ -21,7 +22,7 @@ from faceverify.gallery.library.folders import restore_faces
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
-from faceverify.gallery.people import corrections, enrolment, identify, undoing
+from faceverify.gallery.people import blurring, corrections, enrolment, identify, undoing
 from faceverify.gallery.results import (
     Enrolment,
     Folder,
@@ -39,6 +40,7 @@ from faceverify.gallery.results import (
 from faceverify.gallery.shown import Shown, listed_results, require_same_members, require_unchanged
 from faceverify.gallery.store import FORMAT, Transaction
 from faceverify.media.folders import labelled_media
+from faceverify.media.sources import PhotoSource
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
@@ -370,6 +372,29 @@ class Gallery:
 
             matches[:] = copy_matches(self._store, matches, Destination(copy_to, by == "year", jpeg))
         return matches
+
+    def blur(
+        self,
+        photos: PhotoSource | Iterable[PhotoSource],
+        out: StrPath,
+        *,
+        except_: str | Sequence[str] | None = None,
+        only: str | Sequence[str] | None = None,
+        except_id: str | Sequence[str] | None = None,
+        only_id: str | Sequence[str] | None = None,
+        progress: Progress = no_progress,
+    ) -> list[Blurred]:
+        """Like `faceverify.blur`, with people picked by name or by ID. With nobody picked, everyone is hidden.
+
+        Args:
+            except_, except_id: One or several. A face stays visible if it is surely one of theirs.
+            only, only_id: One or several. A face stays visible if it is surely none of theirs.
+
+        >>> [(copy.hidden, copy.kept) for copy in gallery.blur("party.jpg", "Shared", except_="Ada")]
+        [(2, 1)]
+        """
+        people = PersonKey.each(except_, except_id), PersonKey.each(only, only_id)
+        return blurring.blur(self._bound, photos, out, *people, progress)
 
     # Looking things up
 
