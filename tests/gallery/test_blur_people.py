@@ -3,7 +3,7 @@ from PIL import Image, ImageFilter
 
 import faceverify
 from faceverify.media.samples import group_photo
-from helpers import cli
+from helpers import cli, takeout_json
 
 
 @pytest.fixture
@@ -72,6 +72,17 @@ def test_what_the_user_said_about_a_face_wins(family, library, tmp_path):
     family.reject([family.faces_in(alike)[0].face], "Ada")
     assert [copy.kept for copy in family.blur([unlike, alike], tmp_path / "out", except_="Ada")] == [1, 0]
     assert [copy.kept for copy in family.blur([unlike, alike], tmp_path / "out", only="Ada")] == [0, 1]
+
+
+def test_an_inferred_name_hides_a_face_but_never_spares_one(gallery, ada, tmp_path):
+    (folder := tmp_path / "Takeout").mkdir()
+    Image.open(ada[0]).save(photo := folder / "a.png")
+    (folder / "a.png.json").write_text(takeout_json(1e9, "Cy"))
+    gallery.enroll("Ada", ada[1:3], force=True)
+    gallery.index(folder)
+    assert [(face.person, face.inferred) for face in gallery.faces_in(photo)] == [("Cy", True)]
+    for people in ({"only": "Ada"}, {"only": "Cy"}, {"except_": "Cy"}):
+        assert [copy.kept for copy in gallery.blur(photo, tmp_path, **people)] == [0], people
 
 
 def test_a_wrong_request_writes_nothing(family, group, tmp_path):

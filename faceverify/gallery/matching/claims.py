@@ -19,8 +19,10 @@ def denies(matcher: Matcher, probe: Probe, fit: Fit) -> bool:
 
 def is_surely_not(matcher: Matcher, probe: Probe, answer: Answer, person: int) -> bool:
     """Whether the user said so, or the face is plainly different. Being beside them is no proof: mirrors exist."""
-    if answer.person == person or answer.confirmed:
-        return answer.person != person
+    if answer.person == person or any(face.person == person for face in probe.stored):
+        return False
+    if answer.confirmed:
+        return True
     fit = matcher.enrolled.fit(probe.appearance, person)
     different_below = matcher.rules.calibration.rejection(probe.face.quality * fit.template.quality)
     return person in probe.appearance.ruled_out or (not probe.face.code and fit.score < different_below)

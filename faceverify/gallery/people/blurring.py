@@ -9,9 +9,9 @@ from faceverify.faces.results import AlignedFaces, EmbeddedFaces
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library.grouping import answered
 from faceverify.gallery.lookup import PersonKey, require_template
-from faceverify.gallery.matching.appearances import probes_in
+from faceverify.gallery.matching.appearances import Probe, probes_in
 from faceverify.gallery.matching.claims import is_surely_not
-from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.matching.matcher import Answer, Matcher
 from faceverify.media.sources import PhotoSource
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress
@@ -43,14 +43,19 @@ def blur(
 
 def _surely_among(keys: Sequence[PersonKey], analysis: EmbeddedFaces, matcher: Matcher) -> list[bool]:
     people = {key.require(matcher.tx).row for key in keys}
-    probes = probes_in(matcher.tx, analysis.hash, analysis.faces, analysis.embeddings)
-    return [answer.person in people for answer in matcher.of_probes(probes)]
+    return [answer.person in people for _, answer in _answers(analysis, matcher)]
 
 
 def _all_but(keys: Sequence[PersonKey], analysis: EmbeddedFaces, matcher: Matcher) -> list[bool]:
     people = {key.require(matcher.tx).row for key in keys}
-    probes = probes_in(matcher.tx, analysis.hash, analysis.faces, analysis.embeddings)
     return [
         all(is_surely_not(matcher, probe, answer, person) for person in people)
-        for probe, answer in zip(probes, matcher.of_probes(probes), strict=True)
+        for probe, answer in _answers(analysis, matcher)
     ]
+
+
+def _answers(analysis: EmbeddedFaces, matcher: Matcher) -> Iterable[tuple[Probe, Answer]]:
+    """A name that was only inferred is not sure enough, so such a face has to match by itself."""
+    probes = probes_in(matcher.tx, analysis.hash, analysis.faces, analysis.embeddings)
+    stated = [probe._replace(stored=[face for face in probe.stored if not face.inferred]) for probe in probes]
+    return zip(probes, matcher.of_probes(stated), strict=True)
