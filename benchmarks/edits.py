@@ -67,6 +67,11 @@ def write_clip(path, frames):
         container.mux(stream.encode())
 
 
+def sitters(gallery, clip):
+    """The tracks of whoever sits before the camera. Others pass in the background."""
+    return [face for face in gallery.faces_in(clip) if face.box[3] - face.box[1] > 120]
+
+
 def clip_rows(people, root):
     """Each clip shows a bystander and then the forgotten person. It is cut off the grid of sampled frames."""
     left_out = indexed = 0
@@ -75,14 +80,14 @@ def clip_rows(people, root):
         write_clip(clip := folder / "clip.mp4", others[:33] + theirs[:40])
         with Gallery(root / f"clip{number}.db") as gallery:
             gallery.index(folder)
-            gallery.name_faces([face.face for face in gallery.faces_in(clip) if face.time >= 3.3], "Ada", force=True)
+            gallery.name_faces([face.face for face in sitters(gallery, clip) if face.time >= 3.3], "Ada", force=True)
             gallery.forget("Ada")
             write_clip(clip, theirs[:40])
             gallery.index()
-            left_out += not gallery.faces_in(clip)
+            left_out += not sitters(gallery, clip)
             write_clip(clip, others[:40])
             gallery.index()
-            indexed += bool(gallery.faces_in(clip))
+            indexed += bool(sitters(gallery, clip))
     yield "a clip, with the bystander cut out", "", f"{left_out} of {len(people)}"
     yield "then a clip of the bystander alone", "", f"{len(people) - indexed} of {len(people)}"
 

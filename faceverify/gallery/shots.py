@@ -1,7 +1,7 @@
 """Knowing one shot of a face again in an edited file, by its pixels, where its embedding is gone or has changed.
 
 A signature is a perceptual hash of the aligned crop, with where the crop lay in the picture. It fits that shot, and
-not the person: their other photos score as strangers' do. docs/reliability.md has the figures.
+not the person: their other photos score as strangers' do. docs/index.md has the figures.
 """
 
 import functools
@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from faceverify.faces.align import similarity_to_template
+from faceverify.faces.align import similarity_to_template, warp
 from faceverify.faces.results import Face
 from faceverify.models.embedder import CROP_SIDE
 
@@ -43,14 +43,27 @@ def agreements(signatures: Sequence[bytes], size: Size, face: Face, jpeg: bytes,
     to_crop = _matrix(*similarity_to_template(face.landmarks))
     best = []
     for signature in signatures:
-        bits = np.unpackbits(np.frombuffer(signature, np.uint8, offset=_FRAME.size)) * np.float32(2) - 1
+        turn, shift, bits = _unpacked(signature)
         # A face on its side is often aligned badly. So the old crop is also looked for where a turn would take it.
-        a, b, x, y = _FRAME.unpack_from(signature)
-        from_window = np.linalg.inv(_matrix(complex(a, b), complex(x - _MARGIN, y - _MARGIN)))
+        from_window = np.linalg.inv(_matrix(turn, shift - _MARGIN * (1 + 1j)))
         moves = (to_crop @ move @ from_window for move in _turns_and_mirrors(size, new_size))
         windows = [_sampled(grey, move) for move in moves if _lands_in_crop(move)]
         best.append((np.vstack([realigned, *map(_signs, windows)]) @ bits).max() / len(bits))
     return np.array(best)
+
+
+def in_same_place(signature: bytes, size: Size, rgb: np.ndarray) -> tuple[float, np.ndarray]:
+    """How well a signature from a picture of `size` fits the same place in this one, and the crop there."""
+    turn, shift, bits = _unpacked(signature)
+    crop_rgb = warp(rgb, turn * size[0] / rgb.shape[1], shift, CROP_SIDE)
+    window = cv2.cvtColor(crop_rgb, cv2.COLOR_RGB2GRAY)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+    return float(_signs(window) @ bits) / len(bits), crop_rgb
+
+
+def _unpacked(signature: bytes) -> tuple[complex, complex, np.ndarray]:
+    a, b, x, y = _FRAME.unpack_from(signature)
+    bits = np.unpackbits(np.frombuffer(signature, np.uint8, offset=_FRAME.size))
+    return complex(a, b), complex(x, y), bits * np.float32(2) - 1
 
 
 def _grey(jpeg: bytes) -> np.ndarray:

@@ -7,7 +7,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from faceverify import FaceVerifyError
 from faceverify.media.samples import group_photo
-from forms import write_clip
+from forms import as_video, write_clip
 from helpers import cli, exiftool, face_ids, roll, stems, tagged
 
 EDITS = {
@@ -73,6 +73,19 @@ def test_a_cut_video_keeps_out_the_forgotten_and_nobody_else(gallery, folder, ad
     write_clip(clip, [bob[0]])
     gallery.index(folder)
     assert stems(gallery.search(bob[5])) == ["clip"]
+
+
+def test_a_forgotten_track_is_known_when_a_cut_changes_which_frames_are_sampled(gallery, folder, samples, ada):
+    frames = [Image.new("RGB", (320, 240), "gray") for _ in range(33)]
+    for frame, portrait in zip(frames, [samples[6][0]] * 13 + samples[5][:10] * 2, strict=True):
+        frame.paste(portrait.resize((138, 168)), (90, 30))
+    (clip := folder / "clip.mp4").write_bytes(as_video(frames))
+    gallery.enroll("Ada", ada[:4])
+    gallery.index(folder)
+    gallery.forget("Ada")
+    assert len(gallery.faces_in(clip)) == 1
+    clip.write_bytes(as_video(frames[13:]))
+    assert gallery.index(folder).changed == 1 and gallery.faces_in(clip) == []
 
 
 def test_only_restore_brings_a_forgotten_face_back(gallery, library, ada, tmp_path):

@@ -23,9 +23,10 @@ from faceverify.gallery.names import name_digest
 from helpers import exported, is_sound, tagged
 
 STEPS = int(os.environ.get("FACEVERIFY_SEQUENCE_STEPS", "400"))
-SAMPLES = {"a": 5, "b": 13, "c": 6}
+SAMPLES = {"a": 5, "b": 13, "c": 6, "u": 0, "v": 1, "w": 2, "x": 3, "y": 4, "z": 7}
 # A picture's name, such as "b2", outlives every move and edit of its file.
-LIBRARY, PORTRAITS, SPARE = ([f"{who}{n}" for who in SAMPLES for n in some] for some in ("012", "034", "56"))
+LIBRARY, PORTRAITS = ([f"{who}{number}" for who in "abc" for number in some] for some in ("012", "034"))
+SPARE = [f"{who}0" for who in "uvwxyz"]
 ALSO_ENROLLED = set(LIBRARY) & set(PORTRAITS)
 EDITS = [lambda image: image, ImageOps.mirror, lambda image: ImageEnhance.Brightness(image).enhance(1.4)]
 

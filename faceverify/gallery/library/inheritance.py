@@ -3,7 +3,7 @@
 It passes because the shot is the same, by its embedding or its pixels, and never because the path and the box are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from faceverify.models.embedder import unit_length
 from faceverify.system.workers import chunks
 
 _FACES_AT_ONCE = 4096
+_SAME_TRACK_FAR = 1e-5  # the frame is one of the track's own, so this can be strict
+_BETWEEN_SAMPLES = 1.1  # seconds, by which a track's ends may differ after a cut
 
 
 class Edit(NamedTuple):
@@ -29,6 +31,13 @@ class Edit(NamedTuple):
     old_hash: bytes
     new_hash: bytes
     successors: dict[int, int]  # by labelled face of the old content, the same face in the new
+
+
+class Sighting(NamedTuple):
+    """The face in the frame of a video that an earlier version's face was taken from."""
+
+    time: float
+    embedding: np.ndarray
 
 
 def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_shot: float) -> int:
@@ -65,8 +74,22 @@ def mark_of(tx: Transaction, face: StoredFace) -> Mark:
     return Mark(face.place, shots.signature_of(face.face, jpeg) if jpeg else None)
 
 
+def signatures_in(tx: Transaction, content_hash: bytes) -> list[bytes]:
+    """Of the faces that must be known again in an edit: the labelled and the forgotten ones."""
+    faces = tx.faces.indexed_in(content_hash)
+    labelled = tx.faces.labelled(face.id for face in faces)
+    marks = [mark_of(tx, face) for face in faces if face.id in labelled] + tx.photos.forgotten(content_hash)
+    return [mark.signature for mark in marks if mark.signature]
+
+
 def inherit_in_place(
-    tx: Transaction, path: str, old: Content, new: Content, metadata: Metadata, calibration: Calibration
+    tx: Transaction,
+    path: str,
+    old: Content,
+    new: Content,
+    metadata: Metadata,
+    sightings: Mapping[bytes, Sighting],
+    calibration: Calibration,
 ) -> Edit:
     """The old version keeps its labels for now, since a copy of it may be elsewhere."""
     olds, news = tx.faces.indexed_in(old.hash), tx.faces.indexed_in(new.hash)
@@ -75,7 +98,10 @@ def inherit_in_place(
 
     unmatched = [face for face in olds if face.id in labelled - successors.keys()]
     marks = [mark_of(tx, face) for face in unmatched] + tx.photos.forgotten(old.hash)
-    for row, face in _by_pixels(tx, marks, old, [face for face in news if face.id not in successors.values()], new):
+    free = [face for face in news if face.id not in successors.values()]
+    same = {face: row for row, face in _by_sighting(tx, marks, sightings, free, calibration)}
+    same |= {face: row for row, face in _by_pixels(tx, marks, old, free, new)}
+    for face, row in same.items():
         if row < len(unmatched):
             successors[unmatched[row].id] = face.id
         elif face.person is None:
@@ -150,6 +176,27 @@ def _by_embedding(
                 chosen = np.where(similarities.max(axis=1) >= best, other_ids[similarities.argmax(axis=1)], chosen)
                 best = np.maximum(best, similarities.max(axis=1))
         yield from zip(ids[chosen > 0].tolist(), chosen[chosen > 0].tolist(), strict=True)
+
+
+def _by_sighting(
+    tx: Transaction,
+    marks: list[Mark],
+    sightings: Mapping[bytes, Sighting],
+    tracks: list[StoredFace],
+    calibration: Calibration,
+) -> Iterator[tuple[int, StoredFace]]:
+    """Each track that shows the face of a mark's frame, around that frame's time; with that mark's position."""
+    for row, mark in enumerate(marks):
+        if len(mark.place) > 4 and (seen := sightings.get(mark.signature or b"")):
+            reach = mark.place[5] - mark.place[4] + _BETWEEN_SAMPLES
+            near = {
+                one.id: one
+                for one in tracks
+                if one.in_video and one.place[4] - reach <= seen.time <= one.place[5] + reach
+            }
+            for face_id, embedding in zip(*tx.faces.embeddings(near), strict=True):
+                if embedding @ seen.embedding >= calibration.at(_SAME_TRACK_FAR).score:
+                    yield row, near[face_id]
 
 
 def _by_pixels(

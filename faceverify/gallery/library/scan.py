@@ -14,8 +14,17 @@ from faceverify.faces.results import Box
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import new_faces
 from faceverify.gallery.exchange import regions
+from faceverify.gallery.library.cuts import sightings_in
 from faceverify.gallery.library.distributed import Cluster
-from faceverify.gallery.library.inheritance import Edit, adopt_orphans, inherit_in_place, lost_names, store_faces
+from faceverify.gallery.library.inheritance import (
+    Edit,
+    Sighting,
+    adopt_orphans,
+    inherit_in_place,
+    lost_names,
+    signatures_in,
+    store_faces,
+)
 from faceverify.gallery.library.listed import Lists, infer_names
 from faceverify.gallery.library.pictures import join_picture
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
@@ -48,6 +57,7 @@ class _Read:
     changed: ChangedFile
     hash: bytes
     metadata: Metadata
+    sightings: dict[bytes, Sighting]
 
 
 @dataclass
@@ -155,7 +165,7 @@ class Scan:
                 if (digest := content_hash(source)) in self._crashed:
                     raise PhotoError(changed.file.path, _CRASHED)
                 metadata = self._folder_metadata.added_to(_metadata(changed.file, source, here), changed.file)
-                reads.append(_Read(changed, digest, metadata))
+                reads.append(_Read(changed, digest, metadata, self._sightings(changed.file, digest, here)))
                 sources.append(source)
                 size += changed.size
             except PhotoError as error:
@@ -173,6 +183,19 @@ class Scan:
                 self._waiting.append(reads)
                 yield task
                 reads, sources, size = [], [], 0
+
+    def _sightings(self, file: MediaFile, digest: bytes, here: Isolation) -> dict[bytes, Sighting]:
+        """For a video that has changed. It decodes every frame, so it is done before the gallery is locked."""
+        if file.kind != "video":
+            return {}
+        with self._bound.store.reading() as tx:
+            before = tx.photos.at(file.path)
+            old = tx.photos.content(before.hash) if before and before.hash != digest else None
+            signatures = signatures_in(tx, old.hash) if old else []
+        if old and signatures:
+            with suppress(CrashError, PhotoError):  # The analysis reports those.
+                return here.call(sightings_in, self._pipeline, file.path, signatures, (old.width, old.height))
+        return {}
 
     def _needs_a_look(self, tx: Transaction, read: _Read) -> bool:
         content, pipeline = tx.photos.content(read.hash), self._pipeline
@@ -224,7 +247,9 @@ class Scan:
             photo = photo._replace(stamp="")
         tx.photos.put(photo, fresh=outcome != "unchanged")
         if before and outcome == "changed" and (old := tx.photos.content(before.hash)):
-            self._edits.append(inherit_in_place(tx, file.path, old, content, read.metadata, self._calibration))
+            self._edits.append(
+                inherit_in_place(tx, file.path, old, content, read.metadata, read.sightings, self._calibration)
+            )
         if problem:
             self._skipped.append(Skipped(str(file.sidecar), _TAGS_UNREADABLE.format(problem), Reason.UNREADABLE))
         self._counts[outcome] += 1
