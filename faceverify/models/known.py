@@ -20,7 +20,9 @@ from faceverify.system.files import StrPath
 KNOWN = SHIPPED / "measured"
 AVERAGE_FACES = "average-faces.png"  # side by side, each the mean of many people's aligned faces
 _MEASUREMENTS, _OUTPUTS = "measurements.json", "outputs.npy"
-_COMMERCIAL = "commercial.json"  # the calibration with no cohort, of a network whose licence allows such use
+# Of a network whose licence allows such use: a cohort whose photos allow it too, and the calibration with that.
+_COMMERCIAL, _COMMERCIAL_COHORT = "commercial.json", "commercial-cohort.npy"
+_COHORT_CREDIT = "its cohort is made from FairFace (Karkkainen and Joo, 2021; CC BY 4.0)"
 _LEAST_AGREEMENT = 0.85  # for each face; int8 and float copies reach 0.97, and unrelated networks about 0
 
 
@@ -39,13 +41,12 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN, *, commercial: S
 
     The network is recognised by its outputs, whatever the file is called. Any other raises `ModelError`.
 
-    `commercial` is a YuNet file, to go with SFace. The folder then holds that detector and no cohort, and is used
-    with none of the shipped networks, so that all its weights are licensed for commercial use.
+    `commercial` is a YuNet file, to go with SFace. The folder then holds that detector and a cohort made from
+    FairFace, and is used with none of the shipped networks, so that all its weights are licensed for commercial use.
     """
     network = self_contained(file)
     session = picture_session(file, network)
     check_same_network(Path(out), network)
-    _check_same_kind(Path(out), bool(commercial))
     if commercial:
         _check_yunet(commercial)
         check_model_output(Path(out), DETECTOR)
@@ -55,15 +56,16 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN, *, commercial: S
         preprocessing, calibration = Preprocessing(**fields.pop("preprocessing")), fields.pop("calibration")
         agreement = _agreement(session, preprocessing, np.load(folder / _OUTPUTS), known)
         if agreement >= _LEAST_AGREEMENT:
+            if commercial:
+                if not (folder / _COMMERCIAL).exists():
+                    raise ModelError(f"{file}: {fields['name']} is not licensed for commercial use; give SFace")
+                calibration = json.loads((folder / _COMMERCIAL).read_bytes())
+                fields["licence"] += f"; {_COHORT_CREDIT}"
+            cohort = (folder / (_COMMERCIAL_COHORT if commercial else COHORT)).read_bytes()
+            _check_same_kind(Path(out), cohort, bool(commercial))
             added = Added(**fields, agreement=agreement)
-            about, cohort = {**asdict(added), "training": []}, None
-            if not commercial:
-                cohort = Cohort.from_bytes((folder / COHORT).read_bytes())
-            elif (folder / _COMMERCIAL).exists():
-                about["detector"], calibration = commercial, json.loads((folder / _COMMERCIAL).read_bytes())
-            else:
-                raise ModelError(f"{file}: {added.name} is not licensed for commercial use; give SFace")
-            write_model(Path(out), network, preprocessing, Calibration(**calibration), about, cohort)
+            about = {**asdict(added), "training": []} | ({"detector": commercial} if commercial else {})
+            write_model(Path(out), network, preprocessing, Calibration(**calibration), about, Cohort.from_bytes(cohort))
             return added
     raise ModelError(
         f"{file}: not a network that has been measured ({', '.join(folder.name for folder in folders)}); "
@@ -83,14 +85,16 @@ def write_measurements(
     np.save(folder / _OUTPUTS, embedder(_average_faces(folder.parent)).astype(np.float16))
 
 
-def write_commercial_calibration(folder: Path, calibration: Calibration) -> None:
-    """Beside a network's measurements. It has no cohort, since that is learnt from non-commercial photos."""
+def write_commercial_measurements(folder: Path, cohort: Cohort, calibration: Calibration) -> None:
+    """Beside a network's other measurements, whose cohort is learnt from non-commercial photos."""
+    (folder / _COMMERCIAL_COHORT).write_bytes(cohort.to_bytes())
     (folder / _COMMERCIAL).write_text(json.dumps(asdict(calibration)) + "\n")
 
 
-def _check_same_kind(out: Path, commercial: bool) -> None:
-    """Without its cohort, a network is another model."""
-    if (out / NETWORK_FILE).exists() and (out / (COHORT if commercial else DETECTOR)).exists():
+def _check_same_kind(out: Path, cohort: bytes, commercial: bool) -> None:
+    """With another cohort or detector, a network is another model."""
+    theirs = (out / COHORT).read_bytes() if (out / COHORT).exists() else b""
+    if (out / NETWORK_FILE).exists() and (theirs != cohort or (out / DETECTOR).exists() != commercial):
         raise ModelError(f"{out}: holds another model, which a gallery may need; choose another --out")
 
 

@@ -47,7 +47,7 @@ def files(tmp_path_factory):
     shutil.copy(known.KNOWN / known.AVERAGE_FACES, folder)
     embedder = Embedder(Session(network), preprocessing)
     known.write_measurements(folder / "open", embedder, shipped.cohort, shipped.calibration, "MIT", "a copy")
-    known.write_commercial_calibration(folder / "open", shipped.calibration)
+    known.write_commercial_measurements(folder / "open", shipped.cohort, shipped.calibration)
     yunet = with_floats_channels_first(SHIPPED_DETECTOR / "detector.onnx", folder / "b", None, TensorProto.UINT8)
     return network, folder, yunet
 
@@ -71,7 +71,8 @@ def test_it_works_with_no_shipped_weights_on_the_disk(commercial, without_shippe
     def run(*arguments):
         return finished(spawn(*arguments, **without_shipped_weights))
 
-    assert sorted(file.name for file in commercial.iterdir()) == ["card.json", "model.onnx", "yunet.onnx"]
+    assert {file.name for file in commercial.iterdir()} == {"card.json", "cohort.npy", "model.onnx", "yunet.onnx"}
+    assert "FairFace" in Model(commercial).card.fields["licence"]
     assert run("verify", ada[0], ada[1]).is_refusal("not a model folder")
     assert run("enroll", "Ada", ada[0], "--model", commercial).code == 0
     assert run("verify", ada[1], "--person", "Ada", "--model", commercial).code == 0

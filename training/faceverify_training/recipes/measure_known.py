@@ -1,10 +1,12 @@
 """Measure the networks that `model add` knows: python -m faceverify_training.recipes.measure_known NAME FILE PACK...
 
 The packs are those of the shipped recipe. The results go into faceverify/models/measured/.
+With the name `commercial` the file is SFace's, and an extra pack comes first: FairFace, prepared with YuNet.
 """
 
 import hashlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from faceverify.evaluation.calibrate import Embed, LabelledFaces
 from faceverify.faces.pipeline import Pipeline
 from faceverify.models.embedder import Embedder, Preprocessing
 from faceverify.models.foreign import picture_session, self_contained
-from faceverify.models.known import AVERAGE_FACES, KNOWN, write_commercial_calibration, write_measurements
+from faceverify.models.known import AVERAGE_FACES, KNOWN, write_commercial_measurements, write_measurements
 from faceverify_training.faces.pack import Pack
 from faceverify_training.faces.thresholds import Kinds, fit_thresholds, gather_kinds
 
@@ -31,6 +33,7 @@ NETWORKS = {
     ),
 }
 FACES_A_KIND = 300  # fewer than for our own network, which is several times as fast
+_COMMERCIAL_FACES_A_KIND = 450  # its cohort has fewer kinds
 _AVERAGED = ("Aged 0 to 3", "Aged 60 to 120", "Asian adults", "Black adults")
 
 
@@ -46,15 +49,24 @@ def measure(name: str, file: Path, kinds: Kinds, aside: LabelledFaces, faster: E
     assert cohort is not None
     measured_on = f"{copy} (SHA-256 {hashlib.sha256(file.read_bytes()).hexdigest()[:16]})"
     write_measurements(KNOWN / name, embedder, cohort, calibration, licence, measured_on)
-    if name == "sface":
-        # With no cohort, a threshold that kept small children apart would refuse most true pairs.
-        older = {kind: faces for kind, faces in kinds.held_out.items() if kind not in ("Aged 0 to 3", "Aged 4 to 12")}
-        _, calibration = fit_thresholds(faster or embedder.outputs, Kinds({}, older, kinds.portraits), aside)
-        write_commercial_calibration(KNOWN / name, calibration)
+
+
+def measure_commercial(file: Path, fairface: Pack, kinds: Kinds, aside: LabelledFaces) -> None:
+    """The cohort comes from FairFace alone. The thresholds are held to the same `kinds` as any other model's."""
+    embedder = Embedder(picture_session(file, self_contained(file)), NETWORKS["sface"][0])
+    kinds = replace(kinds, cohort=gather_kinds(fairface, _COMMERCIAL_FACES_A_KIND).cohort)
+    cohort, calibration = fit_thresholds(embedder.outputs, kinds, aside)
+    assert cohort is not None
+    write_commercial_measurements(KNOWN / "sface", cohort, calibration)
 
 
 if __name__ == "__main__":
     from faceverify_training.faces.export import people_aside
 
-    pack = Pack(sys.argv[3:])
-    measure(sys.argv[1], Path(sys.argv[2]), gather_kinds(pack, FACES_A_KIND), people_aside(pack, Pipeline()))
+    name, file, *folders = sys.argv[1:]
+    pack = Pack(folders[1:] if name == "commercial" else folders)
+    faces = gather_kinds(pack, FACES_A_KIND), people_aside(pack, Pipeline())
+    if name == "commercial":
+        measure_commercial(Path(file), Pack(folders[:1]), *faces)
+    else:
+        measure(name, Path(file), *faces)
