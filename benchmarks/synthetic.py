@@ -42,3 +42,18 @@ def synthetic_gallery(path, count, enrolled=0, jpeg=b""):
                     labels[face] = Labels(tx.people.add(f"Person {person}").row)
             tx.labels.put(labels)
     return gallery
+
+
+def with_faces_found(path, pictures, people):
+    """A gallery that has looked at these pictures already. Each is its files' hashes, and the people whom it shows."""
+    gallery, random = Gallery(path), np.random.default_rng(0)
+    pipeline = gallery.pipeline
+    size = pipeline.model.embed([np.zeros((CROP_SIDE, CROP_SIDE, 3), np.uint8)]).shape[1]
+    centres = random.normal(size=(people, size))
+    with gallery._bound.transaction(pipeline, "create") as tx:
+        for digests, shown in pictures:
+            embeddings = unit_length(centres[shown] + random.normal(0, 0.8, (len(shown), size))).astype(np.float32)
+            for digest in digests:
+                tx.photos.put_content(Content(digest, 100, 100, pipeline.detector.fingerprint, pipeline.smallest_face))
+                tx.faces.add(digest, [NewFace(FACE, embedding, b"") for embedding in embeddings])
+    return gallery

@@ -1,7 +1,7 @@
 """Dates as cameras and programs write them."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 _TIME = r"(?:[T ]+(\d\d?)[:.](\d\d?)(?:[:.](\d\d?))?)?"
 # EXIF leaves blank what is not known. Anything else after a year or a month is a date in some other form.
@@ -35,3 +35,8 @@ def time_in_name(name: str) -> str | None:
         if time and int(year) <= datetime.now().year + 1:
             return time
     return None
+
+
+def are_one_moment(time: str, other: str) -> bool:
+    """Whether two `iso_time`s may differ by their time zones alone."""
+    return abs(datetime.fromisoformat(time) - datetime.fromisoformat(other)) < timedelta(days=1)

@@ -5,17 +5,14 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 from faceverify.errors import FaceVerifyError
-from faceverify.media.dates import time_in_name
+from faceverify.media.dates import are_one_moment, time_in_name
 from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata
 from faceverify.media.picasa import file_key, read_picasa
 from faceverify.media.regions import Region
 from faceverify.media.takeout import read_takeout
-
-_ANY_TIME_ZONE = timedelta(days=1)
 
 
 class FolderMetadata:
@@ -61,12 +58,9 @@ class FolderMetadata:
 def _with_takeout(metadata: Metadata, file: MediaFile) -> Metadata:
     """The camera's clock gives local time, so it is kept, unless the date was corrected in Google Photos."""
     _, taken, people = read_takeout(str(file.takeout))
-    if not taken or (metadata.taken and (metadata.redated or _are_one_moment(metadata.taken, taken))):
+    keeps_own = metadata.redated or (file.borrows_takeout and file.kind == "video")  # It may be no clip of that photo.
+    if not taken or (metadata.taken and (keeps_own or are_one_moment(metadata.taken, taken))):
         taken = metadata.taken
     if people is not None and not file.borrows_takeout:
         metadata = replace(metadata, people=(*(metadata.people or ()), *people))
     return replace(metadata, taken=taken)
-
-
-def _are_one_moment(local: str, universal: str) -> bool:
-    return abs(datetime.fromisoformat(local) - datetime.fromisoformat(universal)) < _ANY_TIME_ZONE

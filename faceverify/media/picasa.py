@@ -34,9 +34,16 @@ def read_picasa(path: str) -> PicasaFolder:
         raise FaceVerifyError("not UTF-8 text, as Picasa writes it; save it as UTF-8") from error
     sections = {file_key(name): ini[name] for name in ini.sections()}
     # A contact is a name, an address and so on, between semicolons.
-    contacts = {key: (text or "").partition(";")[0].strip() for key, text in sections.get("contacts2", {}).items()}
+    contacts = {
+        key: _unquoted(text or "").partition(";")[0].strip() for key, text in sections.get("contacts2", {}).items()
+    }
     faces = {name: _faces(section.get("faces") or "") for name, section in sections.items()}
     return PicasaFolder({key: name for key, name in contacts.items() if name}, faces)
+
+
+def _unquoted(value: str) -> str:
+    """As Windows reads an INI file."""
+    return value[1:-1] if value.startswith('"') and value.endswith('"') else value
 
 
 def _faces(text: str) -> list[tuple[Area, str]]:

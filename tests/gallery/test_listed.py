@@ -75,6 +75,16 @@ def test_two_who_always_appear_together_are_asked_about_and_one_answer_names_bot
     assert roll(gallery) == {"Ada": 0, "Bob": 0} and len(gallery.groups()) == 2
 
 
+def test_what_an_index_inferred_from_one_answer_is_undone_with_it(gallery, album):
+    for stem in "abc":
+        folder = album(stem, "Ada", "Bob")
+    gallery.index(folder)
+    gallery.name_faces([from_left(gallery, folder / "a.png")[0].face], "Bob")
+    assert gallery.index().inferred == 4 and names(gallery, folder / "c.png") == ["Bob", "Ada"]
+    gallery.undo()
+    assert roll(gallery) == {"Ada": 0, "Bob": 0}
+
+
 def test_someone_who_is_never_seen_without_an_unlisted_companion_is_not_guessed(gallery, album):
     for stem in "abcd":
         folder = album(stem, "Ada", "Bob", listed=["Bob"])

@@ -10,6 +10,7 @@ import pytest
 from PIL import ExifTags, Image, ImageEnhance
 
 import faceverify
+from faceverify.gallery.library.survey import survey
 from faceverify.media.metadata import read_metadata
 from faceverify.media.samples import group_photo
 from forms import write_clip
@@ -209,6 +210,24 @@ def test_previews_and_folders_that_opt_out_are_skipped_and_no_bundle_is_written(
     assert files_under(library) == before and [one.written for one in gallery.write_xmp()] == [False, True]
     assert set(files_under(library)) - set(before) == {"a4.png.xmp"}
     assert [one.changed for one in gallery.write_xmp(dry_run=True)] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "left_out"),
+    [
+        ("a*.png", ["a.png"]),
+        *((pattern, ["album/b.png"]) for pattern in ("album/*", "*/album/*", "**/b.png", "in/album/*.png")),
+        ("Trip [2019]", ["Trip [2019]"]),
+        ("in", []),
+    ],
+)
+def test_what_a_pattern_matches(pattern, left_out, gallery, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.png", "album/b.png", "Trip [2019]/c.png"):
+        (tmp_path / "in" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "in" / name).touch()
+    plan = survey(gallery._store, gallery.pipeline, ["in"], False, False, [pattern])
+    assert plan.left_out == [str(tmp_path / "in" / name) for name in left_out]
 
 
 def test_exclusions_are_remembered_exported_and_taken_back(gallery, library, tmp_path):

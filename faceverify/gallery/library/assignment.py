@@ -5,6 +5,7 @@ of each photo are shared out among its faces, one to one, by how well they fit. 
 families of benchmarks/listed_names.py.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
@@ -19,13 +20,14 @@ _SLOPE = 3.0  # log odds for each `alike` by which a score passes `_EVEN`
 _EVEN = 0.6  # in `alike`s
 _LOWEST, _HIGHEST = -3.0, 9.0  # log odds; a face changes with age, and a sibling's may be very like it
 _HALF_TRUST = 0.5  # the faces behind a template at which its score counts half
-_SURE = 0.7
+_SURE = 0.6  # in a photo that lists as many names as it has faces
+_SURE_AMONG_UNLISTED = 0.9
 # The listed person may have their back turned, beside a stranger. So a face needs this share of the score that the
 # name's other faces reach among themselves, or else `alike`.
 _LEAST_SHARE = 0.35
 _ABSENT_FAR = 0.05  # a companion is absent from a photo if no unnamed face there reaches this threshold
 _SELDOM = 0.1  # of a name's photos
-_LEAD = 0.1  # in `alike`s
+_LEAD, _LEAD_OVER_UNNAMED = 0.02, 0.4  # in `alike`s
 _SAMPLE = 128  # of a name's photos, that are searched for one without some companion
 
 
@@ -71,9 +73,10 @@ def assign(
             theirs = embeddings[faces[rows]], shares[rows], slots[rows] - slots[rows[0]]
             log_odds[rows], plausible[rows] = _fits(*theirs, known.get(names[rows[0]]), calibration.alike())
     shares = _one_to_one(_LISTED_ODDS * np.exp(log_odds), faces, slots)
+    least = np.array([_SURE if len(one.names) >= len(one.faces) else _SURE_AMONG_UNLISTED for one in photos])[numbers]
     likely, sure = (
         dict(zip(faces[kept].tolist(), names[kept].tolist(), strict=True))
-        for kept in (shares > 0.5, (shares > _SURE) & plausible)
+        for kept in (shares > 0.5, (shares > least) & plausible)
     )
     doubtful = _interchangeable(embeddings, photos, likely, known, calibration)
     return {face: name for face, name in sure.items() if face not in doubtful}
@@ -105,7 +108,7 @@ def _fits(
     scores = np.einsum("fv,fv->f", embeddings, others[slots]) * scale[slots]
     log_odds = np.clip(_SLOPE * (scores / alike - _EVEN), _LOWEST, _HIGHEST)
     among_themselves = (np.linalg.norm(others, axis=1) ** 2 / counts / (counts + 2))[slots]
-    plausible = (scores >= np.minimum(alike, _LEAST_SHARE * among_themselves)) | (counts[slots] < _SURE)
+    plausible = (scores >= np.minimum(alike, _LEAST_SHARE * among_themselves)) | (counts[slots] < _HALF_TRUST)
     return (counts / (counts + _HALF_TRUST))[slots] * log_odds, plausible
 
 
@@ -129,7 +132,8 @@ def _interchangeable(
             if name in known:
                 own, others = (embeddings[rows] @ known[name].template for rows in np.array(pairs).T)
                 leads = np.maximum(leads, own - others)
-            told.update(pair for pair, lead in zip(pairs, leads, strict=True) if lead > _LEAD * calibration.alike())
+            needed = np.array([_LEAD if other in named else _LEAD_OVER_UNNAMED for _, other in pairs])
+            told.update(itertools.compress(pairs, leads > needed * calibration.alike()))
     return {
         face for face in named if any((face, other) not in told and (other, face) not in told for other in beside[face])
     }

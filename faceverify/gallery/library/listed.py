@@ -59,6 +59,19 @@ def forget_listings(tx: Transaction, person: int, names: Sequence[str]) -> None:
         tx.photos.add_misplaced_tags(content_hash, map(unlisted_mark, names))
 
 
+def settle_names(tx: Transaction, read: set[bytes], lists: Lists, some_gone: bool, calibration: Calibration) -> int:
+    """After an index. One list, or one word of the user's, may settle any other, so then all are inferred afresh."""
+    is_outdated = tx.listed.any() and (some_gone or tx.listed.inferred_after() != (tx.journal.latest() or 0))
+    afresh = is_outdated or lists.changed or any(map(tx.listed.of, read))
+    return infer_names(tx, read, calibration, lists.changed if afresh else None)
+
+
+def after_undo(tx: Transaction, step: int, calibration: Calibration) -> None:
+    """Take back what an index has inferred from that step."""
+    if tx.listed.any() and (tx.listed.inferred_after() or 0) >= step:
+        infer_names(tx, (), calibration, relisted=())
+
+
 def infer_names(
     tx: Transaction, hashes: Iterable[bytes], calibration: Calibration, relisted: Collection[bytes] | None = None
 ) -> int:
@@ -105,6 +118,8 @@ def infer_names(
 
     changed = {face.id: names.get(face.id) for face in open_faces.values() if face.person != names.get(face.id)}
     tx.labels.put({one: replace(labels[one], person=person, from_tag=bool(person)) for one, person in changed.items()})
+    if afresh:
+        tx.listed.set_inferred_after(tx.journal.latest() or 0)
     return sum(map(bool, changed.values()))
 
 

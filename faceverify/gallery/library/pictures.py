@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from faceverify.gallery.store import StoredFace, Transaction
+from faceverify.gallery.store import IndexedPhoto, StoredFace, Transaction
+from faceverify.media.dates import are_one_moment
 from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata
 from faceverify.models.calibration import Calibration
@@ -26,8 +27,12 @@ def join_picture(
         metadata.live_photo and _LIVE_PHOTO + hashlib.sha256(metadata.live_photo.encode(errors="replace")).digest()[:16]
     )
     joining = [content_hash]
-    is_video_of_its_own = (metadata.seconds or 0) > _LONGEST_CLIP_SECONDS
-    if original and originals_key and not is_video_of_its_own and not (key and originals_key.startswith(_LIVE_PHOTO)):
+    if (
+        original
+        and originals_key
+        and _may_be_of(original, metadata)
+        and not (key and originals_key.startswith(_LIVE_PHOTO))
+    ):
         key, joining = key or originals_key, [content_hash, original.hash]
     if key and sum(tx.pictures.join(one, key) for one in joining):
         pairs = list(
@@ -37,6 +42,14 @@ def join_picture(
         for face, other in pairs:
             if face.named_by == "user" or labels[face.id].denied:
                 tx.pass_on(face.id, other.id, keep=True)
+
+
+def _may_be_of(original: IndexedPhoto, metadata: Metadata) -> bool:
+    """A video that is long, or from another day, only happens to have the photo's name."""
+    if metadata.seconds is None:
+        return True
+    same_day = not (original.taken and metadata.taken) or are_one_moment(original.taken, metadata.taken)
+    return same_day and metadata.seconds <= _LONGEST_CLIP_SECONDS
 
 
 def same_faces(

@@ -25,7 +25,7 @@ from faceverify.gallery.library.inheritance import (
     signatures_in,
     store_faces,
 )
-from faceverify.gallery.library.listed import Lists, infer_names
+from faceverify.gallery.library.listed import Lists, settle_names
 from faceverify.gallery.library.pictures import join_picture
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
 from faceverify.gallery.library.tags import Tagged, apply_tags, has_a_say
@@ -240,7 +240,7 @@ class Scan:
         unread = problem or not self._folder_metadata.unreadable.keys().isdisjoint((file.takeout, file.picasa))
         stamp = "" if unread else read.changed.stamp  # With no stamp, it is read again next time.
         # People delete Takeout's JSON files once they are read, or move the photos without them.
-        taken = read.metadata.taken or next((one.taken for one in tx.photos.of_content(read.hash) if one.taken), None)
+        taken = read.metadata.taken or tx.photos.a_date_of(read.hash)
         photo = IndexedPhoto(file.path, read.hash, stamp, taken)
         if has_a_say(read.metadata, file.sidecar):
             self._tagged.append((photo, Tagged(content, replace(read.metadata, embedded=None), file.sidecar)))
@@ -265,7 +265,8 @@ class Scan:
             gone = list({*gone, *plan.unwanted})
             tx.photos.remove(gone)
             adopt_orphans(tx, self._edits, fresh, self._calibration)
-            self._infer_names(tx, some_gone=bool(gone))
+            read = self._contents_read | tx.photos.fresh_contents()  # A killed run leaves its photos fresh.
+            self._counts["inferred"] = settle_names(tx, read, self._lists, bool(gone), self._calibration)
             lost = tuple(lost_names(tx, self._edits))
             tx.photos.settle()
             for folder in tx.folders.all() if gone else ():
@@ -276,14 +277,6 @@ class Scan:
                 tx.index.prepare()
             self._counts["unplaced"] = tx.listed.count_unsettled()
             return len(gone), len(tx.faces.disputed()), lost
-
-    def _infer_names(self, tx: Transaction, some_gone: bool) -> None:
-        """A new list may settle any other, so then all are worked out again. Fresh photos may be a killed run's."""
-        touched = self._contents_read | tx.photos.fresh_contents()
-        lists_changed = some_gone or self._lists.changed or any(map(tx.listed.of, touched))
-        self._counts["inferred"] = infer_names(
-            tx, touched, self._calibration, self._lists.changed if lists_changed else None
-        )
 
 
 @cache

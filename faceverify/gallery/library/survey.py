@@ -81,11 +81,11 @@ def _exclusions(
         with store.reading() as tx:
             exclusions.update(tx.folders.exclusions())
     for given in include:
-        same = (one for one in exclusions if one[1] in (given, tidy_pattern(given)))
+        same = (one for one in exclusions if one[1] in (given, tidy_pattern(given, Path(one[0]))))
         if not (going := {one for one in same if any(Path(one[0]).is_relative_to(folder) for folder in folders)}):
             raise FaceVerifyError(f'"{given}" is not excluded there; list the folders to see what is', Reason.NOT_FOUND)
         exclusions -= going
-    return exclusions | {(str(folder), tidy_pattern(pattern)) for folder in folders for pattern in exclude}
+    return exclusions | {(str(folder), tidy_pattern(pattern, folder)) for folder in folders for pattern in exclude}
 
 
 def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune: bool, again: bool) -> None:

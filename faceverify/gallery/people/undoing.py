@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from faceverify.errors import FaceVerifyError
+from faceverify.gallery.library.listed import after_undo
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason
@@ -23,6 +24,8 @@ def undo(tx: Transaction, expected: int | None) -> Step:
     if step is None:
         raise FaceVerifyError("there is nothing to undo")
     tx.undo(step.step)
+    if (binding := tx.model.binding()) and binding.calibration:
+        after_undo(tx, step.step, binding.calibration)
     return step
 
 

@@ -86,6 +86,8 @@ CREATE TABLE listed_people (
     PRIMARY KEY (hash, person)
 ) WITHOUT ROWID;
 CREATE INDEX listed_people_by_person ON listed_people (person);
+-- The journal's latest step, or 0, when all names were last inferred. NULL if a list has changed since.
+ALTER TABLE state ADD COLUMN inferred_after INTEGER;
 
 -- The same for the files of one picture, such as an original, its edit and its clip. NULL for a file by itself.
 ALTER TABLE contents ADD COLUMN picture BLOB;

@@ -28,6 +28,17 @@ class ListedPeople(JournalledRepository):
     def put(self, content_hash: bytes, people: Iterable[int]) -> None:
         rows = ({"hash": content_hash, "person": person} for person in people)
         self._writer.replace(LISTED, rows, "hash = ?", content_hash)
+        self.set_inferred_after(None)
+
+    def any(self) -> bool:
+        return bool(self._one("SELECT 1 FROM listed_people LIMIT 1"))
+
+    def inferred_after(self) -> int | None:
+        """The journal's latest step, or 0, when all names were last inferred. None if a list has changed since."""
+        return self._one("SELECT inferred_after FROM state")
+
+    def set_inferred_after(self, step: int | None) -> None:
+        self._run("UPDATE state SET inferred_after = ?", step)
 
     def unplaced(self, face_ids: Iterable[int]) -> dict[int, list[int]]:
         """By face, the people whom its photo lists, who have no face there, and whom it was not said not to be."""

@@ -94,6 +94,12 @@ class Photos(JournalledRepository):
         """The paths that a fresh photo may have been moved from."""
         return [photo.path for photo in self._where("NOT fresh AND hash IN (SELECT hash FROM photos WHERE fresh)")]
 
+    def a_date_of(self, content_hash: bytes) -> str | None:
+        """From its first few paths, so that a file with thousands of copies costs no more."""
+        return self._one(
+            "SELECT max(taken) FROM (SELECT taken FROM photos WHERE hash = ? LIMIT 16) AS few", content_hash
+        )
+
     def fresh_contents(self) -> set[bytes]:
         return set(self._column("SELECT hash FROM photos WHERE fresh"))
 
