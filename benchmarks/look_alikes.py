@@ -18,6 +18,7 @@ from common import options, print_table
 from faceverify import Gallery, Pipeline
 
 _PROBES_A_PERSON = 8
+_VISITORS = 7
 _CORRECTIONS = 5
 
 
@@ -39,7 +40,7 @@ def at_one_camera(new_gallery, photos_of, size, photos_each, rounds, twice=False
             name: [photos[row] for row in random.permutation(len(photos))] for name, photos in photos_of.items()
         }
         names = list(map(str, random.permutation(list(photos_of))))
-        members, visitors = names[:size], names[size:]
+        members, visitors = names[:size], names[size:][:_VISITORS]
         with new_gallery() as gallery:
             for name in members:
                 results = gallery.enroll(name, shuffled[name][:photos_each])
@@ -65,8 +66,9 @@ def at_one_camera(new_gallery, photos_of, size, photos_each, rounds, twice=False
 def cameras(new_gallery, sets, rounds):
     rows = []
     for name, photos_of in sets.items():
-        shapes = [(3, 1, False), (10, 1, False), (10, 1, True), (10, 3, False), (30, 1, False), (30, 3, False)]
-        for size, each, twice in (shape for shape in shapes if shape[0] < len(photos_of)):
+        shapes = [(10, 1, False), (10, 3, False)]
+        shapes += [(3, 1, False), (10, 1, True), (30, 1, False)] * (name in ("nuaa", "orl"))
+        for size, each, twice in (shape for shape in sorted(shapes) if shape[0] < len(photos_of)):
             measured = at_one_camera(new_gallery, photos_of, size, each, rounds, twice)
             rows.append([name, f"{size}{', one twice' * twice}", str(each), *measured])
     columns = "Visitors named", "Members named", "Impostors verified", "Members verified", "Sign-ups refused"
@@ -169,7 +171,7 @@ def families(new_gallery, paths, pipeline, albums):
 
 
 if __name__ == "__main__":
-    given = options(__doc__, "cache", "nuaa orl yale fgnet families model", rounds=40, tuning=0, every=1)
+    given = options(__doc__, "cache", "nuaa orl yale fgnet families model", rounds=20, tuning=0, every=1)
     pipeline, tuning = Pipeline(given.model), bool(given.tuning)
     given.cache.mkdir(exist_ok=True)
     labelled = {

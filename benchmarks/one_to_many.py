@@ -2,8 +2,8 @@
 
 --people has one subfolder a person, none of whom the model was trained on. Each photo's subject is at its centre.
 Each search that lists someone else is printed, since many of those are errors in the labels.
---cache keeps the analysed photos and the indexed library. Photos are analysed once, and
-everything after that goes through `Gallery`.
+Photos are analysed once, into --cache, and everything after that goes through `Gallery`. --library 0 skips the
+groups and searches.
 """
 
 import itertools

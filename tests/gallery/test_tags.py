@@ -83,6 +83,8 @@ def test_wrong_tags_are_listed_and_do_not_shape_the_template(gallery, library, a
     assert gallery.index(library).disputed == 2 and stems(gallery.disputed()) == ["b0", "b1"]
     assert gallery.verify(ada[5], "Ada") and not gallery.verify(bob[5], "Ada")
     assert gallery.identify(library / "b0.png").faces[0].person is None
+    assert stems(match for match in gallery.search(person="Ada", maybe=True) if match.maybe)[:2] == ["b0", "b1"]
+    assert stems(gallery.search(person="Ada")) == ["a0", "a1", "a2", "a3", "a4"]
     assert "b0.png" in cli("people", "disputed", "--gallery", gallery.path).out
     gallery.reject([face.face for face in gallery.disputed()])
     assert gallery.disputed() == []

@@ -49,18 +49,15 @@ class Searcher:
             return [Hit(face, person, 0.0, matcher.library.least, True, False) for face in named]
         query, usual = template.embedding, matcher.library.usual
         guessed = {face_id: fit.needed for face_id, fit in self._guessed(person.row, query).items()}
-        hits = self._hits(query, dict.fromkeys((face.id for face in named), usual) | guessed, person)
-        hits = [hit._replace(confirmed=hit.face.confirmed is not None) for hit in hits]
+        confirmed = {face.id: usual for face in named if face.confirmed}
+        hits = [hit._replace(confirmed=True) for hit in self._hits(query, confirmed, person)]
+        hits += self._hits(query, guessed, person)
         if self._maybe:
-            known = {hit.face.id for hit in hits} | self._tx.labels.ruled_out_faces(person.row)
-            near = self._near(query, known)
-            answers = matcher.of_stored(near)
-            hits += [
-                hit._replace(maybe=True)
-                for hit in self._hits(
-                    query, {one: usual for one, answer in answers.items() if not answer.named}, person
-                )
-            ]
+            known = confirmed.keys() | guessed.keys() | self._tx.labels.ruled_out_faces(person.row)
+            disputed = [face for face in named if face.id not in known]
+            answers = matcher.of_stored([*self._near(query, known), *disputed])
+            nobodys = {face_id: usual for face_id, answer in answers.items() if not answer.named}
+            hits += [hit._replace(maybe=True) for hit in self._hits(query, nobodys, person)]
         return hits
 
     def where_listed(self, person: StoredPerson) -> list[Hit]:
@@ -75,17 +72,14 @@ class Searcher:
         return [hit._replace(maybe=True) for hit in hits]
 
     def _guessed(self, person: int, template: np.ndarray) -> dict[int, Fit]:
-        near = self._tx.faces.by_id(self._tx.index.above(template, self._matcher.reach)[0]).values()
-        groups = self._matcher.appearances_of([face.id for face in near if not face.person])
-        least = self._matcher.library.least
-        passing = {face_id for face_id, group in groups.items() if group.embedding @ template >= least}
-        faces = {face.id: face for face in near if not face.person} | self._tx.faces.by_id(
-            passing - {face.id for face in near}
-        )
-        answers = self._matcher.of_stored(list(faces.values()))
-        return {
-            face_id: answer.named for face_id, answer in answers.items() if answer.named and answer.person == person
-        }
+        """Among the faces near the template, and the rest of their groups."""
+        matcher, faces = self._matcher, self._tx.faces
+        near = faces.by_id(self._tx.index.above(template, matcher.reach)[0])
+        groups = matcher.appearances_of([face.id for face in near.values() if not face.confirmed])
+        passing = {group for group in set(groups.values()) if group.embedding @ template >= matcher.library.least}
+        near |= faces.by_id(face_id for group in passing for face_id in group.members if face_id not in near)
+        fits = {face_id: answer.named for face_id, answer in matcher.of_stored(list(near.values())).items()}
+        return {face_id: fit for face_id, fit in fits.items() if fit and fit.person == person}
 
     def for_probe(self, probe: Probe) -> list[Hit]:
         matcher, query = self._matcher, probe.appearance.embedding

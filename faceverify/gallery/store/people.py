@@ -121,9 +121,9 @@ class People(JournalledRepository):
         return {row: Template(np.frombuffer(template, "<f4"), *rest) for row, template, *rest in found}
 
     def around(self, row: int | None, count: int) -> list[int]:
-        """This person, and so many of those added just before and just after; with None, the latest."""
+        """This person, and so many of those added just before and just after; with None, as many of the latest."""
         if row is None:
-            return self._column("SELECT id FROM people ORDER BY id DESC LIMIT ?", count)
+            return self._column("SELECT id FROM people ORDER BY id DESC LIMIT ?", 2 * count)
         before = self._column("SELECT id FROM people WHERE id <= ? ORDER BY id DESC LIMIT ?", row, count + 1)
         return before + self._column("SELECT id FROM people WHERE id > ? ORDER BY id LIMIT ?", row, count)
 
