@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery
 from faceverify.gallery.names import name_digest
-from helpers import cli, face_ids, finished, is_sound, kill_at, query, roll, spawn, stems, tagged
+from helpers import cli, face_ids, finished, is_sound, kill_at, query, roll, spawn, stems, tagged, wait_until
 
 NAME = "Adalberta Quixote"
 
@@ -135,6 +136,20 @@ def test_forgets_at_once_all_finish(gallery, samples):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(forget, names)) == [1] * 12
     assert b"Person" not in stored_bytes(gallery)
+
+
+def test_a_forget_that_has_erased_outwaits_another_program(gallery, ada, monkeypatch):
+    """In a large gallery, a second `forget` holds the file for longer than any other change would wait."""
+    monkeypatch.setattr("faceverify.gallery.store.database._PATIENCE_SECONDS", 0.05)
+    gallery.enroll(NAME, ada[0])
+    with Gallery(gallery.path) as other, ThreadPoolExecutor(1) as pool:
+        with other._store.reading(long=True) as tx:
+            assert tx.people.count() == 1
+            forgetting = pool.submit(gallery.forget, NAME)
+            wait_until(lambda: not gallery.people())
+            time.sleep(0.5)
+        assert forgetting.result() == 1
+    assert NAME.encode() not in stored_bytes(gallery)
 
 
 def test_a_wrong_photo_takes_no_other_face_of_that_stranger(gallery, library, ada, bob):
