@@ -59,6 +59,16 @@ def test_copied_sidecars_are_cleaned(indexed_since, named, library):
     assert holding(library) == [] and roll(named) == {"Bob": 1}
 
 
+def test_a_copy_is_cleaned_after_its_name_was_undone_and_its_folder_removed(named, library):
+    named.rename(NAME, "For A While")
+    named.write_xmp()
+    shutil.copy(library / "a0.png.xmp", library / "by itself.xmp")
+    named.undo()
+    named.remove_folder(library)
+    named.forget(NAME)
+    assert holding(library, "For A While") == []
+
+
 @pytest.mark.parametrize("marked", [False, True])
 @pytest.mark.parametrize("history", ["restored", "rebuilt"])
 def test_a_gallery_without_the_records_cleans_them_too(history, marked, named, library, tmp_path):

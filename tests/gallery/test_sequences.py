@@ -464,6 +464,8 @@ class Sequences(RuleBasedStateMachine):
     @precondition(lambda self: self.said["indexed"])
     @rule(copy=st.booleans())
     def write_xmp(self, copy):
+        for earlier in self.folder.glob("copy*.xmp"):  # With no photo and no original left, `forget` only lists one.
+            earlier.unlink()
         self.gallery.write_xmp()
         written = self.in_sidecars()
         for picture in self.visible - self.tags.keys():
@@ -539,4 +541,4 @@ def test_any_sequence_agrees_with_what_the_user_said(samples, other_model, tmp_p
     )
     while world.steps < STEPS:
         run_state_machine_as_test(seed(next(rounds))(lambda: Sequences(world)), settings=how)
-    print(f"{world.steps} steps")
+        print(f"{world.steps} steps", flush=True)

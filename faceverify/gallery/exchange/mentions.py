@@ -6,6 +6,7 @@ it was rebuilt. There a region counts as faceverify's if it has our mark, or lie
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from faceverify.gallery.exchange.regions import is_record_of, record_of, regions
 from faceverify.gallery.names import name_key
 from faceverify.gallery.store import Content, RegionRecord, Store
 from faceverify.media.captions import captions_of
-from faceverify.media.folders import Listing, MediaFile, walk
+from faceverify.media.folders import Listing, MediaFile, list_folder, walk
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.picasa import read_picasa
 from faceverify.media.regions import Region
@@ -55,7 +56,7 @@ def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos:
     with store.reading() as tx:
         roots = tx.folders.all()
     search = _Search(store, pipeline, subject)
-    for listing in (listing for root in roots for listing in walk(root, lambda *_: None)):
+    for listing in _listings(roots, subject.records):
         for sidecar in listing.sidecars:
             with suppress(FaceVerifyError):
                 search.in_sidecar(sidecar, listing)
@@ -67,17 +68,30 @@ def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos:
     return Mentions(search.found.ours, sorted(search.found.other_files))
 
 
+def _listings(roots: list[str], records: list[RegionRecord]) -> Iterator[Listing]:
+    """The indexed folders, and any that is no longer indexed in which we wrote their name."""
+    unvisited = {str(Path(record.sidecar).parent) for record in records}
+    for listing in (listing for root in roots for listing in walk(root, lambda *_: None)):
+        unvisited.discard(listing.path)
+        yield listing
+    for folder in sorted(unvisited):
+        with suppress(OSError):
+            yield list_folder(folder)
+
+
 class _Search:
     def __init__(self, store: Store, pipeline: Pipeline, subject: Subject) -> None:
         self._store, self._pipeline, self._subject = store, pipeline, subject
         self._keys = set(map(name_key, subject.names))
         self._areas = np.array([record.area_xyxy for record in subject.records]).reshape(-1, 4)
         self._digests = np.array([record.digest for record in subject.records])
+        # Of a name that was written, and whose renaming was then undone, only the records' digest is left.
+        self._other_names = {record.digest for record in subject.records} - set(map(short_digest, subject.names))
         self.found = Mentions([], [])
 
     def in_sidecar(self, sidecar: str, listing: Listing) -> None:
         document = read_xmp(sidecar)
-        if not self._is_named_in(document):
+        if not (self._other_names or self._is_named_in(document)):
             return
         stem = sidecar.rpartition(".")[0]
         beside = (file for file in listing.media if stem in (file.path, file.raw, file.path.rpartition(".")[0]))
@@ -114,7 +128,11 @@ class _Search:
                 self.found.other_files.append(file.path)
 
     def _with_name(self, regions: Iterable[Region]) -> list[Region]:
-        return [region for region in regions if name_key(region.name) in self._keys]
+        return [
+            region
+            for region in regions
+            if name_key(region.name) in self._keys or short_digest(region.name) in self._other_names
+        ]
 
     def _is_named_in(self, document: Xmp) -> bool:
         """As a region, as a keyword, or in the words of a caption."""
