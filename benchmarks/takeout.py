@@ -1,8 +1,8 @@
 """What a Google Takeout's JSON files, names and stacking add to `index`. docs/performance.md has the results.
 
 Of --files, two fifths are photos and as many their JSON files; a fifth of the photos are in an album again, and a tenth
-have an edit. They are tiny, and their synthetic faces are stored beforehand, so no network runs. The same photos are
-then indexed with no JSON and no edits' names. Times are this process's processor time.
+have an edit. They are tiny, and their synthetic faces are stored beforehand, so no network runs. --large is a
+12-megapixel JPEG, to compare with. Times are this process's processor time.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from synthetic import with_faces_found
 _PEOPLE = 100
 
 
-def write_library(root, photos, as_takeout):
+def write_library(root, photos):
     """Gives each picture's hashes and people. Some people are in far more photos than others."""
     random, pictures, jpeg = np.random.default_rng(0), [], io.BytesIO()
     Image.new("L", (8, 8)).save(jpeg, "JPEG")
@@ -34,10 +34,9 @@ def write_library(root, photos, as_takeout):
         contents = [jpeg.getvalue() + f"{number} {version}".encode() for version in range(1 + (number % 10 == 1))]
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
-            for content, suffix in zip(contents, ("", "-edited" if as_takeout else "b"), strict=False):
+            for content, suffix in zip(contents, ("", "-edited"), strict=False):
                 (folder / f"IMG_{number}{suffix}.jpg").write_bytes(content)
-            if as_takeout:
-                (folder / f"IMG_{number}.jpg.supplemental-metadata.json").write_text(json.dumps(fields))
+            (folder / f"IMG_{number}.jpg.supplemental-metadata.json").write_text(json.dumps(fields))
         pictures.append(([hashlib.sha256(content).digest() for content in contents], shown))
     return pictures
 
@@ -45,22 +44,25 @@ def write_library(root, photos, as_takeout):
 def seconds(work, *arguments, **settings):
     started = time.process_time()
     work(*arguments, **settings)
-    return f"{time.process_time() - started:.2f}"
+    return time.process_time() - started
 
 
 def main():
-    photos, rows = options(__doc__, files=50_000).files * 2 // 5, []
-    for label, as_takeout in (("A Takeout", True), ("Its photos alone", False)):
-        with tempfile.TemporaryDirectory() as scratch:
-            pictures = write_library(root := Path(scratch, "in"), photos, as_takeout)
-            with with_faces_found(Path(scratch, "gallery.db"), pictures, _PEOPLE) as gallery:
-                row = [label, seconds(gallery.index, root), seconds(gallery.index)]
-                if as_takeout:
-                    next(root.glob("Photos*/*.json")).touch()
-                    row += [seconds(gallery.index), seconds(gallery.search, person="Person 0", sort="date")]
-                    print(f"{sum(person.photos for person in gallery.people()):,} faces named of", gallery.info().faces)
-                rows.append([*row, "", ""][:5])
-    print_table(["Seconds", "First", "Again", "After one JSON changes", "A search for the commonest person"], rows)
+    given = options(__doc__, "large", files=50_000)
+    with tempfile.TemporaryDirectory() as scratch:
+        pictures = write_library(root := Path(scratch, "in"), given.files * 2 // 5)
+        with with_faces_found(Path(scratch, "gallery.db"), pictures, _PEOPLE) as gallery:
+            times = {"`index`, first": seconds(gallery.index, root), "Again": seconds(gallery.index)}
+            next(root.glob("Photos*/*.json")).touch()
+            times["After one JSON file changes"] = seconds(gallery.index)
+            times["A search for the commonest person"] = seconds(gallery.search, person="Person 0", sort="date")
+            named = sum(person.photos for person in gallery.people())
+            print(
+                f"{named:,} of {gallery.info().faces:,} faces named; Person 0 has {gallery.person('Person 0').photos:,}"
+            )
+            large = min(seconds(gallery.pipeline.analyse, given.large) for _ in range(5))
+    times[f"Analysing {len(pictures):,} photos like --large, from the quickest of five"] = large * len(pictures)
+    print_table(["Work", "Seconds"], [[work, f"{time:.1f}"] for work, time in times.items()])
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from faceverify.gallery.store.rows import LISTED, JournalledRepository
 from faceverify.gallery.store.sql import AMONG, as_json
 
+# CROSS JOIN makes SQLite start from the photo's few faces, and not from the person's many.
 _UNPLACED = """
-    NOT EXISTS (SELECT 1 FROM faces AS one JOIN names ON face = one.id WHERE one.hash = listed.hash
+    NOT EXISTS (SELECT 1 FROM faces AS one CROSS JOIN names WHERE face = one.id AND one.hash = listed.hash
     AND names.person = listed.person)
 """
 
