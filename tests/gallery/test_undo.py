@@ -164,3 +164,11 @@ def test_unenroll_is_refused_where_it_could_not_bring_the_replaced_photos_back(g
     with pytest.raises(FaceVerifyError) as refusal:
         gallery.unenroll(results)
     assert refusal.value.code == "stale" and roll(gallery) == {"Eve": 2}
+
+
+def test_unenroll_keeps_someone_who_was_there_before_with_no_photo(gallery, library, ada, monkeypatch):
+    monkeypatch.setattr(limits, "UNDO_STEPS", 1)
+    gallery.index(library)
+    gallery.name_faces(face_ids(gallery, library, "a0"), "Ada")
+    gallery.reject(face_ids(gallery, library, "a0"))
+    assert gallery.unenroll(gallery.enroll("Ada", ada[5])) == 1 and roll(gallery) == {"Ada": 0}

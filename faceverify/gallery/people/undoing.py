@@ -33,16 +33,18 @@ def unenroll(tx: Transaction, results: Iterable[Enrolment]) -> int:
     """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
     added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
     faces = {face.id: face.person for face in added.values() if face.enrolled and face.person}
+    left = dict(faces)
     for step in tx.journal.steps_that_added(faces):
-        if tx.journal.faces_added(step) <= faces.keys():
+        if (theirs := tx.journal.faces_added(step)) <= faces.keys():
             if tx.journal.is_built_on(step):
                 message = "the photos that this enrolment replaced have been changed since; undo that first"
                 raise FaceVerifyError(message, Reason.STALE)
             tx.undo(step)
+            left = {face_id: person for face_id, person in left.items() if face_id not in theirs}
     # What is left is part of a step, or of one that the journal no longer holds.
-    tx.faces.delete(faces)
+    tx.faces.delete(left)
     tx.journal.drop_empty_steps()
-    for person in tx.people.by_row(faces.values()).values():
+    for person in tx.people.by_row(left.values()).values():
         if person.metadata is None and not tx.regions.of_person(person.row):
             tx.journal.drop_if_unused(person.row)
     return len(faces)
