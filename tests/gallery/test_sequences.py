@@ -71,7 +71,7 @@ class Sequences(RuleBasedStateMachine):
         self.folder = self.root / "photos"
         self.paths = {picture: self.folder / f"{picture}.png" for picture in LIBRARY}
         self.open(self.root / "gallery.db")
-        self.faces = {}
+        self.faces, self.located = {}, None
         self.said = {"indexed": True} | dict.fromkeys(LIBRARY)
         self.history = {}  # by the step's number
         self.absorbed = {}  # by key, the keys of those who were merged in
@@ -126,7 +126,11 @@ class Sequences(RuleBasedStateMachine):
             enrolled = [Path(face.photo).stem for face in self.gallery.faces_of(person.person) if face.enrolled]
             assert key_of(person.person) not in seen and len(set(enrolled)) == len(enrolled)
             seen[key_of(person.person)] = Someone(person.person, person.id, person.metadata, frozenset(enrolled))
-        if seen["indexed"]:
+        # Finding each file's face takes most of a step's time, so it waits for a change in the files or the counts.
+        files = sorted((path, path.stat().st_ctime_ns) for path in self.folder.glob("*.png"))
+        now = files, self.gallery.info().faces, self.gallery.info().photos, len(self.erased), len(self.exports)
+        if seen["indexed"] and self.located != now:
+            self.located = now
             found = {picture: self.gallery.faces_in(path) for picture, path in self.paths.items()}
             self.faces = {picture: face.face for picture, faces in found.items() for face in faces}
             assert (
