@@ -285,7 +285,30 @@ def test_a_new_name_is_refused_only_until_the_user_tells_the_two_apart(make, gal
         assert gallery.name_faces(faces[2:], "Eve") == 2
 
 
+def test_someone_named_elsewhere_in_the_photo_is_no_rival_for_a_claim(make, gallery):
+    make.crowd(10)
+    make.enroll("Ann", ann := make.face())
+    photo = make.photo(bea := make.face(), make.face((ann, 0.4), (bea, 0.38)))
+    gallery.enroll("Bea", photo.only(0))
+    assert gallery.identify(photo).faces[1].person == "Ann" and gallery.verify(photo.only(1), "Ann")
+
+
 # Corrections
+
+
+@pytest.mark.parametrize("said", ["no", "split"])
+def test_twins_whom_the_user_told_apart_are_not_one_person_with_two_accounts(make, gallery, said):
+    ann = make.face()
+    bea = make.like(ann, 0.85)
+    faces = [make.indexed(make.like(person, 0.95))[1][0] for person in (ann, ann, bea, bea)]
+    if said == "split":
+        gallery.split_group(gallery.groups()[0].group, faces[2:])
+    gallery.name_faces(faces[:2], "Ann")
+    if said == "no":
+        gallery.reject(faces[2:], "Ann")
+    gallery.name_faces(faces[2:], "Bea")
+    for claimed, other in (("Ann", bea), ("Bea", ann)):
+        assert not gallery.verify(make.photo(make.like(other, 0.8)), claimed)
 
 
 def test_one_rejection_sorts_a_sisters_other_and_future_photos(make, gallery):
@@ -328,6 +351,25 @@ def test_a_photo_that_would_not_verify_among_these_people_is_refused(make, galle
     make.crowd(10, (camera := make.face(), 0.27))
     make.enroll("Ada", ada := make.face((camera, 0.27)))
     assert make.enroll("Ada", make.face((ada, 0.23), (camera, 0.27)))[0].code == "unlike_person"
+
+
+def test_a_face_beside_the_person_is_not_enrolled_as_them(make, gallery):
+    make.crowd(10)
+    photo = make.photo(al := make.face(), make.like(al, 0.4))
+    gallery.enroll("Al", photo.only(0))
+    assert not gallery.verify(photo.only(1), "Al")
+    assert gallery.enroll("Al", photo.only(1), replace=True)[0].code == "unlike_person"
+
+
+def test_a_face_that_could_be_either_of_two_people_is_enrolled_as_neither(make, gallery):
+    make.crowd(10)
+    make.enroll("Ann", ann := make.face())
+    make.enroll("Bea", bea := make.face())
+    photo = make.photo(make.face((ann, 0.45), (bea, 0.43)))
+    assert gallery.verify(photo, "Ann").code == "look_alike"
+    (refusal,) = gallery.enroll("Ann", photo, replace=True)
+    assert (refusal.code, refusal.enrolled) == ("duplicate", False) and '"Bea"' in refusal.reason
+    assert gallery.enroll("Ann", photo, allow_duplicate=True)[0].enrolled
 
 
 @pytest.mark.parametrize("force", [False, True])

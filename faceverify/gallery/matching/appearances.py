@@ -161,6 +161,14 @@ def of_named(tx: Transaction, faces: Sequence[StoredFace]) -> dict[Appearance, i
     return {appearance: people[appearance.members[0]] for appearance in of_face_sets(tx, list(sets.values()))}
 
 
+def are_split(tx: Transaction, face_ids: Iterable[int], other_ids: Iterable[int]) -> bool:
+    """Whether the user split any of these faces from any of the others."""
+    ours, theirs = (
+        {side for said in tx.labels.of(ids).values() for side in said.sides.items()} for ids in (face_ids, other_ids)
+    )
+    return any((split, 1 - side) in theirs for split, side in ours)
+
+
 def _ruled_out(tx: Transaction, face_ids: Iterable[int]) -> dict[int, frozenset[int]]:
     people: dict[int, frozenset[int]] = {}
     for face_id, person in tx.labels.ruled_out(face_ids):

@@ -42,7 +42,9 @@ def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
         people, templates = matcher.tx.people.templates(set(around) - {claim.person} - probe.appearance.ruled_out)
         close = templates.reshape(-1, len(claim.embedding)) @ claim.embedding >= matcher.enrolled.least
         fits = (matcher.enrolled.fit(probe.appearance, person) for person in people[close].tolist())
-        rivals = [fit for fit in fits if not matcher.leads(claim, fit) and fit.passes]
+        rivals = [
+            fit for fit in fits if not matcher.leads(claim, fit) and fit.passes and not denies(matcher, probe, fit)
+        ]
     for rival in sorted(rivals, key=lambda fit: -fit.score):
         if rival.score - claim.score > 2 * matcher.rules.margin or not _may_be_one(matcher, claim, rival):
             return rival
@@ -50,9 +52,17 @@ def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
 
 
 def _may_be_one(matcher: Matcher, one: Fit, other: Fit) -> bool:
+    """Whether two enrolled people match clearly, and no photo, rejection or split shows them to be two."""
+    tx, both = matcher.tx, {one.person, other.person}
     if one.template.embedding @ other.template.embedding < matcher.rules.clear:
         return False
-    return all(companion.person != other.person for companion in appearances.beside_person(matcher.tx, one.person))
+    if any(companion.person == other.person for companion in appearances.beside_person(tx, one.person)):
+        return False
+    if any(
+        face.person in both for person in both for face in tx.faces.by_id(tx.labels.rejected_faces(person)).values()
+    ):
+        return False
+    return not appearances.are_split(tx, *([face.id for face in tx.faces.of_person(person)] for person in both))
 
 
 def rivals(matcher: Matcher, some: Sequence[Appearance], person: int | None) -> list[Fit | None]:

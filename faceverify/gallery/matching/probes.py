@@ -56,7 +56,4 @@ def _are_apart(matcher: Matcher, one: Appearance, other: Appearance) -> bool:
     }
     if together and (len(fewer) > 1 or one.embedding @ other.embedding < matcher.rules.clear):
         return True
-    ours, theirs = (
-        {side for said in tx.labels.of(ids).values() for side in said.sides.items()} for ids in (fewer, more)
-    )
-    return any((split, 1 - side) in theirs for split, side in ours)
+    return appearances.are_split(tx, fewer, more)

@@ -39,7 +39,10 @@ def enrolment_doubts(
     rivals = dict(zip(distinct, claims.rivals(matcher, distinct, person), strict=True))
     doubts: list[Doubt | None] = []
     for probe, appearance, fits in zip(probes, asked, fitting, strict=True):
-        if rival := rivals.get(appearance):
+        rival = rivals.get(appearance)
+        if person and template and fits and not (rival or duplicate):
+            rival = claims.contender(matcher, probe, matcher.enrolled.fit(probe.appearance, person))
+        if rival:
             doubts.append(Doubt(Reason.DUPLICATE, matcher.candidate(rival)))
         else:
             doubts.append(None if fits or unlike else Doubt(probe.face.hindrance or Reason.UNLIKE_PERSON))
@@ -64,9 +67,8 @@ def _verifying(
     threshold, known, joined = matcher.rules.at(DEFAULT_FAR / offered), template, np.zeros(len(probes), bool)
     for _ in range(2):
         for row in np.flatnonzero(~fitting & (embeddings @ template.embedding >= threshold.score)).tolist():
-            fitting[row] = joined[row] = matcher.enrolled.claim(
-                probes[row].appearance, person, template, threshold
-            ).passes
+            claim = matcher.enrolled.claim(probes[row].appearance, person, template, threshold)
+            fitting[row] = joined[row] = claim.passes and not (person and claims.denies(matcher, probes[row], claim))
         template = known._replace(embedding=template_of(np.vstack([known.embedding, embeddings[joined]])))
     return fitting.tolist()
 
