@@ -10,7 +10,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 import av
@@ -19,13 +20,19 @@ from PIL import Image, ImageOps
 
 from common import FACEVERIFY, options, print_table
 from faceverify import Gallery, Pipeline
+from faceverify.faces.pipeline import analyse_frame
+from faceverify.gallery.people.watching import who_is
+from faceverify.media.photos import read_photo
+from faceverify.models.calibration import STRANGERS_NAMED
+from faceverify.verification.visits import Visits
 from nuaa import takes
 
 RATE = 5  # NUAA kept about every fourth frame of 20 a second
+VISITOR = 110  # pixels; the faces of the people behind are less tall
 EMPTY = Image.new("RGB", (640, 480), "gray")
 
 
-def write_video(path, pictures, size=EMPTY.size):
+def write_video(path, pictures, size):
     with av.open(str(path), "w") as output:
         stream = output.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "18"})
         stream.width, stream.height = size
@@ -43,43 +50,55 @@ def enrolled(name, without=None):
     return gallery
 
 
-def arrivals(gallery, frames, liveness):
-    video = write_video(folder / "visit.mp4", map(Image.open, frames))
-    return [event for event in gallery.watch(video, liveness=liveness) if event.event == "arrived"]
+def analysed(paths):
+    return [analyse_frame(pipeline, number / RATE, read_photo(path)) for number, path in enumerate(paths)]
+
+
+def arrivals(gallery, frames, liveness=None):
+    """As `watch` gives them, from frames that are analysed once for all the runs."""
+    follower = Visits(pipeline.model, liveness, partial(who_is, gallery._bound), STRANGERS_NAMED)
+    events = [*(event for frame in frames for event in follower.update(frame)), *follower.finish()]
+    return [event for event in events if event.event == "arrived"]
+
+
+def cut(take):
+    """Into visits of five seconds, after the frames that may have been enrolled."""
+    return [take[start : start + 5 * RATE] for start in range(15, len(take) - 5 * RATE + 1, 5 * RATE)]
+
+
+def spread(cuts):
+    return [cuts[row] for row in np.unique(np.linspace(0, len(cuts) - 1, given.each).astype(int))] if cuts else []
 
 
 def visits():
-    """Each take is cut into visits of five seconds, of which a person gives --each; and it is one long visit."""
-    counts, delays = {}, []
+    """Liveness runs on --each of a person's visits. People at work behind the visitor are counted apart."""
+    counts, delays = defaultdict(Counter), []
 
     def count(kind, events, person):
-        names = {event.person for event in events} - {None}
-        tally = counts.setdefault(kind, Counter())
-        tally.update(visits=1, own=person in names, other=bool(names - {person}), twice=len(events) > 1)
-
-    def short(its_takes):
-        cuts = [take[start : start + 5 * RATE] for take in its_takes for start in range(15, len(take) - 24, 5 * RATE)]
-        return [cuts[row] for row in np.unique(np.linspace(0, len(cuts) - 1, given.each).astype(int))] if cuts else []
+        near = [event for event in events if event.box[3] - event.box[1] >= VISITOR]
+        names, behind = {event.person for event in near} - {None}, [event for event in events if event not in near]
+        counts[kind].update(visits=1, own=person in names, other=bool(names - {person}), twice=len(near) > 1)
+        counts[kind].update(behind=len(behind), behind_named=sum(bool(event.person) for event in behind))
+        return near
 
     prints = takes(given.nuaa / "ImposterRaw")
     for person, its_takes in people.items():
+        whole = [analysed(take) for take in its_takes]
+        cuts = [frames for take in whole for frames in cut(take)]
         with enrolled(person, without=person) as others:
-            for take in its_takes:
-                count("Not enrolled, for a whole take", arrivals(others, take, False), person)
-            for frames in short(its_takes):
-                count("Not enrolled", arrivals(others, frames, False), person)
-        for frames in short(its_takes):
-            count("Enrolled", events := arrivals(everyone, frames, True), person)
-            delays.extend(event.time for event in events if event.person)
-        for frames in short(prints[person]):
-            count("A print of someone enrolled", arrivals(everyone, frames, True), person)
+            for kind, runs in {"Not enrolled": cuts, "Not enrolled, for a whole take": whole}.items():
+                for frames in runs:
+                    count(kind, arrivals(others, frames), person)
+        for frames in spread(cuts):
+            events = count("Enrolled", arrivals(everyone, frames, pipeline.liveness), person)
+            delays.extend(event.time - frames[0].time for event in events if event.person)
+        for paths in spread([paths for take in prints[person] for paths in cut(take)]):
+            count("A print of someone enrolled", arrivals(everyone, analysed(paths), pipeline.liveness), person)
     columns = {"Visits": "visits", "Own name": "own", "Another's name": "other", "Arrived twice": "twice"}
-    print_table(
-        ["Visitor", *columns], [[kind, *(str(row[key]) for key in columns.values())] for kind, row in counts.items()]
-    )
-    print(
-        f"Named after {np.median(delays):.1f} s of video at the median; {np.mean(np.array(delays) <= 1):.0%} within 1 s\n"
-    )
+    columns |= {"Arrivals behind": "behind", "Of those, named": "behind_named"}
+    rows = [[kind, *(str(row[key]) for key in columns.values())] for kind, row in counts.items()]
+    print_table(["Visitor", *columns], rows)
+    print(f"Named after {np.median(delays):.1f} s at the median; {np.mean(np.round(delays, 1) <= 1):.0%} within 1 s\n")
 
 
 def comings_and_goings(size):
@@ -112,8 +131,11 @@ def stream():
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"http://127.0.0.1:{free.getsockname()[1]}"
     sending = ["-re", "-stream_loop", "-1", "-i", encoded, "-c", "copy", "-f", "mpegts", "-listen", "1", address]
-    with subprocess.Popen([*ffmpeg, *sending], stderr=subprocess.DEVNULL) as server, watching(address) as watcher:
-        next(line for line in watcher.stderr if line.startswith("watching"))
+    with (
+        subprocess.Popen(["ffmpeg", "-nostats", *sending], stderr=subprocess.PIPE) as server,
+        watching(address) as watcher,
+    ):
+        next(line for line in server.stderr if line.startswith(b"Output"))  # It starts to play as the client connects.
         began, (before, _), delays = time.monotonic(), usage(watcher.pid), []
         while len(delays) < 6:
             if (event := json.loads(watcher.stdout.readline()))["event"] == "arrived" and event["person"]:
@@ -136,7 +158,7 @@ def hour():
     print_table(["Minute", "MB"], [[str(10 * part + 10), f"{size:.0f}"] for part, size in sizes.items()])
 
 
-given = options(__doc__, "nuaa", "model", each=8, parts="visits stream hour")
+given = options(__doc__, "nuaa", "model", each=5, parts="visits stream hour")
 pipeline, people = Pipeline(liveness_model=given.model, workers=1), takes(given.nuaa / "ClientRaw")
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)

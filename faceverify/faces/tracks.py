@@ -17,6 +17,7 @@ BEST_FRAMES = 3
 _LOST_AFTER = 2.5  # seconds; a face may be missed in one sample
 _LINK_FAR = 1e-4  # A broken track costs one more face; a wrong link would put two people in one.
 _PLACE_BONUS = 0.2
+_WEAK_MERIT, _MOMENT = 0.6, 0.5  # a face of about half the crop's size, or much turned; seconds
 _SURE_SCORE = 0.8  # the detector's, for a face that is seen in one frame only
 # The share of the colours that changes between samples. In WIDER FACE's training photos, over 95% of pairs of scenes
 # differ by more, and under 1% of pans by a quarter of the frame.
@@ -132,13 +133,21 @@ class Follower:
             scores = np.maximum(np.array(to_best) @ embeddings, np.array(to_last) @ embeddings)
             # Place settles it between lookalikes, such as twins or a face and its reflection.
             stayed = [[track.is_at(each) for each in clear] for track in known]
-            scores = np.where(scores >= self._same_person, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
+            needed = [[self._needed(track, each, time) for each in clear] for track in known]
+            scores = np.where(scores >= needed, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
             while scores.max() > -np.inf:
                 row, column = divmod(int(scores.argmax()), len(clear))
                 known[row].extend(time, clear[column])
                 linked.add(column)
                 scores[row], scores[:, column] = -np.inf, -np.inf
         return [sighting for column, sighting in enumerate(clear) if column not in linked]
+
+    def _needed(self, track: Track, sighting: Sighting, time: float) -> float:
+        """A weak face resembles itself less. Where one stood a moment ago, it is enough that they are not different."""
+        is_weak = min(track.last.merit, sighting.merit) < _WEAK_MERIT
+        if self._one_shot and is_weak and time - track.end <= _MOMENT and track.is_at(sighting):
+            return self.model.calibration.rejection(track.last.face.quality * sighting.face.quality)
+        return self._same_person
 
     def _link_poor(self, poor: list[Sighting], time: float) -> list[Sighting]:
         """Poor faces go by place. Gives those that are where no track is."""

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from faceverify.faces.liveness import LivenessStage
-from faceverify.faces.results import EmbeddedFaces
+from faceverify.faces.results import Box, EmbeddedFaces
 from faceverify.faces.tracks import Follower, Frame, Sighting, Track
 from faceverify.models.model import Model
 from faceverify.reasons import Reason, sentence
@@ -26,12 +26,14 @@ class Event:
     """Someone `arrived` or `left`. Both events of one visit have the same `visit` number.
 
     `person` is None for a stranger, and for a face that was refused; `code` and `reason` then say why.
-    `live` is None unless liveness was checked and decided. `time` is in seconds from the start of the source.
+    `live` is None unless liveness was checked and decided. `time` is in seconds from the start of the source,
+    and `box` is where the face was then.
     """
 
     event: Literal["arrived", "left"]
     visit: int
     time: float
+    box: Box
     person: str | None
     id: str | None
     metadata: Any
@@ -114,30 +116,31 @@ class Visits:
         visit.answer = answer
         if answer.person is None:
             if visit.arrival is None and track.end - track.start >= _STRANGER_AFTER:
-                yield from self._arrive(visit, answer, track.end)
+                yield from self._arrive(visit, answer, track)
         elif visit.arrival is None or not _names(visit.arrival, answer):
-            yield from self._leave(visit, track.end)
-            yield from self._arrive(visit, answer, track.end)
+            yield from self._leave(visit, track)
+            yield from self._arrive(visit, answer, track)
 
-    def _arrive(self, visit: _Visit, answer: Answer, time: float) -> Iterator[Event]:
+    def _arrive(self, visit: _Visit, answer: Answer, track: Track) -> Iterator[Event]:
         """Someone who is here already, in a mirror or on a track that broke, does not arrive again."""
         arrivals = (other.arrival for other in self._visits.values() if other.arrival)
         visit.arrival = next((arrival for arrival in arrivals if _names(arrival, answer)), None)
         if visit.arrival is None:
-            visit.arrival = Event("arrived", next(self._numbers), time, *answer, sentence(answer.code))
+            number, box = next(self._numbers), track.last.face.box
+            visit.arrival = Event("arrived", number, track.end, box, *answer, sentence(answer.code))
             yield visit.arrival
 
-    def _leave(self, visit: _Visit, time: float) -> Iterator[Event]:
+    def _leave(self, visit: _Visit, track: Track) -> Iterator[Event]:
         arrival, visit.arrival = visit.arrival, None
         if arrival and all(other.arrival is not arrival for other in self._visits.values()):
-            yield replace(arrival, event="left", time=time)
+            yield replace(arrival, event="left", time=track.end, box=track.last.face.box)
 
     def _end(self, tracks: list[Track]) -> Iterator[Event]:
         for track in sorted(tracks, key=lambda track: track.end):
             if visit := self._visits.pop(track, None):
                 if visit.answer and visit.arrival is None:
-                    yield from self._arrive(visit, visit.answer, track.end)
-                yield from self._leave(visit, track.end)
+                    yield from self._arrive(visit, visit.answer, track)
+                yield from self._leave(visit, track)
 
 
 def _names(arrival: Event, answer: Answer) -> bool:

@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 
 from cameras import before_camera, on_a_phone
 from faceverify import Face, FaceVerifyError
-from faceverify.faces.tracks import Frame, Sighting
+from faceverify.faces.tracks import Follower, Frame, Sighting
 from faceverify.media.photos import read_photo
 from faceverify.models.model import Model
 from faceverify.verification.visits import Answer, Visits
@@ -101,6 +101,15 @@ def test_mistakes_are_refused_before_anything_is_watched(door, recorded, ada):
         assert done.is_refusal(cause) and "hunter2" not in done.err
     with pytest.raises(FaceVerifyError, match="no such file"):
         door.watch("missing.mp4")
+
+
+@pytest.mark.parametrize(("side", "tracks"), [(50, 1), (150, 2)])
+def test_a_small_face_that_stays_in_place_need_not_resemble_itself_as_much(side, tracks):
+    follower, photo = Follower(model := Model(), one_shot=True), read_photo(NOBODY)
+    faint = model.calibration.one_to_one().score
+    for time, embedding in enumerate(np.array([(1, 0), (faint, 0.9)])):
+        follower.update(Frame(time / 5, photo, [Sighting(Face((0, 0, side, side), (), 1.0), photo.rgb, embedding)]))
+    assert len(follower.tracks) == tracks
 
 
 def test_all_the_looks_at_a_long_visit_share_one_rate_and_leave_nothing_held():

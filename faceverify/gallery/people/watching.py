@@ -24,7 +24,7 @@ def watch(
     pipeline = bound.ready()
     with bound.reading(pipeline):
         pipeline.load()
-    visits = Visits(pipeline.model, pipeline.liveness if liveness else None, partial(_answer, bound), naming_rate(far))
+    visits = Visits(pipeline.model, pipeline.liveness if liveness else None, partial(who_is, bound), naming_rate(far))
     frames = stream_frames(source, LONG_SIDE, notify)
 
     def events() -> Generator[Event, None, None]:
@@ -36,7 +36,7 @@ def watch(
     return events()
 
 
-def _answer(bound: BoundStore, found: EmbeddedFaces, far: float) -> Answer:
+def who_is(bound: BoundStore, found: EmbeddedFaces, far: float) -> Answer:
     """Each look reads the gallery afresh, and so sees who was enrolled or forgotten meanwhile."""
     live = found.faces[0].live
     try:
