@@ -6,7 +6,7 @@ RUN python -m venv /opt/faceverify && /opt/faceverify/bin/pip install --no-cache
 FROM python:3.12-slim
 COPY --from=build /opt/faceverify /opt/faceverify
 RUN useradd --uid 10001 --no-create-home faceverify && install -d -o faceverify -m 700 /data
-ENV PATH=/opt/faceverify/bin:$PATH FACEVERIFY_GALLERY=/data/gallery.db
+ENV PATH=/opt/faceverify/bin:$PATH FACEVERIFY_GALLERY=/data/gallery.db FACEVERIFY_MODELS=/data/models
 USER 10001
 WORKDIR /data
 VOLUME /data
