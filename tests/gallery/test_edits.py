@@ -62,6 +62,18 @@ def test_another_photo_at_the_path_gets_neither_the_name_nor_the_mark(gallery, l
     assert outcome.out.count("lost the name Bob") == 2 and "2 names lost" in outcome.out
 
 
+def test_a_deleted_photos_name_passes_to_its_renamed_edit_and_not_to_a_similar_photo(gallery, folder, ada):
+    for path in ada[:2]:
+        shutil.copy(path, folder)
+    gallery.index(folder)
+    gallery.name_faces(face_ids(gallery, folder, "0", "1"), "Ada")
+    (folder / "0.png").unlink()
+    shutil.copy(ada[2], folder / "similar.png")
+    change((folder / "1.png").rename(folder / "renamed.png"), lambda image: image.convert("RGB"))
+    gallery.index(folder)
+    assert [names(gallery, folder / f"{name}.png") for name in ("similar", "renamed")] == [[None], ["Ada"]]
+
+
 def test_a_cut_video_keeps_out_the_forgotten_and_nobody_else(gallery, folder, ada, bob, stranger):
     write_clip(clip := folder / "clip.mp4", [stranger[0], ada[0], bob[0]])
     gallery.enroll("Ada", ada[1:4])

@@ -23,7 +23,7 @@ from faceverify.gallery.names import name_digest
 from helpers import exported, is_sound, tagged
 
 STEPS = int(os.environ.get("FACEVERIFY_SEQUENCE_STEPS", "400"))
-SAMPLES = {"a": 5, "b": 13, "c": 6, "u": 0, "v": 1, "w": 2, "x": 3, "y": 4, "z": 7}
+SAMPLES = {"a": 5, "b": 13, "c": 10, "u": 0, "v": 1, "w": 2, "x": 3, "y": 4, "z": 7}
 # A picture's name, such as "b2", outlives every move and edit of its file.
 LIBRARY, PORTRAITS = ([f"{who}{number}" for who in "abc" for number in some] for some in ("012", "034"))
 SPARE = [f"{who}0" for who in "uvwxyz"]
@@ -372,7 +372,7 @@ class Sequences(RuleBasedStateMachine):
         plan = self.gallery.forget(name, dry_run=True)
         going = {picture for picture, face in self.faces.items() if face in [one.face for one in plan.faces]}
         assert {one for one in self.paths if self.said[one] == key} - ALSO_ENROLLED <= going
-        assert {self.said.get(picture) for picture in going} <= {key, None}
+        assert {key_of(face.person) for face in plan.faces if not face.disputed} <= {key, None}
         assert self.connections[1].forget(name, shown=plan) == len(plan.faces)
         self.disturb(key, *going, *ALSO_ENROLLED)
         self.forgotten |= {key, *self.absorbed.get(key, ())}

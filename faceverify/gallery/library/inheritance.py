@@ -150,9 +150,17 @@ def adopt_orphans(tx: Transaction, edits: Sequence[Edit], fresh: list[int], cali
     known = {face_id: successor for edit in edits for face_id, successor in edit.successors.items()}
     # A face that was aligned badly in the edit would spoil a template, so there the earlier one stays too.
     pairs = {face: known[face] for face in orphans.keys() & known if _are_alike(tx, face, known[face], calibration)}
-    pairs |= _by_embedding(tx, sorted(orphans.keys() - known), fresh, calibration.same_shot)
+    similar = dict(_by_embedding(tx, sorted(orphans.keys() - known), fresh, calibration.same_shot))
+    faces = tx.faces.by_id(similar.values())
+    pairs |= {one: other for one, other in similar.items() if _is_same_shot(tx, orphans[one], faces[other])}
     for face_id, successor in pairs.items():
         tx.pass_on(face_id, successor, keep=tx.photos.can_return(orphans[face_id].hash))
+
+
+def _is_same_shot(tx: Transaction, face: StoredFace, other: StoredFace) -> bool:
+    """Two photos from one sitting can have embeddings as similar as an edit's. A video's best frame may change."""
+    old, new = tx.photos.content(face.hash), tx.photos.content(other.hash)
+    return face.in_video or bool(old and new and any(_by_pixels(tx, [mark_of(tx, face)], old, [other], new)))
 
 
 def lost_names(tx: Transaction, edits: Sequence[Edit]) -> Iterator[LostName]:
