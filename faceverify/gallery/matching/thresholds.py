@@ -85,6 +85,9 @@ class Thresholds:
         found = []
         for appearance, best in zip(some, ranked, strict=True):
             fits = [self._fit(appearance, row, templates[row]) for row, _ in best if row not in appearance.ruled_out]
+            for fit in fits[2:]:
+                if fit.score < self.least:  # It cannot pass, and a long list should not cost a cohort for each.
+                    fit.find_needed = lambda: self.usual
             close = bool(fits) and fits[0].score >= self.least
             found.append([fit for fit in fits if not (close and self.is_beside(appearance, fit))][:count])
         return found

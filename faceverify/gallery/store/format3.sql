@@ -32,7 +32,7 @@ ALTER TABLE people ADD COLUMN enrolled_at INTEGER;
 ALTER TABLE people ADD COLUMN matched_at INTEGER;
 ALTER TABLE people ADD COLUMN consistency REAL NOT NULL DEFAULT 1;  -- the mean score between two of their faces
 ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the faces in the template that are
-UPDATE people SET enrolled_at = now(), stale = 1;
+UPDATE people SET enrolled_at = now();
 ALTER TABLE uids ADD COLUMN erased_at INTEGER;
 
 -- Files may still call a person by a name that they had before a renaming or a merge.
