@@ -166,8 +166,8 @@ def _network_packets(address: str) -> Iterator[_Packet]:
     """It ends only for a recording, which is played in real time."""
     scheme, _, rest = address.partition(":")
     try:
-        timeouts = _OPEN_SECONDS, _SILENCE_SECONDS
-        with av.open(f"{scheme.lower()}:{rest}", "r", None, _DECODING, _OPTIONS, timeout=timeouts) as container:
+        url, timeouts = f"{scheme.lower()}:{rest}", (_OPEN_SECONDS, _SILENCE_SECONDS)
+        with av.open(url, "r", None, _DECODING, _OPTIONS, metadata_errors="replace", timeout=timeouts) as container:
             if not container.streams.video or (stream := container.streams.video[0]).codec_context is None:
                 raise PhotoError("", "it has no video of a known codec")
             decoder, began = stream.codec_context, time.monotonic()

@@ -124,6 +124,18 @@ def test_a_recording_ends_whether_it_is_a_file_or_on_the_web(tmp_path):
     assert seen == sorted(seen) and seen[-1]
 
 
+def test_a_stream_whose_tags_are_not_utf_8_is_watched():
+    def answer(request):
+        request.send_response(200)
+        request.end_headers()
+        request.wfile.write(recording.replace(b"Lavf", "Café".encode("latin-1")))
+
+    recording = as_video([WHITE] * 12, "matroska")
+    assert b"Lavf" in recording
+    with answering(answer) as address, watching(address) as frames:
+        assert next(shades(frames))
+
+
 def test_a_number_is_a_camera_on_this_machine(monkeypatch):
     class Device:
         def __init__(self, number):
