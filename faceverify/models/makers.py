@@ -65,7 +65,7 @@ def get_model(
 
 
 def _write_minifasnet(contents: list[bytes], folder: Path) -> tuple[None, None]:
-    check_output(folder / CARD, "a liveness model's card", lambda card: b'"networks"' in card.read_bytes())
+    check_output(folder / CARD, "MiniFASNet's card", lambda card: b'"name": "minifasnet"' in card.read_bytes())
     graphs = [minifasnet_onnx(read_arrays(content)) for content in contents]
     networks = [
         Network(file=f"minifasnet-{scale}.onnx", scale=scale, sha256=hashlib.sha256(graph).hexdigest())

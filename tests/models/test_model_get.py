@@ -97,8 +97,11 @@ def test_from_a_folder_and_a_failure_keeps_what_was_installed(shared, installed,
     assert cli("verify", *ada[:2]).code == 0
 
 
-def test_another_model_is_not_written_over(shared, other_model):
-    assert cli("model", "get", "minifasnet", "--from", shared / "models", "--out", other_model).is_refusal("exists")
+def test_another_model_is_not_written_over(shared, other_model, tmp_path):
+    (card := tmp_path / "card.json").write_text(own := '{"networks": [{"file": "ours.onnx", "scale": 2}]}')
+    for folder in (other_model, tmp_path):
+        assert cli("model", "get", "minifasnet", "--from", shared / "models", "--out", folder).is_refusal("exists")
+    assert card.read_text() == own
 
 
 def test_a_pickle_that_names_a_function_is_refused_and_not_run(tmp_path):
