@@ -21,6 +21,8 @@ class Burst:
     def __init__(self, *frames: PhotoSource | AlignedFaces) -> None:
         if not 1 <= len(frames) <= limits.UPLOAD_FILES:
             raise FaceVerifyError(f"expected 1 to {limits.UPLOAD_FILES} frames in a burst, got {len(frames)}")
+        if any(isinstance(frame, list | tuple | Burst) for frame in frames):
+            raise FaceVerifyError(f"expected one frame to each argument, as in {type(self).__name__}(*frames)")
         self.frames = frames
 
 

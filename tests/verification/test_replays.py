@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageChops
 
 from cameras import before_camera
-from faceverify import Burst, Capture, Pipeline, liveness, verify, verify_pairs
+from faceverify import Burst, Capture, FaceVerifyError, Pipeline, liveness, verify, verify_pairs
 from faceverify.faces.replays import is_same_picture, sightings_in
 from forms import as_video
 from helpers import blank, cli, encoded
@@ -90,6 +90,12 @@ def test_one_bad_frame_in_a_burst_turns_nobody_away(frames, bob, tmp_path, liven
     (row,) = cli("identify", *burst, "--json").rows
     assert [face["person"] for face in row["faces"]] == ["Ada"]
     assert cli("verify", *frames[:3]).is_refusal("--burst")
+
+
+def test_frames_in_a_list_or_in_another_burst_are_refused_with_the_right_form(frames):
+    for kind, wrapped in ((Burst, frames), (Capture, Burst(*frames)), (Burst, Capture(frames[0]))):
+        with pytest.raises(FaceVerifyError, match=rf"as in {kind.__name__}\(\*frames\)"):
+            kind(wrapped)
 
 
 def test_a_burst_needs_no_liveness_model_and_shows_one_person(frames, bob, monkeypatch):
