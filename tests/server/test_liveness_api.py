@@ -46,3 +46,6 @@ def test_a_burst_is_one_probe(liveness_model, api, uploads, ada, no_face, tmp_pa
     (face,) = api.post("/identify", data={"liveness": "true"}, files=uploads(photo=burst)).json()["faces"]
     assert face["person"] == "Ada"
     assert api.post("/verify", data=checked, files=uploads(a=[second] * 3)).json()["code"] == "replayed"
+    assert api.post("/verify", data=checked, files=uploads(a=first)).json()["code"] == "replayed"
+    (face,) = api.post("/identify", data={"liveness": "true"}, files=uploads(photo=first)).json()["faces"]
+    assert (face["person"], face["code"]) == (None, "replayed")

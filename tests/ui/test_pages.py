@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageFilter, ImageOps
 from playwright.sync_api import expect
 
 import faceverify
-from cameras import LIVENESS_MODEL, on_a_phone
+from cameras import LIVENESS_MODEL, before_camera, on_a_phone
 from faceverify.faces.results import same_place
 from faceverify.media.samples import group_photo
 from forms import as_video
@@ -252,6 +252,25 @@ def test_liveness_starts_on_for_the_camera_and_off_for_files(page, url, gallery,
     upload(page, phone)
     says(page, "a print or a screen")
     expect(button(page, "Enrol")).to_be_disabled()
+
+
+@pytest.mark.parametrize("options", [["--liveness-model", str(LIVENESS_MODEL)]])
+def test_the_enrolled_photo_is_shown_as_a_copy(page, url, gallery, ada, tmp_path):
+    def send_it_again():
+        choose(page, "Refuse prints and screens")
+        upload(page, frame)
+        says(page, "a copy of a stored photo")
+        expect(card := page.locator(".fv-face").first).to_contain_text("A copy of another photo")
+        expect(card).not_to_contain_text("Similarity")
+
+    before_camera(ada[2]).save(frame := tmp_path / "frame.png")
+    gallery.enroll("Ada", frame)
+    page.goto(f"{url}/verify")
+    choose(page, "An enrolled person")
+    select(page, "Ada")
+    send_it_again()
+    visit(page, "Identify")
+    send_it_again()
 
 
 def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gallery, ada, bob, group, tmp_path):

@@ -57,12 +57,12 @@ def _summary(identities: tuple[Identity, ...], faces: list[Face]) -> str:
 
 
 def _captions(row: int, identity: Identity, face: Face) -> list[str]:
-    name = str(Who.of(identity)) or wording.briefly(face.code or face.hindrance) or "No match"
+    name = str(Who.of(identity)) or wording.briefly(identity.code or face.hindrance) or "No match"
     if identity.code is Reason.LOOK_ALIKE:
         name = f"{' or '.join(str(Who.of(one)) for one in identity.candidates)}?"
     captions = [f"{row + 1}. {name}"]
     if identity.start is not None and identity.end is not None:
         captions.append(f"{wording.clock(identity.start)} to {wording.clock(identity.end)}")
-    if identity.similarity is not None and not face.code:
+    if identity.similarity is not None and identity.code in (None, Reason.LOOK_ALIKE):
         captions += [f"Similarity {identity.similarity:.2f}", f"Needs {identity.threshold:.2f}"]
     return captions

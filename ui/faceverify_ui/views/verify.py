@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from faceverify import Verdict, verify
+from faceverify import Reason, Verdict, verify
 from faceverify.evaluation.charts import score_chart
 from faceverify.gallery.results import Person
 from faceverify.media.photos import as_jpeg
@@ -45,11 +45,14 @@ def show(site: Site) -> None:
             unpicked = any(side and not side.problem and not side.face for side in (first, second))
             markup.notice("Pick a face below." if unpicked else "The answer appears here once both sides have a face.")
         elif second and (b := second.face):
-            cards = [_card(first), _card(second)]
-            _answer(lambda far: verify(a, b, far=far, pipeline=pipeline), rate, rates, cards, calibration)
+            _answer(
+                lambda far: verify(a, b, far=far, pipeline=pipeline), rate, rates, first, _card(second), calibration
+            )
         else:
-            who, cards = Who.of(people[0]), [_card(first), _person_card(site, people[0])]
-            _answer(lambda far: site.gallery.verify(a, who.name, id=who.id, far=far), rate, rates, cards, calibration)
+            who, card = Who.of(people[0]), _person_card(site, people[0])
+            _answer(
+                lambda far: site.gallery.verify(a, who.name, id=who.id, far=far), rate, rates, first, card, calibration
+            )
 
 
 def _strictness(rates: list[float]) -> float:
@@ -65,12 +68,13 @@ def _side(site: Site, label: str) -> Upload | None:
     return upload
 
 
-def _card(upload: Upload) -> str:
+def _card(upload: Upload, is_replayed: bool = False) -> str:
     assert upload.found and upload.chosen is not None
     count = len(upload.found.faces)
     which = f"Face {upload.chosen + 1} of {count}" if count > 1 else ""
     face = upload.found.faces[upload.chosen]
-    checked = "Live" if face.live else wording.briefly(face.code)
+    code = Reason.REPLAYED if is_replayed else face.code
+    checked = "Live" if face.live and not is_replayed else wording.briefly(code)
     return markup.card(as_jpeg(upload.found.crops_rgb[upload.chosen]), upload.name, which, checked)
 
 
@@ -82,7 +86,8 @@ def _answer(
     judge: Callable[[float | None], Verdict],
     rate: float,
     rates: list[float],
-    cards: list[str],
+    probe: Upload,
+    other_card: str,
     calibration: Calibration,
 ) -> None:
     verdicts = {other: judge(None if other == DEFAULT_FAR else other) for other in rates}
@@ -92,7 +97,7 @@ def _answer(
     with words:
         markup.notice(_explanation(verdict, verdicts), tone, heading)
     with faces, st.container(horizontal=True, gap="xsmall"):
-        for card in cards:
+        for card in (_card(probe, verdict.code is Reason.REPLAYED), other_card):
             markup.face(card)
     if verdict.similarity is not None:
         with st.expander("This pair at each strictness"):
