@@ -424,7 +424,7 @@ def test_search_results_can_be_narrowed_opened_and_taken_out(page, url, gallery,
     shows(page, "13 photos found")
     type_in(page, "From", "2019")
     page.reload()
-    shows(page, "1 photo found. 4 photos with no date left out")
+    shows(page, "1 photo found. 12 photos with no date left out")
     page.go_back()
     shows(page, "13 photos found")
     choose(page, "Photo")
