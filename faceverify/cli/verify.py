@@ -66,8 +66,8 @@ def verify(
 
 
 def _in_words(verdict: Verdict) -> str:
-    if verdict.decision == "undecided":
-        return f"undecided: {verdict.reason}"
+    if verdict.reason:
+        return f"{verdict.decision}: {verdict.reason}"
     rate = f"{'an estimated ' * verdict.estimated}{one_in(verdict.far)} false accepts"
     return f"{verdict.decision}: similarity {verdict.similarity:.3f}, threshold {verdict.threshold:.3f} for {rate}"
 

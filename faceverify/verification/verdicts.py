@@ -21,6 +21,7 @@ class Verdict:
 
     The `decision` is "same" if `similarity` reaches `threshold`, and "different" if it is under `different_below`.
     Both bounds depend on the two faces. Otherwise it is "undecided", and `code` and `reason` say what would help.
+    A gallery can overrule the score, by a look-alike, a correction or who is beside whom; `code` then says so.
     `far` is the false-accept rate at the threshold, which is `estimated` if calibration did not reach that rate.
     `id` and `metadata` are those of the enrolled person in `b`, if they have any.
 

@@ -285,6 +285,17 @@ def test_a_new_name_is_refused_only_until_the_user_tells_the_two_apart(make, gal
         assert gallery.name_faces(faces[2:], "Eve") == 2
 
 
+def test_a_second_face_reports_the_threshold_that_it_missed(make, gallery):
+    make.enroll("Ada", ada := make.face())
+    now = make.like(ada, 0.7)
+    for _ in range(4):
+        make.indexed(make.like(now, 0.9))
+    photo, _ = make.indexed(make.face((ada, 1), (now, -0.55)), make.face((now, 0.7), (ada, -0.15)))
+    first, second = gallery.identify(photo, top=1).faces
+    assert (first.person, second.person) == ("Ada", None)
+    assert second.similarity < second.threshold and not second.candidates[0].passes
+
+
 def test_someone_named_elsewhere_in_the_photo_is_no_rival_for_a_claim(make, gallery):
     make.crowd(10)
     make.enroll("Ann", ann := make.face())
@@ -335,6 +346,12 @@ def test_after_a_split_a_face_that_could_be_either_joins_neither(make, gallery):
     assert [group.faces for group in gallery.groups()] == [(*faces[2:], hers), tuple(faces[:2])]
 
 
+def test_the_command_says_why_a_matching_face_is_different(gallery, ada):
+    gallery.enroll("Ada", ada[:2])
+    gallery.reject(gallery.faces_of("Ada")[1].face, "Ada")
+    assert "different: you said" in cli("verify", ada[1], "--person", "Ada", "--gallery", gallery.path).out
+
+
 # Enrolment
 
 
@@ -357,7 +374,8 @@ def test_a_face_beside_the_person_is_not_enrolled_as_them(make, gallery):
     make.crowd(10)
     photo = make.photo(al := make.face(), make.like(al, 0.4))
     gallery.enroll("Al", photo.only(0))
-    assert not gallery.verify(photo.only(1), "Al")
+    verdict = gallery.verify(photo.only(1), "Al")
+    assert (verdict.decision, verdict.code) == ("different", "unlike_person") and "beside" in verdict.reason
     assert gallery.enroll("Al", photo.only(1), replace=True)[0].code == "unlike_person"
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -141,7 +142,10 @@ class Matcher:
             if answer.named or answer.look_alike:
                 answers[face_id] = answer
         own = {face_id: _for_face(answer, embeddings[face_id]) for face_id, answer in answers.items()}
-        return own | {face_id: Answer(nearest=own[face_id].nearest) for face_id in self._second_faces(own)}
+        for face_id in self._second_faces(own):
+            best, *rest = own[face_id].nearest
+            own[face_id] = Answer(nearest=[replace(best, find_needed=lambda: self.rules.clear), *rest])
+        return own
 
     def _second_faces(self, answers: dict[int, Answer]) -> list[int]:
         """The faces that are beside a better match for their person, and are not clear enough to be a collage's."""

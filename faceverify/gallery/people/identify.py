@@ -25,6 +25,7 @@ from faceverify.system.workers import Progress
 from faceverify.verification.verdicts import Subject, Verdict, judge
 
 MOST_CANDIDATES = 100
+_DENIED = "you said that this face is not theirs, or they stand beside it in this photo"
 
 
 def verify(bound: BoundStore, photo: Source, key: PersonKey, far: float | None, face: FaceChoice) -> Verdict:
@@ -48,7 +49,7 @@ def _verdict(analysis: EmbeddedFaces, key: PersonKey, threshold: Threshold, matc
     if probe.face.code:
         return verdict
     if denies(matcher, probe, claim):
-        return replace(verdict, decision="different", code=None, reason=None)
+        return replace(verdict, decision="different", code=Reason.UNLIKE_PERSON, reason=_DENIED)
     if verdict and contender(matcher, probe, claim):
         return _undecided(verdict, Reason.LOOK_ALIKE)
     if verdict.decision == "different" and probe.stored and matcher.of_probes([probe])[0].person == person.row:
