@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from contextlib import closing, nullcontext, suppress
@@ -74,6 +75,7 @@ def watch(settings: Settings, sources: tuple[str, ...], far: float | None, liven
         raise click.UsageError("Give one SOURCE: a camera's number, an rtsp or http address, or a video file.")
     is_endless = is_live(source)
     events = settings.open_gallery().watch(source, far=far, liveness=liveness, notify=tell)
+    gc.set_threshold(2_000)  # The limit that suits short commands would let garbage pile up for minutes.
     if is_endless and not liveness:
         tell("a print or a screen would be named; add --liveness to refuse those")
     with closing(events), suppress(KeyboardInterrupt) if is_endless else nullcontext():

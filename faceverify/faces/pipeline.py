@@ -192,7 +192,9 @@ class Pipeline:
     def _in_video(self, video: StrPath | bytes, liveness: "LivenessStage | None") -> EmbeddedFaces:
         from faceverify.media.video import sampled_frames
 
-        return self._follow(photo_label(video), sampled_frames(video, LONG_SIDE), Follower(self.model), liveness)
+        return self._follow(
+            photo_label(video), sampled_frames(video, LONG_SIDE), Follower(self.model, "video"), liveness
+        )
 
     def _in_burst(
         self, frames: Sequence[PhotoSource | AlignedFaces], liveness: "LivenessStage | None", hashed: bool
@@ -202,7 +204,7 @@ class Pipeline:
         if len(photos) < len(frames):
             raise FaceVerifyError("expected the frames of a burst to be photos, got faces that were found already")
         pictures = ((round(row * _BURST_STEP, 1), read_photo(photo, LONG_SIDE)) for row, photo in enumerate(photos))
-        found = self._follow(photo_label(photos[0]), pictures, Follower(self.model, one_shot=True), liveness)
+        found = self._follow(photo_label(photos[0]), pictures, Follower(self.model, "burst"), liveness)
         return replace(found, hash=content_hash(b"".join(map(content_hash, photos))) if hashed else None)
 
     def _follow(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -83,18 +84,18 @@ class Track:
 class Follower:
     """Links the faces of successive frames into tracks. It keeps only the open tracks, and their best frames.
 
-    `one_shot` is for a burst or a camera, which has no cuts. There, a bad frame or two does not end a track.
+    A burst or a camera has no cuts, so there a bad frame or two does not end a track.
     """
 
-    def __init__(self, model: Model, one_shot: bool = False) -> None:
-        self.model, self._one_shot = model, one_shot
+    def __init__(self, model: Model, source: Literal["video", "burst", "camera"]) -> None:
+        self.model, self._source = model, source
         self.tracks: list[Track] = []
         self._same_person = model.calibration.at(_LINK_FAR).score
         self._colours: np.ndarray | None = None
 
     def update(self, frame: Frame) -> list[Track]:
         """Take the next frame, and give the tracks that it ends."""
-        if self._one_shot:
+        if self._source != "video":
             # Linking comes first, since a long gap here means that the caller was busy, not that anyone was away.
             replaced = [track for track in self._link(frame) if track.last.face.code]
             return self._close(replaced) + self.expire(frame.time)
@@ -145,7 +146,7 @@ class Follower:
     def _needed(self, track: Track, sighting: Sighting, time: float) -> float:
         """A weak face resembles itself less. Where one stood a moment ago, it is enough that they are not different."""
         is_weak = min(track.last.merit, sighting.merit) < _WEAK_MERIT
-        if self._one_shot and is_weak and time - track.end <= _MOMENT and track.is_at(sighting):
+        if self._source == "camera" and is_weak and time - track.end <= _MOMENT and track.is_at(sighting):
             return self.model.calibration.rejection(track.last.face.quality * sighting.face.quality)
         return self._same_person
 
@@ -158,7 +159,7 @@ class Follower:
                 newcomers.append(sighting)
             elif there.last.face.code:
                 there.extend(time, sighting)
-            elif self._one_shot:
+            elif self._source != "video":
                 there.end = time
         return newcomers
 

@@ -69,7 +69,7 @@ class Visits:
     """It holds the open tracks and a few frames of each, and nothing of anyone who has left."""
 
     def __init__(self, model: Model, liveness: LivenessStage | None, identify: Identify, far: float) -> None:
-        self._follower = Follower(model, one_shot=True)
+        self._follower = Follower(model, "camera")
         self._liveness, self._identify, self._far = liveness, identify, far
         self._visits: dict[Track, _Visit] = {}
         self._numbers = itertools.count(1)

@@ -103,9 +103,9 @@ def test_mistakes_are_refused_before_anything_is_watched(door, recorded, ada):
         door.watch("missing.mp4")
 
 
-@pytest.mark.parametrize(("side", "tracks"), [(50, 1), (150, 2)])
-def test_a_small_face_that_stays_in_place_need_not_resemble_itself_as_much(side, tracks):
-    follower, photo = Follower(model := Model(), one_shot=True), read_photo(NOBODY)
+@pytest.mark.parametrize(("source", "side", "tracks"), [("camera", 50, 1), ("camera", 150, 2), ("burst", 50, 2)])
+def test_a_small_face_that_stays_in_place_need_not_resemble_itself_as_much(source, side, tracks):
+    follower, photo = Follower(model := Model(), source), read_photo(NOBODY)
     faint = model.calibration.one_to_one().score
     for time, embedding in enumerate(np.array([(1, 0), (faint, 0.9)])):
         follower.update(Frame(time / 5, photo, [Sighting(Face((0, 0, side, side), (), 1.0), photo.rgb, embedding)]))
