@@ -59,6 +59,18 @@ def test_copied_sidecars_are_cleaned(indexed_since, named, library):
     assert holding(library) == [] and roll(named) == {"Bob": 1}
 
 
+def test_a_sidecars_backups_are_cleaned_and_a_damaged_copy_is_listed(named, library):
+    named.write_xmp()
+    exiftool("-XMP:Rating=5", library / "a0.png.xmp")
+    shutil.copy(library / "a1.png.xmp", library / "a1.png.xmp.bak")
+    for stem in ("a1", "b0"):
+        (library / f"{stem} cut short.xmp").write_bytes((library / f"{stem}.png.xmp").read_bytes()[:-40])
+    assert "a0.png.xmp_original" in holding(library)
+    assert named.forget(NAME, dry_run=True).named_in == (str(library / "a1 cut short.xmp"),)
+    named.forget(NAME)
+    assert holding(library) == ["a1 cut short.xmp"]
+
+
 def test_a_copy_is_cleaned_after_its_name_was_undone_and_its_folder_removed(named, library):
     named.rename(NAME, "For A While")
     named.write_xmp()

@@ -4,6 +4,8 @@ The gallery's records do not cover a sidecar that was copied, or one that anothe
 it was rebuilt. There a region counts as faceverify's if it has our mark, or lies just where we would have put it.
 """
 
+import html
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +20,11 @@ from faceverify.gallery.exchange.regions import is_record_of, record_of, regions
 from faceverify.gallery.names import name_key
 from faceverify.gallery.store import Content, RegionRecord, Store
 from faceverify.media.captions import captions_of
-from faceverify.media.folders import Listing, MediaFile, list_folder, walk
+from faceverify.media.folders import Listing, MediaFile, has_media_suffix, list_folder, walk
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.picasa import read_picasa
 from faceverify.media.regions import Region
-from faceverify.media.sources import content_hash
+from faceverify.media.sources import content_hash, read_sidecar
 from faceverify.media.takeout import read_takeout
 from faceverify.media.xmp import Xmp, read_xmp
 
@@ -57,11 +59,12 @@ def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos:
         roots = tx.folders.all()
     search = _Search(store, pipeline, subject)
     for listing in _listings(roots, subject.records):
-        for sidecar in listing.sidecars:
+        others = _files_that_are_no_media(listing)
+        for sidecar in (path for path in others if ".xmp" in Path(path).name.lower()):  # and backups, as .xmp_original
             with suppress(FaceVerifyError):
                 search.in_sidecar(sidecar, listing)
         if in_photos:
-            search.in_lists(listing)
+            search.in_lists(listing, [path for path in others if path.lower().endswith(".json")])
         for file in listing.media if in_photos else ():
             with suppress(FaceVerifyError):
                 search.in_photo(file)
@@ -79,6 +82,12 @@ def _listings(roots: list[str], records: list[RegionRecord]) -> Iterator[Listing
             yield list_folder(folder)
 
 
+def _files_that_are_no_media(listing: Listing) -> list[str]:
+    with suppress(OSError), os.scandir(listing.path) as entries:
+        return sorted(one.path for one in entries if not (one.name.startswith(".") or has_media_suffix(one.name)))
+    return listing.sidecars
+
+
 class _Search:
     def __init__(self, store: Store, pipeline: Pipeline, subject: Subject) -> None:
         self._store, self._pipeline, self._subject = store, pipeline, subject
@@ -90,7 +99,13 @@ class _Search:
         self.found = Mentions([], [])
 
     def in_sidecar(self, sidecar: str, listing: Listing) -> None:
-        document = read_xmp(sidecar)
+        try:
+            document = read_xmp(sidecar)
+        except FaceVerifyError:
+            is_recorded = any(record.sidecar == sidecar for record in self._subject.records)  # Erasing reports those.
+            if not is_recorded and self._is_named_in_text(html.unescape(read_sidecar(sidecar).decode(errors="ignore"))):
+                self.found.other_files.append(sidecar)
+            return
         if not (self._other_names or self._is_named_in(document)):
             return
         stem = sidecar.rpartition(".")[0]
@@ -107,9 +122,9 @@ class _Search:
         if self._is_named_in(document):
             self.found.other_files.append(sidecar)
 
-    def in_lists(self, listing: Listing) -> None:
-        """Takeout's JSON files, and Picasa's contacts."""
-        for path in filter(None, {listing.picasa, *(file.takeout for file in listing.media)}):
+    def in_lists(self, listing: Listing, jsons: list[str]) -> None:
+        """Takeout's JSON files, whose photos may be in another archive, and Picasa's contacts."""
+        for path in filter(None, (listing.picasa, *jsons)):
             with suppress(FaceVerifyError):
                 names = read_picasa(path).contacts.values() if path == listing.picasa else read_takeout(path).people
                 if not self._keys.isdisjoint(map(name_key, names or ())):
@@ -137,8 +152,12 @@ class _Search:
     def _is_named_in(self, document: Xmp) -> bool:
         """As a region, as a keyword, or in the words of a caption."""
         return not self._keys.isdisjoint(map(name_key, document.names())) or any(
-            _words(key) in _words(name_key(caption)) for caption in document.captions() for key in self._keys
+            map(self._is_named_in_text, document.captions())
         )
+
+    def _is_named_in_text(self, text: str) -> bool:
+        words = _words(name_key(text))
+        return any(_words(key) in words for key in self._keys)
 
     def _is_ours(self, sidecar: str, region: Region, face: _Face | None, shares: np.ndarray | None) -> bool:
         if any(record.sidecar == sidecar and is_record_of(record, region) for record in self._subject.records):
