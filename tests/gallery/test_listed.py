@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import faceverify
+from faceverify.gallery.exchange.regions import unlisted_mark
 from faceverify.gallery.library import assignment
 from faceverify.media.samples import group_photo
 from helpers import cli, exported, is_sound, query, roll, stems, tagged, takeout_json
@@ -157,6 +158,38 @@ def test_a_forgotten_person_does_not_come_back_from_the_lists(gallery, family, a
         copy.import_from(tmp_path / "after.zip")
         copy.index()
         assert set(roll(copy)) == {"Ada", "Cy"}
+
+
+@pytest.mark.parametrize("how", ["excluded", "removed, in an export"])
+def test_a_forgotten_person_does_not_come_back_with_photos_that_were_away(how, gallery, album, tmp_path):
+    gallery.index(folder := album("back", "Cy", "Di", listed=["Bob"]))
+    gallery.forget("Bob")
+    if how == "excluded":
+        gallery.index(exclude="back.png")
+        assert gallery.info().faces == 0
+    else:
+        gallery.remove_folder(folder)
+        gallery.export_to(tmp_path / "all.zip")
+        gallery.close()
+        gallery.path.unlink()
+        gallery.import_from(tmp_path / "all.zip")
+    gallery.index(folder, include="back.png" if how == "excluded" else ())
+    assert roll(gallery) == {} and gallery.info().faces == 2 and is_sound(gallery.path)
+
+
+def test_forgetting_keeps_someone_listed_whose_name_has_the_same_mark(gallery, album):
+    other = next(name for number in itertools.count() if unlisted_mark(name := f"Bob {number}") == unlisted_mark("Ada"))
+    album("alone", "Ada")
+    gallery.index(album("two", "Ada", "Bob", listed=["Ada", other]))
+    gallery.forget("Ada")
+    gallery.index(again=True)
+    assert roll(gallery) == {other: 1}
+
+
+def test_a_list_whose_photo_is_elsewhere_is_reported_by_forget(gallery, album):
+    relist(folder := album("alone", "Ada"), "in another archive", "Ada")
+    gallery.index(folder)
+    assert len(gallery.forget("Ada", dry_run=True).named_in) == 2
 
 
 def test_a_deleted_photos_inferred_faces_go_with_it(gallery, family):

@@ -61,16 +61,21 @@ def _folders(tx: Transaction) -> Iterator[Record]:
 
 
 def _photos(tx: Transaction, numbers: dict[int | None, int], left_out: set[bytes]) -> Iterator[Record]:
+    """Of those `left_out`, only the misplaced tags are given, as the gallery keeps them once it is too late to undo."""
     photos, listed, pictures = tx.photos.all(), tx.listed.all(), tx.pictures.all_keys()
-    for content in (content for content in tx.photos.contents() if content.hash not in left_out):
-        yield content._asdict() | {
+    for content in tx.photos.contents():
+        misplaced, is_left_out = sorted(tx.photos.misplaced_tags(content.hash)), content.hash in left_out
+        if is_left_out and not misplaced:
+            continue
+        record = content._asdict() | {
             "hash": content.hash.hex(),
             "paths": [photo.path for photo in photos[content.hash]],
             "taken": {photo.path: photo.taken for photo in photos[content.hash] if photo.taken},
-            "misplaced_tags": [(area, tag.hex()) for area, tag in sorted(tx.photos.misplaced_tags(content.hash))],
+            "misplaced_tags": [(area, tag.hex()) for area, tag in misplaced],
             "listed": sorted(numbers[person] for person in listed.get(content.hash, ())),
             "picture": pictures[content.hash].hex() if content.hash in pictures else None,
         }
+        yield (record | {"detector": None, "listed": [], "picture": None}) if is_left_out else record
 
 
 def _faces(

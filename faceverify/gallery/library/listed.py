@@ -33,7 +33,10 @@ class Lists:
         before, forgotten = set(tx.listed.of(content_hash)), tx.photos.misplaced_tags(content_hash)
         paths, listed = self._read.get(content_hash, (0, set()))
         for name in names:
-            if not (forgotten and unlisted_mark(name) in forgotten):
+            if forgotten and unlisted_mark(name) in forgotten:
+                # A mark is one byte, so it may fit the name of someone else who was listed all along.
+                listed |= before & {person.row for person in tx.people.ever_called(name)}
+            else:
                 if name not in people:
                     people[name] = _person_called(tx, name)
                 listed.update(filter(None, [people[name]]))

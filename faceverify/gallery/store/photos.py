@@ -115,13 +115,17 @@ class Photos(JournalledRepository):
     def sweep(self) -> None:
         """After a removal, drop the contents that no path leads to, unless something was said about a face in them.
 
-        Such a photo may only have been moved, and its names must be there when it turns up again.
+        Such a photo may only have been moved, and its names must be there when it turns up again. For the same
+        reason one with misplaced tags keeps those, and nothing else: its files would name the wrong or the forgotten.
         """
         if self.sweep_due:
             self._run("DELETE FROM loose WHERE EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)")
             unwanted = self._rows(f"{_UNWANTED} AND NOT {_IN_JOURNAL}")
             self._db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", unwanted)
-            self._db.executemany("DELETE FROM contents WHERE hash = ?", unwanted)
+            has_marks = "EXISTS (SELECT 1 FROM misplaced_tags WHERE hash = contents.hash)"
+            self._db.executemany(f"DELETE FROM contents WHERE hash = ? AND NOT {has_marks}", unwanted)
+            self._db.executemany("DELETE FROM listed_people WHERE hash = ?", unwanted)
+            self._db.executemany("UPDATE contents SET detector = NULL, picture = NULL WHERE hash = ?", unwanted)
 
     def forgotten(self, content_hash: bytes) -> list[Mark]:
         rows = self._rows("SELECT box, signature FROM forgotten WHERE hash = ?", content_hash)
