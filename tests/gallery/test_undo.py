@@ -4,7 +4,7 @@ import pytest
 
 from faceverify import FaceVerifyError, Gallery, limits
 from faceverify.gallery.people import enrolment
-from helpers import cli, edit, exported, face_ids, grouped, query, roll, stems, tagged
+from helpers import cli, edit, exported, face_ids, grouped, query, roll, stems, tagged, takeout_json
 
 
 def test_every_kind_of_step_is_taken_back_in_turn_after_a_restart(gallery, library, ada, tmp_path):
@@ -172,3 +172,26 @@ def test_unenroll_keeps_someone_who_was_there_before_with_no_photo(gallery, libr
     gallery.name_faces(face_ids(gallery, library, "a0"), "Ada")
     gallery.reject(face_ids(gallery, library, "a0"))
     assert gallery.unenroll(gallery.enroll("Ada", ada[5])) == 1 and roll(gallery) == {"Ada": 0}
+
+
+def test_a_name_is_undone_after_the_faces_earlier_person_was_forgotten(gallery, library):
+    gallery.index(library)
+    for name in ("Ada", "Bob"):
+        gallery.name_faces(face_ids(gallery, library, "b0"), name, force=True)
+    gallery.forget("Ada")
+    assert gallery.undo().person == "Bob" and roll(gallery) == {}
+
+
+def test_an_undone_merge_gives_back_the_faces_that_files_named_meanwhile(gallery, library):
+    (library / "a0.xmp").write_bytes(tagged("Ada"))
+    (library / "b0.xmp").write_bytes(tagged("Bob"))
+    gallery.index(library)
+    gallery.merge("Ada", "Bob", force=True)
+    (library / "a1.xmp").write_bytes(tagged("Ada"))
+    (library / "a2.png.json").write_text(takeout_json(1e9, "Ada"))
+    gallery.index()
+    assert roll(gallery) == {"Bob": 4}
+    gallery.undo()
+    assert stems(gallery.faces_of("Ada")) == ["a0", "a1"]
+    gallery.index()
+    assert roll(gallery) == {"Ada": 3, "Bob": 1}

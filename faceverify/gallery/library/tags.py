@@ -10,7 +10,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.gallery.exchange.regions import own_records, tags_on_faces
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import name_digest
-from faceverify.gallery.store import Content, StoredFace, Transaction
+from faceverify.gallery.store import Content, StoredFace, StoredPerson, Transaction
 from faceverify.media.metadata import Metadata
 
 
@@ -42,6 +42,22 @@ def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
     tx.labels.put(named)
     tx.faces.set_tags({face.id: digest(name) for face, name in changed})
     return sum(said.from_tag for said in named.values())
+
+
+def return_tags(tx: Transaction, person: StoredPerson, holder: int) -> None:
+    """After a merge into `holder` is undone. Files that were read meanwhile gave this person's names to them."""
+    names = person.name, *(name for _, name in tx.people.former_names(person.row))
+    digests = {name_digest(name) for name in names if [one.row for one in tx.people.ever_called(name)] == [person.row]}
+    theirs = (face.id for face in tx.faces.of_person(holder) if face.named_by == "tag" and face.tag in digests)
+    tx.labels.put(
+        {
+            face_id: said.named(None) if said.denies(person.row) else replace(said, person=person.row)
+            for face_id, said in tx.labels.of(theirs).items()
+        }
+    )
+    # The gallery does not keep which name a list gave, so the next index reads those again.
+    listing = (photo for digest in tx.listed.contents_of(holder) for photo in tx.photos.of_content(digest))
+    tx.photos.restamp(photo._replace(stamp="") for photo in listing)
 
 
 def _names_in(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.library.listed import after_undo
+from faceverify.gallery.library.tags import return_tags
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason
@@ -23,7 +24,11 @@ def undo(tx: Transaction, expected: int | None) -> Step:
         raise FaceVerifyError("that change is no longer the latest; look at the gallery again", Reason.STALE)
     if step is None:
         raise FaceVerifyError("there is nothing to undo")
+    holder, returning = tx.journal.described(step.step).person, tx.journal.people_deleted(step.step)
     tx.undo(step.step)
+    if holder:
+        for person in tx.people.by_row(returning).values():
+            return_tags(tx, person, holder.row)
     if (binding := tx.model.binding()) and binding.calibration:
         after_undo(tx, step.step, binding.calibration)
     return step

@@ -65,6 +65,10 @@ class Journal(JournalledRepository):
     def faces_added(self, step: int) -> set[int]:
         return set(self._column("SELECT face FROM changes WHERE step = ? AND relation = 'faces'", step))
 
+    def people_deleted(self, step: int) -> list[int]:
+        query = "SELECT old_person FROM changes WHERE step = ? AND relation = 'people' AND new_row IS NULL"
+        return self._column(query, step)
+
     def steps_that_added(self, face_ids: Iterable[int]) -> list[int]:
         """The latest first."""
         query = f"SELECT DISTINCT step FROM changes WHERE face {AMONG} AND relation = 'faces' ORDER BY step DESC"
@@ -95,6 +99,10 @@ class Journal(JournalledRepository):
         concerned, values = f"old_person {AMONG} OR new_person {AMONG}", [as_json(people)] * 2
         steps = self._column(f"SELECT DISTINCT step FROM changes WHERE {concerned}", *values)
         self._drop([step for step in steps if self._subject(step) in people])
+        # An indexed face that passed from them to someone else stays, and taking that back leaves it unnamed.
+        passed = f"relation = 'names' AND old_person {AMONG} AND NOT new_person {AMONG}"
+        indexed = "EXISTS (SELECT 1 FROM faces WHERE id = face AND enrolled_from IS NULL)"
+        self._run(f"UPDATE changes SET old_row = NULL, old_person = NULL WHERE {passed} AND {indexed}", *values)
         self._run(f"DELETE FROM changes WHERE {concerned}", *values)
         self.drop_empty_steps()
 
