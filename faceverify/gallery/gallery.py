@@ -213,7 +213,7 @@ class Gallery:
         Args:
             prune: Also drop the photos of a folder that is missing or empty.
             again: Look afresh at unchanged photos. Forgotten faces stay forgotten.
-            restore: One or more indexed photos in which to find, without a name, the faces that `forget` erased.
+            restore: One or more indexed photos in which to find the faces that `forget` erased. Only a tag names them.
             exclude: Patterns such as "Screenshots" or "2019/*.png". These folders leave them out, now and later.
             include: Patterns that were excluded, and no longer are.
             cluster: The address of a Dask scheduler to spread the work over.

@@ -95,6 +95,14 @@ def test_a_gallery_without_the_records_cleans_them_too(history, marked, named, l
     assert (holding(library), holding(library, "Bob")) == ([], ["b0.png.xmp"])
 
 
+def test_a_rebuilt_gallery_lists_the_tagged_photos_on_an_unplugged_drive(named, library, tmp_path):
+    named.write_xmp()
+    with Gallery(tmp_path / "new.db") as rebuilt:
+        rebuilt.index(library)
+        library.rename(tmp_path / "away")
+        assert rebuilt.forget(NAME, dry_run=True).named_in == (str(library / "a0.png"), str(library / "a1.png"))
+
+
 def test_a_namesakes_regions_are_neither_cleaned_nor_listed(gallery, library):
     gallery.index(library)
     gallery.name_faces(face_ids(gallery, library, "a0"), NAME, id="1")

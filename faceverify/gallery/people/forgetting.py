@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 from faceverify.errors import FaceVerifyError, UnknownPersonError
@@ -20,6 +21,7 @@ from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
 from faceverify.gallery.shown import stale
 from faceverify.gallery.store import RegionRecord, StoredFace, StoredPerson, Transaction, despite_others
+from faceverify.media.folders import holds_media
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 
@@ -40,7 +42,11 @@ def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
             unfinished = tuple(sorted({record.sidecar for record in regions.to_erase(tx, key.name)}))
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
         subject, faces, near = _subject(tx, target), tuple(located(tx, target.faces)), tuple(located(tx, target.near))
+        tagged = tx.photos.of_faces(face.id for face in target.faces if face.named_by == "tag" and face.tag)
     ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
+    # An unplugged drive cannot be looked through, but its tags named them when they were last read.
+    paths, known = [photo.path for photos in tagged.values() for photo in photos], dict[str, bool]()
+    other_files = sorted(other_files + [path for path in paths if not holds_media(Path(path).parent, known)])
     sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
     return Forgetting(target.person.name, target.person.id, faces, sidecars, near, tuple(other_files), target.token)
 
