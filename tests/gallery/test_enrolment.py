@@ -181,3 +181,5 @@ def test_a_burst_is_not_taken_for_the_enrolled_photo_that_it_starts_with(livenes
         gallery.enroll("Ada", enrolled)
         (result,) = gallery.enroll("Ada", Capture(enrolled, before_camera(bob[0]), before_camera(bob[1])))
         assert (result.enrolled, roll(gallery)) == (False, {"Ada": 1})
+        burst = Capture(enrolled, before_camera(bob[0]), before_camera(bob[1]))
+        assert "Ada" not in [face.person for face in gallery.identify(burst).faces]

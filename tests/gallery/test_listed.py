@@ -213,6 +213,15 @@ def test_copies_of_a_photo_pool_their_lists(gallery, family):
     assert names(gallery, other / "three.png") == ["Cy", "Bob", "Ada"]
 
 
+def test_a_merge_between_two_copies_of_a_photo_does_not_stop_the_index(gallery, album, bob, monkeypatch):
+    monkeypatch.setattr("faceverify.gallery.library.scan._COMMIT_SECONDS", -1)
+    gallery.enroll("Bob", bob[5])
+    shutil.copy((folder := album("one", "Ada")) / "one.png", folder / "two.png")
+    relist(folder, "two", "Ada")
+    gallery.index(folder, progress=lambda done, _: done == 1 and gallery.merge("Ada", "Bob", force=True))
+    assert set(roll(gallery)) == {"Bob"} and gallery.info().photos == 2
+
+
 def test_picasas_faces_are_tags(gallery, library):
     ini = "[Contacts2]\nb8e4=Ada;;\n[a0.png]\nfaces=rect64(1a002600e600f300),b8e4\n[a1.png]\n{}\n"
     (library / ".picasa.ini").write_text(ini.format("faces=rect64(1a002600e600f300),b8e4"))

@@ -31,7 +31,8 @@ class Lists:
     def store(self, tx: Transaction, content_hash: bytes, names: Iterable[str], people: dict[str, int | None]) -> None:
         """`people` remembers whom each name stands for, within one transaction."""
         before, forgotten = set(tx.listed.of(content_hash)), tx.photos.misplaced_tags(content_hash)
-        paths, listed = self._read.get(content_hash, (0, set()))
+        paths, earlier = self._read.get(content_hash, (0, set()))
+        listed = earlier & before  # Another program may have merged or forgotten someone since.
         for name in names:
             if forgotten and unlisted_mark(name) in forgotten:
                 # A mark is one byte, so it may fit the name of someone else who was listed all along.
