@@ -115,6 +115,8 @@ def _answer(
 
 
 def _explanation(verdict: Verdict, verdicts: dict[float, Verdict]) -> str:
+    if verdict.code is Reason.UNLIKE_PERSON:  # The score did not decide.
+        return wording.as_sentence(verdict.reason)
     parts = [wording.advice(verdict.code)] if verdict.code else []
     if verdict.similarity is not None:
         parts.append(
