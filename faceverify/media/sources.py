@@ -18,7 +18,7 @@ from faceverify.system.files import StrPath
 if TYPE_CHECKING:
     from PIL import Image
 
-PhotoSource: TypeAlias = Union[StrPath, bytes, "Image.Image", np.ndarray]  # Most JPEGs are read without Pillow.
+PhotoSource: TypeAlias = Union[StrPath, bytes, "Image.Image", np.ndarray]
 
 
 class NamedBytes(bytes):
