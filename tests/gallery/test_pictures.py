@@ -244,3 +244,12 @@ def test_exclusions_are_remembered_exported_and_taken_back(gallery, library, tmp
         assert copy.index().added == 0 and len(copy.folders()[0].exclude) == 3
     assert gallery.index(include="B?.PNG").added == 5
     assert cli("index", "--include", "B?.PNG", "--gallery", gallery.path).is_refusal("is not excluded")
+
+
+def test_a_face_that_is_only_listed_is_not_alone_among_others(gallery, tmp_path, samples):
+    (folder := tmp_path / "in").mkdir()
+    group_photo([samples[5][1], samples[13][2]]).save(folder / "two.png")
+    (folder / "two.png.json").write_text(takeout_json(1e9, "Ada"))
+    gallery.index(folder)
+    assert len(gallery.search(person="Ada", maybe=True)) == 1
+    assert gallery.search(person="Ada", maybe=True, alone=True) == []

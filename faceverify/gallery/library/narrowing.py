@@ -1,6 +1,7 @@
 """From the faces that a search found to pictures: one result each, filtered by date and company, in order."""
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from faceverify.media.versions import composed, unedited_stem
 from faceverify.system.workers import chunks
 
 Order = Literal["similarity", "date"]
+_Found = dict[int, StoredPerson | None]  # by face, whom it surely matched; None for a probe
 
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 128, 10_000  # pictures that are read, so that a search with a limit reads few
 
@@ -50,9 +52,10 @@ class _Picture:
 
 def matches_of(matcher: Matcher, hits: list[Hit], needed: int, filters: Filters, without: set[int]) -> Matches:
     """The pictures that show the `needed` number of the people who were looked for."""
-    tx, matches, found = matcher.tx, Matches(), {hit.face.id for hit in hits}
+    tx, matches = matcher.tx, Matches()
+    found = {hit.face.id: hit.person for hit in hits if not hit.maybe}
     at_once = max(filters.limit, _FEWEST_AT_ONCE) if filters.limit else _MOST_AT_ONCE
-    keys = tx.pictures.keys_of_faces(found)
+    keys = tx.pictures.keys_of_faces(hit.face.id for hit in hits)
     hits = [hit for hit in hits if hit.face.confirmed] if filters.confirmed else hits
     pictures: Iterable[_Picture] = _pictures(tx, _lines(_in_leading_files(tx, hits, keys), keys, needed), keys, at_once)
     after, before = filters.period
@@ -113,9 +116,7 @@ def _pictures(
         photos = tx.photos.of_faces(hit.face.id for hit, _ in some)
         for hit, everyone in some:
             # Of identical copies, one with a date leads; then the least deeply nested, which is seldom a backup.
-            own = sorted(
-                photos[hit.face.hash], key=lambda one: (not one.taken, len(PurePath(one.path).parts), one.path)
-            )
+            own = sorted(photos[hit.face.hash], key=lambda one: (not one.taken, one.path.count(os.sep), one.path))
             others = set(tx.pictures.contents(hit.face.hash)) - {hit.face.hash} if hit.face.hash in keys else ()
             if own:
                 yield _Picture(
@@ -124,13 +125,15 @@ def _pictures(
 
 
 def _kept(
-    matcher: Matcher, pictures: Iterable[_Picture], found: set[int], filters: Filters, without: set[int], at_once: int
+    matcher: Matcher, pictures: Iterable[_Picture], found: _Found, filters: Filters, without: set[int], at_once: int
 ) -> Iterator[tuple[_Picture, tuple[str, ...]]]:
     """Those whose company is as asked, each with the names of everyone who is known to be in it."""
     tx, pictures = matcher.tx, iter(pictures)
     while some := list(itertools.islice(pictures, at_once)):
-        faces = {photo.hash: tx.faces.indexed_in(photo.hash) for picture in some for photo in picture.photos}
-        people_of = _people_of(matcher, [face for theirs in faces.values() for face in theirs])
+        faces = tx.faces.indexed_with(picture.hit.face.id for picture in some)
+        other_files = {photo.hash for picture in some for photo in picture.photos} - faces.keys()
+        faces |= {content_hash: tx.faces.indexed_in(content_hash) for content_hash in other_files}
+        people_of = _people_of(matcher, [face for theirs in faces.values() for face in theirs], found)
         listed = {content_hash: tx.listed.of(content_hash) for content_hash in faces}
         people = tx.people.by_row({*people_of.values(), *itertools.chain(*listed.values())})
         for picture in some:
@@ -140,24 +143,27 @@ def _kept(
             wanted = {hit.person.row for hit in picture.everyone if hit.person} | {
                 people_of.get(face.id) for face in own
             }
-            is_alone = all(face.id in found for face in own) and present <= wanted
+            shown = {hit.face.id for hit in picture.everyone}
+            is_alone = all(face.id in found or face.id in shown for face in own) and present <= wanted
             if present.isdisjoint(without) and (is_alone or not filters.alone):
                 yield picture, tuple(sorted(people[person].name for person in present))
 
 
-def _people_of(matcher: Matcher, faces: Sequence[StoredFace]) -> dict[int, int]:
-    """By face, as a search for each person would list them."""
-    guessed = matcher.of_stored([face for face in faces if not face.person])
-    people = {face.id: face.person or (guessed[face.id].person if face.id in guessed else None) for face in faces}
-    return {face_id: person for face_id, person in people.items() if person}
+def _people_of(matcher: Matcher, faces: Sequence[StoredFace], found: _Found) -> dict[int, int]:
+    """By face, as a search for each person would list them. The matcher is not asked twice about those it found."""
+    people = {face.id: person.row for face in faces if (person := found.get(face.id))}
+    people |= {face.id: face.person for face in faces if face.person}
+    guessed = matcher.of_stored([face for face in faces if face.id not in people])
+    return people | {face_id: answer.person for face_id, answer in guessed.items() if answer.person}
 
 
 def _match(picture: _Picture, present: tuple[str, ...], companions: Companions, estimated: bool) -> Match:
     hit, paths = picture.hit, [photo.path for photo in picture.photos]
-    face, person = hit.face.face, hit.person
+    (box, time), person = hit.face.box_and_time, hit.person
+    start, end = (hit.face.in_video and hit.face.place[4:]) or (None, None)
     return Match(
         photo=paths[0],
-        box=face.box,
+        box=box,
         similarity=hit.similarity,
         face=hit.face.id,
         confirmed=hit.confirmed,
@@ -169,9 +175,9 @@ def _match(picture: _Picture, present: tuple[str, ...], companions: Companions, 
         metadata=person.metadata if person else None,
         people=tuple(other.person.name for other in picture.everyone if other.person),
         taken=picture.taken,
-        time=face.time,
-        start=face.start,
-        end=face.end,
+        time=time,
+        start=start,
+        end=end,
         present=present,
         copies=(*paths[1:], *(other for path in paths for other in companions.of(path))),
     )

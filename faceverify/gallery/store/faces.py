@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -104,6 +105,13 @@ class Faces(JournalledRepository):
 
     def indexed_in(self, content_hash: bytes) -> list[StoredFace]:
         return self._where("hash = ? AND enrolled_from IS NULL ORDER BY id", content_hash)
+
+    def indexed_with(self, face_ids: Iterable[int]) -> dict[bytes, list[StoredFace]]:
+        """By content, all the indexed faces of those that hold these."""
+        holding, faces = f"hash IN (SELECT hash FROM faces WHERE id {AMONG})", defaultdict(list)
+        for face in self._where(f"{holding} AND enrolled_from IS NULL ORDER BY id", as_json(face_ids)):
+            faces[face.hash].append(face)
+        return dict(faces)
 
     def listing(self, content_hash: bytes | None, unnamed: bool, offset: int, limit: int | None) -> list[StoredFace]:
         """Those of one indexed content; or else all that have a name or a path."""
