@@ -34,6 +34,7 @@ from faceverify.gallery.store import (
     face_from,
     place_from,
 )
+from faceverify.media.dates import iso_time
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress
@@ -220,7 +221,7 @@ class _Import:
                     superseded |= {} if digest in placed else {digest: at_path[path]}
                 elif digest not in placed or os.path.lexists(path):  # Otherwise it has been moved since.
                     taken = record["taken"].get(path)
-                    tx.photos.put(IndexedPhoto(path, digest, "", taken and str(taken)), fresh=False)
+                    tx.photos.put(IndexedPhoto(path, digest, "", iso_time(str(taken))), fresh=False)
         own_folders = tx.folders.all()
         for record in self._tables["folders"]:
             if tx.photos.count(folder := str(record["folder"])) or os.path.lexists(folder):
