@@ -21,6 +21,7 @@ from faceverify.media import formats
 from faceverify.media.folders import MediaFile, files_in
 from faceverify.media.photos import read_photo
 from faceverify.media.sources import open_file
+from faceverify.media.versions import composed
 from faceverify.media.xmp import read_xmp
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath, replacing
@@ -40,6 +41,7 @@ def copy_matches(store: Store, matches: list[Match], to: Destination) -> list[Ma
         photos = filter(None, (tx.photos.at(match.photo) for match in matches))
         identical = {photo.path: [other.path for other in tx.photos.of_content(photo.hash)] for photo in photos}
     copies, sidecars, listing = dict[str, str](), [], functools.cache(files_in)
+    stems_in = functools.cache(_stems_in)
     try:
         Path(to.folder).mkdir(parents=True, exist_ok=True)
         for photo, taken in {match.photo: match.taken for match in matches}.items():
@@ -48,7 +50,8 @@ def copy_matches(store: Store, matches: list[Match], to: Destination) -> list[Ma
                 folder = Path(to.folder, (taken or "")[:4] or "undated") if to.by_year else Path(to.folder)
                 with suppress(PhotoError):
                     converted = _as_jpeg(files[0], taken) if to.jpeg else None
-                    copies[photo] = str(target := _copied(Path(files[0].path), folder, converted))
+                    folder.mkdir(exist_ok=True)
+                    copies[photo] = str(target := _copied(Path(files[0].path), folder, converted, stems_in(folder)))
                     # A converted photo is turned upright, so the regions in a sidecar might not fit it.
                     if not converted and (sidecar := _copied_sidecar(files, target)):
                         sidecars.append(sidecar)
@@ -71,13 +74,25 @@ def _as_jpeg(file: MediaFile, taken: str | None) -> bytes | None:
     return converted.getvalue()
 
 
-def _copied(source: Path, folder: Path, converted: bytes | None) -> Path:
-    folder.mkdir(exist_ok=True)
+def _stems_in(folder: Path) -> set[str]:
+    """IMG for each of IMG.jpg, IMG.xmp and IMG.jpg.xmp."""
+    names = [_key(path.name) for path in folder.iterdir()]
+    return {Path(one).stem for name in names for one in (name, name.removesuffix(".xmp"))}
+
+
+def _key(name: str) -> str:
+    """Some drives tell neither cases nor the two spellings of an accent apart."""
+    return composed(name).casefold()
+
+
+def _copied(source: Path, folder: Path, converted: bytes | None, stems: set[str]) -> Path:
+    """Under a stem of its own, which joins `stems`. Files that share one pass for one picture, and share a sidecar."""
     suffix = ".jpg" if converted else source.suffix
     for number in itertools.count(1):
         target = folder / f"{source.stem}{f' ({number})' * (number > 1)}{suffix}"
-        if not os.path.lexists(target):
+        if _key(target.stem) not in stems and not os.path.lexists(target):
             _write(source, target, converted)
+            stems.add(_key(target.stem))
             break
         if target.is_file() and (target.read_bytes() == converted if converted else filecmp.cmp(source, target, False)):
             break
