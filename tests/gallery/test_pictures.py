@@ -253,3 +253,41 @@ def test_a_face_that_is_only_listed_is_not_alone_among_others(gallery, tmp_path,
     gallery.index(folder)
     assert len(gallery.search(person="Ada", maybe=True)) == 1
     assert gallery.search(person="Ada", maybe=True, alone=True) == []
+
+
+def test_a_namesake_with_other_people_or_from_another_day_is_another_picture(gallery, tmp_path, ada, bob):
+    (folder := tmp_path / "in").mkdir()
+    for name, portrait, year in (("IMG_0001", ada[0], 2015), ("IMG_E0001", ada[1], 2021), ("IMG_0002", ada[2], 2015)):
+        exif = Image.Exif()
+        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: f"{year}:07:04 12:00:00"}
+        Image.open(portrait).save(folder / f"{name}.jpg", quality=95, exif=exif)
+    write_clip(folder / "IMG_0002.mov", bob[:1])
+    brightened(bob[1], folder / "IMG_0002-edited.jpg")
+    gallery.index(folder)
+    assert [match.copies for match in gallery.search(ada[3])] == [()] * 3
+    assert [match.copies for match in gallery.search(bob[3])] == [()] * 2
+
+
+def test_copies_of_two_pictures_never_share_a_stem_or_take_a_stray_sidecar(gallery, tmp_path, ada):
+    for portrait, name in zip(ada, ("a/IMG.jpg", "b/IMG.png", "c/Other.png"), strict=False):
+        (tmp_path / "in" / name).parent.mkdir(parents=True)
+        Image.open(portrait).save(tmp_path / "in" / name)
+    (out := tmp_path / "out").mkdir()
+    (out / "Other.png.xmp").write_text("of a photo that was deleted")
+    gallery.index(tmp_path / "in")
+    for _ in range(2):
+        gallery.search(ada[3], sort="date", copy_to=out)
+        assert files_under(out) == ["IMG (2).png", "IMG.jpg", "Other (2).png", "Other.png.xmp"]
+
+
+def test_an_imported_date_cannot_lead_a_copy_out_of_its_folder(gallery, tmp_path, ada):
+    (folder := tmp_path / "in").mkdir()
+    Image.open(ada[0]).save(folder / "IMG.png")
+    gallery.index(folder)
+    with gallery._store.writing() as tx:
+        tx.photos.put(tx.photos.at(str(folder / "IMG.png"))._replace(taken="../x"), fresh=False)
+    gallery.export_to(tmp_path / "all.zip")
+    with faceverify.Gallery(tmp_path / "copy.db") as copy:
+        copy.import_from(tmp_path / "all.zip")
+        (match,) = copy.search(ada[1], copy_to=tmp_path / "out", by="year")
+    assert match.copy == str(tmp_path / "out/undated/IMG.png")

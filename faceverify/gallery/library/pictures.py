@@ -32,6 +32,7 @@ def join_picture(
         and originals_key
         and _may_be_of(original, metadata)
         and not (key and originals_key.startswith(_LIVE_PHOTO))
+        and not _show_other_people(tx, (content_hash, original.hash), calibration)
     ):
         key, joining = key or originals_key, [content_hash, original.hash]
     if key and sum(tx.pictures.join(one, key) for one in joining):
@@ -45,11 +46,15 @@ def join_picture(
 
 
 def _may_be_of(original: IndexedPhoto, metadata: Metadata) -> bool:
-    """A video that is long, or from another day, only happens to have the photo's name."""
-    if metadata.seconds is None:
-        return True
+    """A file from another day, or a long video, only happens to have the photo's name."""
     same_day = not (original.taken and metadata.taken) or are_one_moment(original.taken, metadata.taken)
-    return same_day and metadata.seconds <= _LONGEST_CLIP_SECONDS
+    return same_day and (metadata.seconds or 0) <= _LONGEST_CLIP_SECONDS
+
+
+def _show_other_people(tx: Transaction, hashes: Sequence[bytes], calibration: Calibration) -> bool:
+    """Whether both files have faces that can be judged, and nobody is in both."""
+    files = [tx.faces.indexed_in(one) for one in hashes]
+    return all(any(not face.code for face in faces) for faces in files) and not any(same_faces(tx, files, calibration))
 
 
 def same_faces(
