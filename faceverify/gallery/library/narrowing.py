@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import PurePath
@@ -17,7 +17,6 @@ from faceverify.media.versions import composed, unedited_stem
 from faceverify.system.workers import chunks
 
 Order = Literal["similarity", "date"]
-_Found = dict[int, StoredPerson | None]  # by face, whom it surely matched; None for a probe
 
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 128, 10_000  # pictures that are read, so that a search with a limit reads few
 
@@ -52,8 +51,7 @@ class _Picture:
 
 def matches_of(matcher: Matcher, hits: list[Hit], needed: int, filters: Filters, without: set[int]) -> Matches:
     """The pictures that show the `needed` number of the people who were looked for."""
-    tx, matches = matcher.tx, Matches()
-    found = {hit.face.id: hit.person for hit in hits if not hit.maybe}
+    tx, matches, found = matcher.tx, Matches(), {hit.face.id for hit in hits if not hit.maybe}
     at_once = max(filters.limit, _FEWEST_AT_ONCE) if filters.limit else _MOST_AT_ONCE
     keys = tx.pictures.keys_of_faces(hit.face.id for hit in hits)
     hits = [hit for hit in hits if hit.face.confirmed] if filters.confirmed else hits
@@ -125,7 +123,7 @@ def _pictures(
 
 
 def _kept(
-    matcher: Matcher, pictures: Iterable[_Picture], found: _Found, filters: Filters, without: set[int], at_once: int
+    matcher: Matcher, pictures: Iterable[_Picture], found: set[int], filters: Filters, without: set[int], at_once: int
 ) -> Iterator[tuple[_Picture, tuple[str, ...]]]:
     """Those whose company is as asked, each with the names of everyone who is known to be in it."""
     tx, pictures = matcher.tx, iter(pictures)
@@ -133,7 +131,7 @@ def _kept(
         faces = tx.faces.indexed_with(picture.hit.face.id for picture in some)
         other_files = {photo.hash for picture in some for photo in picture.photos} - faces.keys()
         faces |= {content_hash: tx.faces.indexed_in(content_hash) for content_hash in other_files}
-        people_of = _people_of(matcher, [face for theirs in faces.values() for face in theirs], found)
+        people_of = matcher.people_of([face for theirs in faces.values() for face in theirs])
         listed = {content_hash: tx.listed.of(content_hash) for content_hash in faces}
         people = tx.people.by_row({*people_of.values(), *itertools.chain(*listed.values())})
         for picture in some:
@@ -147,14 +145,6 @@ def _kept(
             is_alone = all(face.id in found or face.id in shown for face in own) and present <= wanted
             if present.isdisjoint(without) and (is_alone or not filters.alone):
                 yield picture, tuple(sorted(people[person].name for person in present))
-
-
-def _people_of(matcher: Matcher, faces: Sequence[StoredFace], found: _Found) -> dict[int, int]:
-    """By face, as a search for each person would list them. The matcher is not asked twice about those it found."""
-    people = {face.id: person.row for face in faces if (person := found.get(face.id))}
-    people |= {face.id: face.person for face in faces if face.person}
-    guessed = matcher.of_stored([face for face in faces if face.id not in people])
-    return people | {face_id: answer.person for face_id, answer in guessed.items() if answer.person}
 
 
 def _match(picture: _Picture, present: tuple[str, ...], companions: Companions, estimated: bool) -> Match:

@@ -40,6 +40,7 @@ class Matcher:
         self.tx, self.rules, self.far = tx, rules_for(calibration), far
         self.asked: set[int] = set()
         """The stored faces whose groups the answers rest on."""
+        self._guessed: dict[int, int | None] = {}  # by face, the person in each answer that `of_stored` has given
 
     @cached_property
     def enrolled(self) -> Thresholds:
@@ -145,7 +146,13 @@ class Matcher:
         for face_id in self._second_faces(own):
             best, *rest = own[face_id].nearest
             own[face_id] = Answer(nearest=[replace(best, find_needed=lambda: self.rules.clear), *rest])
+        self._guessed |= {face_id: answer.person for face_id, answer in own.items()}
         return own
+
+    def people_of(self, faces: Sequence[StoredFace]) -> dict[int, int]:
+        """By face, its name or else its guess, for those that have either. No face is judged a second time."""
+        self.of_stored([face for face in faces if not face.person and face.id not in self._guessed])
+        return {face.id: person for face in faces if (person := face.person or self._guessed.get(face.id))}
 
     def _second_faces(self, answers: dict[int, Answer]) -> list[int]:
         """The faces that are beside a better match for their person, and are not clear enough to be a collage's."""
