@@ -117,6 +117,8 @@ def write_xmp(settings: Settings, dry_run: bool) -> None:
         would = f"would write {', '.join(result.people) or 'no name'}" if dry_run and result.changed else None
         outcome = "; ".join(filter(None, (would, result.reason))) or "up to date"
         emit(result, settings.as_json, f"{result.sidecar}: {outcome}")
+    if not results:
+        tell("nothing to write; guessed and inferred names are not written, so name some faces first")
 
 
 COMMANDS = [upkeep]

@@ -291,3 +291,12 @@ def test_an_imported_date_cannot_lead_a_copy_out_of_its_folder(gallery, tmp_path
         copy.import_from(tmp_path / "all.zip")
         (match,) = copy.search(ada[1], copy_to=tmp_path / "out", by="year")
     assert match.copy == str(tmp_path / "out/undated/IMG.png")
+
+
+def test_write_xmp_says_why_it_writes_no_inferred_name(gallery, tmp_path, ada):
+    (folder := tmp_path / "in").mkdir()
+    Image.open(ada[0]).save(folder / "IMG.png")
+    (folder / "IMG.png.json").write_text(takeout_json(1e9, "Ada"))
+    assert gallery.index(folder).inferred == 1
+    outcome = cli("gallery", "write-xmp", "--gallery", gallery.path)
+    assert (outcome.code, outcome.out) == (0, "") and "inferred names are not written" in outcome.err
