@@ -38,7 +38,7 @@ def stored(image, orientation):
     return image.transpose(Image.Transpose(TO_STORED[orientation])) if orientation > 1 else image
 
 
-def as_dng(image, orientation=1, preview=None, monochrome=False):
+def as_dng(image, orientation=1, preview=None, monochrome=False, taken=None):
     """A raw file whose sensor has four pixels for each of the image's, with a JPEG preview if one is given."""
     light = (np.asarray(stored(image.convert("RGB"), orientation)) / 255) ** 2.2 * 4095
     mosaic = np.empty((2 * light.shape[0], 2 * light.shape[1]), np.uint16)
@@ -56,6 +56,8 @@ def as_dng(image, orientation=1, preview=None, monochrome=False):
     if monochrome:
         mosaic = light[..., 1].repeat(2, 0).repeat(2, 1).astype(np.uint16)
         camera, sensor = camera[:3], sensor[2:]
+    if taken:
+        camera.append((36867, "s", 0, taken))
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         if preview:
             pixels = np.asarray(stored(preview, orientation))

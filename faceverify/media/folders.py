@@ -1,5 +1,6 @@
 """Finding the photos and videos in folders, each with its sidecar."""
 
+import itertools
 import os
 import re
 from collections import Counter, defaultdict, deque
@@ -12,12 +13,15 @@ from typing import Literal
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
 from faceverify.media import bundles, formats, picasa
+from faceverify.media.dates import are_one_moment
+from faceverify.media.metadata import read_metadata
 from faceverify.media.sources import open_file
 from faceverify.media.takeout import JsonFiles
 from faceverify.media.versions import composed, unedited_stem
 from faceverify.system.files import StrPath, is_database
 
 Kind = Literal["photo", "raw", "video"]
+Pairing = Callable[[str, str], bool]  # as `is_raw_of`
 
 _KINDS: dict[str, Kind | None] = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".heic", ".heif", ".hif", ".avif"), "photo"),
@@ -76,7 +80,15 @@ def has_media_suffix(name: str) -> bool:
     return _KINDS.get(_split(name)[1]) is not None
 
 
-def list_folder(folder: str) -> Listing:
+def is_raw_of(raw: str, jpeg: str) -> bool:
+    """For two files of one name. They are one photo unless their headers say that they were taken on different days."""
+    with suppress(FaceVerifyError, OSError):
+        if (taken := read_metadata(raw).taken) and (other := read_metadata(jpeg).taken):
+            return are_one_moment(taken, other)
+    return True
+
+
+def list_folder(folder: str, pairing: Pairing = is_raw_of) -> Listing:
     """In name order, leaving out hidden files and the folders of file managers and NAS systems."""
     listing, sidecars, jsons, by_stem = Listing(folder), {}, {}, defaultdict(list)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
@@ -100,7 +112,7 @@ def list_folder(folder: str) -> Listing:
         else:
             listing.ignored[suffix or "no extension"] += 1
     for stem, namesakes in by_stem.items():
-        namesakes = _with_raw_paired(namesakes) if len(namesakes) > 1 else namesakes
+        namesakes = _with_raw_paired(namesakes, pairing) if len(namesakes) > 1 else namesakes
         for file in namesakes if sidecars or len(namesakes) > 1 else ():
             # A live photo's clip has no claim on the photo's sidecar.
             owners = [other for other in namesakes if other.kind != "video"] or namesakes
@@ -156,7 +168,8 @@ class Companions:
             with suppress(OSError):
                 for other in sorted(one for one in os.listdir(folder) if one.lower().endswith(_COMPANIONS)):  # noqa: PTH208
                     found[other if other.endswith(".MP") else _split(other)[0]].append(f"{folder}{os.sep}{other}")
-        return self._by_folder[folder].get(stem, [])
+        others = self._by_folder[folder].get(stem, [])
+        return [other for other in others if _split(other)[1] == ".mp" or is_raw_of(other, path)]
 
 
 def _leading(sidecars: list[str]) -> str | None:
@@ -173,12 +186,13 @@ def _split(path: str) -> tuple[str, str]:
     return (stem, f".{suffix.lower()}") if dot and os.sep not in suffix else (path, "")
 
 
-def _with_raw_paired(namesakes: list[MediaFile]) -> list[MediaFile]:
-    raw = next((file for file in namesakes if file.kind == "raw"), None)
-    jpeg = next((file for file in namesakes if _split(file.path)[1] in _CAMERA_SUFFIXES), None)
-    if raw and jpeg:
-        jpeg.raw = raw.path
-        namesakes.remove(raw)
+def _with_raw_paired(namesakes: list[MediaFile], pairing: Pairing) -> list[MediaFile]:
+    raws = (file for file in namesakes if file.kind == "raw")
+    jpegs = (file for file in namesakes if _split(file.path)[1] in _CAMERA_SUFFIXES)
+    for raw, jpeg in itertools.product(raws, jpegs):
+        if pairing(raw.path, jpeg.path):
+            jpeg.raw = raw.path
+            return [file for file in namesakes if file is not raw]
     return namesakes
 
 
@@ -199,7 +213,10 @@ def _kind_by_content(entry: os.DirEntry[str]) -> Kind | None:
 
 
 def walk(
-    root: StrPath, on_error: Callable[[str, OSError], None] | None = None, is_real: bool = False
+    root: StrPath,
+    on_error: Callable[[str, OSError], None] | None = None,
+    is_real: bool = False,
+    pairing: Pairing = is_raw_of,
 ) -> Iterator[Listing]:
     """A folder and all below it, but for those that the caller removes. Links are followed, each folder once."""
     top = os.fspath(root)
@@ -211,7 +228,7 @@ def walk(
             if (real := real or os.path.realpath(folder)) in seen:
                 continue
             seen.add(real)
-            listing = list_folder(folder)
+            listing = list_folder(folder, pairing)
         except OSError as error:
             if on_error is None:
                 raise FaceVerifyError(f"{folder}: cannot be listed ({error.strerror}); check the path") from error
@@ -256,7 +273,8 @@ def holds_media(folder: StrPath, known: dict[str, bool] | None = None) -> bool:
     top, known, visited = os.fspath(folder), {} if known is None else known, []
     if top in known:
         return known[top]
-    for listing in walk(top, lambda path, error: None, is_real=True):  # At worst, a link leads round once more.
+    # At worst, a link leads round once more. How files pair makes no difference, so no header is read.
+    for listing in walk(top, lambda path, error: None, is_real=True, pairing=lambda raw, jpeg: True):
         visited.append(listing.path)
         if listing.media or any(known.get(entry.path) for entry in listing.folders):
             known.update((path, True) for path in visited if f"{listing.path}{os.sep}".startswith(path + os.sep))

@@ -219,7 +219,7 @@ def test_a_chain_of_folders_is_listed_a_few_times_each(gallery, ada, tmp_path, m
     for photo in photos[emptied]:
         photo.unlink()
     listed, list_folder = [], folders.list_folder
-    monkeypatch.setattr(folders, "list_folder", lambda folder: listed.append(folder) or list_folder(folder))
+    monkeypatch.setattr(folders, "list_folder", lambda path, *rest: listed.append(path) or list_folder(path, *rest))
     result = gallery.index()
     assert (result.removed, len(result.skipped)) == ((59, 0) if emptied.stop else (0, 1))
     assert len(listed) <= 3 * len(photos)

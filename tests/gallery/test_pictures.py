@@ -11,9 +11,10 @@ from PIL import ExifTags, Image, ImageEnhance
 
 import faceverify
 from faceverify.gallery.library.survey import survey
+from faceverify.media import headers
 from faceverify.media.metadata import read_metadata
 from faceverify.media.samples import group_photo
-from forms import write_clip
+from forms import as_dng, write_clip
 from helpers import cli, face_ids, stems, takeout_json
 
 
@@ -244,6 +245,65 @@ def test_exclusions_are_remembered_exported_and_taken_back(gallery, library, tmp
         assert copy.index().added == 0 and len(copy.folders()[0].exclude) == 3
     assert gallery.index(include="B?.PNG").added == 5
     assert cli("index", "--include", "B?.PNG", "--gallery", gallery.path).is_refusal("is not excluded")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "old", "new", "given"),
+    [
+        ("b.png", "in", "moved", "moved"),
+        ("in/Trip/b.png", "in", "moved", "moved"),
+        ("b.png", "in", "all/moved", "all"),
+        ("b.png", "in", "moved", "moved/Trip"),
+        ("Trip/b*", "in/Trip", "in/Italy", "in"),
+    ],
+)
+def test_exclusions_follow_a_moved_folder(gallery, tmp_path, ada, bob, monkeypatch, pattern, old, new, given):
+    monkeypatch.chdir(tmp_path)
+    Path("in/Trip").mkdir(parents=True)
+    Path("all").mkdir()
+    shutil.copy(ada[0], "in/Trip/a.png")
+    shutil.copy(bob[0], "in/Trip/b.png")
+    assert gallery.index("in", exclude=pattern).added == 1
+    Path(old).rename(new)
+    result = gallery.index(given)
+    assert (result.added, result.removed, names_of(result.left_out)) == (1, 1, ["b.png"])
+    assert gallery.index().added == 0 and gallery.search(bob[1]) == []
+
+
+def test_exclusions_reach_neither_photos_of_the_same_names_nor_a_folder_with_others(gallery, tmp_path, ada, bob):
+    files = {"old/a.png": ada[0], "other/a.png": ada[1], "other/b.png": bob[0], "large/b.png": bob[1]}
+    for name, portrait in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(portrait, tmp_path / name)
+    gallery.index(tmp_path / "large")
+    gallery.index(tmp_path / "old", exclude="b.png")
+    (tmp_path / "old/a.png").rename(tmp_path / "large/a.png")
+    assert gallery.index(tmp_path / "other").added == 2
+    assert gallery.index(tmp_path / "large").left_out == () and gallery.info().photos == 4
+
+
+def test_a_raw_file_from_another_day_is_a_photo_of_its_own(gallery, tmp_path, ada, bob, monkeypatch):
+    def save_raw(name, portrait, year):
+        (folder / name).write_bytes(as_dng(Image.open(portrait), taken=f"{year}:07:04 12:00:00"))
+
+    (folder := tmp_path / "in").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2015:07:04 12:00:00"}
+    for name, portrait in zip(("1.JPG", "2.JPG"), ada, strict=False):
+        Image.open(portrait).save(folder / name, quality=95, exif=exif)
+        gallery.enroll("Ada", folder / name)
+    save_raw("1.DNG", bob[0], 2021)
+    save_raw("2.DNG", ada[1], 2015)
+    assert gallery.index(folder).added == 3
+    with monkeypatch.context() as patch:
+        patch.setattr(headers, "read_header", lambda *_: pytest.fail("a header was read"))
+        assert gallery.index().unchanged == 3
+    copies = {Path(match.photo).name: names_of(match.copies) for match in gallery.search(person="Ada")}
+    assert copies == {"1.JPG": [], "2.JPG": ["2.DNG"]}
+    assert names_of(match.photo for match in gallery.search(bob[1])) == ["1.DNG"]
+    assert names_of(result.sidecar for result in gallery.write_xmp()) == ["1.JPG.xmp", "2.xmp"]
+    save_raw("2.DNG", bob[2], 2021)
+    assert gallery.index().added == 1
 
 
 def test_a_face_that_is_only_listed_is_not_alone_among_others(gallery, tmp_path, samples):

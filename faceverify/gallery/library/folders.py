@@ -17,7 +17,7 @@ def list_folders(tx: Transaction) -> list[Folder]:
             folder,
             tx.photos.count(folder),
             Path(folder).is_dir(),
-            tuple(pattern for within, pattern in exclusions if Path(within).is_relative_to(folder)),
+            tuple(dict.fromkeys(pattern for within, pattern in exclusions if Path(within).is_relative_to(folder))),
         )
         for folder in tx.folders.all()
     ]

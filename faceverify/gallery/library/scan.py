@@ -95,7 +95,7 @@ class Scan:
         with bound.transaction(pipeline, "create") as tx:
             for root in (root for root in plan.roots if Path(root).is_dir()):
                 tx.folders.add(root)
-            if any(self._patterns):
+            if any(self._patterns) or plan.exclusions_moved:
                 tx.folders.set_exclusions(plan.exclusions)
             if plan.changed and not self._again:
                 self._crashed = tx.photos.crashed(_release())

@@ -1,4 +1,4 @@
-"""Comparing folders with what the gallery knows of them, without opening a photo."""
+"""Comparing folders with what the gallery knows of them, without opening a photo that is unchanged."""
 
 import functools
 import os
@@ -10,11 +10,13 @@ from pathlib import Path
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.library.leaving_out import LeavingOut, tidy_pattern
+from faceverify.gallery.library.moved_folders import moved_exclusions
 from faceverify.gallery.results import Skipped
 from faceverify.gallery.store import Store, Transaction
-from faceverify.media.folders import MediaFile, holds_media, walk
+from faceverify.media.folders import MediaFile, holds_media, is_raw_of, walk
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
+from faceverify.system.isolation import CrashError, Isolation
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class Survey:
     skipped: list[Skipped] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
     exclusions: set[tuple[str, str]] = field(default_factory=set)
+    exclusions_moved: bool = False  # whether some have followed a folder to its new place
     left_out: list[str] = field(default_factory=list)  # folders and files
     unwanted: list[str] = field(default_factory=list)  # the indexed paths among and in those
     picasa_files: list[str] = field(default_factory=list)
@@ -60,7 +63,20 @@ def survey(
         raise FaceVerifyError(
             f"{folders[0]}: not a folder; check the path, or plug in the drive", Reason.FOLDER_MISSING
         )
-    result = Survey(list(map(str, roots)), exclusions=_exclusions(store, paths, exclude, include))
+    exclusions = _exclusions(store, paths, exclude, include)
+    result = _survey_roots(store, pipeline, roots, exclusions, prune, again)
+    if result.changed and store.path.exists():
+        moved = moved_exclusions(store, exclusions, [changed.file.path for changed in result.changed])
+        if not moved <= exclusions:
+            result = _survey_roots(store, pipeline, roots, exclusions | moved, prune, again)
+            result.exclusions_moved = True
+    return result
+
+
+def _survey_roots(
+    store: Store, pipeline: Pipeline, roots: list[Path], exclusions: set[tuple[str, str]], prune: bool, again: bool
+) -> Survey:
+    result = Survey(list(map(str, roots)), exclusions=exclusions)
     for root in result.roots:
         stamps: dict[str, str | None] = {}
         if store.path.exists():
@@ -96,12 +112,24 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
         reason = f"cannot be opened ({error.strerror}); check the path, or plug in the drive"
         result.skipped.append(Skipped(path, reason, Reason.UNREADABLE))
 
+    raw_stamps = defaultdict[str, str](str)  # by JPEG
+
+    def pairing(raw: str, jpeg: str) -> bool:
+        """The answer is kept in the JPEG's stamp, so that headers are read only when one of the two has changed."""
+        stored, raw_stamp = f" {stamps.get(jpeg)}", _stamp_at(raw)
+        notes = {True: f" (its raw{raw_stamp})", False: f" (another raw{raw_stamp})"}
+        is_current = not again and stored.startswith(f"{_stamp_at(jpeg)} ")
+        known = [answer for answer, note in notes.items() if is_current and note in stored]
+        is_pair = known[0] if known else _is_raw_of(raw, jpeg)
+        raw_stamps[jpeg] += notes[is_pair]
+        return is_pair
+
     leaving_out = LeavingOut(result.exclusions)
-    for listing in walk(root, cannot_reach):
+    for listing in walk(root, cannot_reach, pairing=pairing):
         result.left_out += leaving_out.prune(listing, listing.path == root)
         result.ignored += listing.ignored
         result.picasa_files += filter(None, [listing.picasa])
-        picasa_stamp = _sidecar_stamp(listing.picasa)
+        picasa_stamp = _stamp_at(listing.picasa)
         for file in sorted(listing.media, key=lambda file: bool(file.original)):  # An edit joins its stored original.
             try:
                 status = os.stat(file.path)  # noqa: PTH116 (pathlib would double the time of a scan that finds no change)
@@ -110,8 +138,9 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
                 continue
             stamp = (
                 _stamp(status)
-                + "".join(map(_sidecar_stamp, (file.sidecar, file.takeout, file.original)))
+                + "".join(map(_stamp_at, (file.sidecar, file.takeout, file.original)))
                 + picasa_stamp
+                + raw_stamps.pop(file.path, "")
             )
             if stamps.pop(file.path, None) != stamp or again:
                 result.changed.append(ChangedFile(file, status.st_size, stamp))
@@ -126,6 +155,15 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
             result.missing.append(path)
 
 
+def _is_raw_of(raw: str, jpeg: str) -> bool:
+    """A HEIC's header is read by its decoder, whose crash must not end the run."""
+    try:
+        is_jpeg = jpeg.lower().endswith((".jpg", ".jpeg"))
+        return is_raw_of(raw, jpeg) if is_jpeg else Isolation(1).call(is_raw_of, raw, jpeg)
+    except CrashError:
+        return True  # as for any photo with no date
+
+
 def _stamp(status: os.stat_result) -> str:
     """The change time gives away a file that was replaced with its size and modification time kept.
 
@@ -134,9 +172,9 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
 
 
-def _sidecar_stamp(sidecar: str | None) -> str:
+def _stamp_at(path: str | None) -> str:
     try:
-        return f" {_stamp(os.stat(sidecar))}" if sidecar else ""  # noqa: PTH116
+        return f" {_stamp(os.stat(path))}" if path else ""  # noqa: PTH116
     except OSError:
         return " unreadable"
 
