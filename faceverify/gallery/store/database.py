@@ -45,12 +45,6 @@ class Database:
     """
 
     def __init__(self, path: Path, missing_ok: bool) -> None:
-        if sqlite3.sqlite_version_info < (3, 35):
-            needed = f"a gallery needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}"
-            raise GalleryError(
-                f"{needed}; upgrade SQLite, or use a Python from python.org, uv or conda", Reason.INVALID
-            )
-        note_database(path)
         self.path, self._missing_ok = path, missing_ok
         self._lock, self._writer, self._memory_lock = threading.Lock(), threading.Lock(), threading.Lock()
         self._idle: list[sqlite3.Connection] = []
@@ -58,6 +52,12 @@ class Database:
         self._changed: int | None = None
         self._memory: sqlite3.Connection | None = None
         self._memory_of: int | None = None  # when the file that it is a copy of was last changed
+        if sqlite3.sqlite_version_info < (3, 35):
+            needed = f"a gallery needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}"
+            raise GalleryError(
+                f"{needed}; upgrade SQLite, or use a Python from python.org, uv or conda", Reason.INVALID
+            )
+        note_database(path)
 
     def __del__(self) -> None:
         """A connection refers to itself, so it would keep its file and its pages until a full garbage collection."""
