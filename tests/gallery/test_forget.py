@@ -124,6 +124,16 @@ def test_no_hash_of_the_name_stays_on_a_face_whose_tag_was_rejected(gallery, lib
     assert name_digest(NAME) not in stored_bytes(gallery) and gallery.people() == []
 
 
+def test_their_folders_name_does_not_stay_on_a_face_that_went_to_someone_else(gallery, ada, bob, tmp_path):
+    (folder := tmp_path / "people" / NAME).mkdir(parents=True)
+    shutil.copy(ada[0], folder)
+    shutil.copy(bob[1], folder)
+    _, misfiled = gallery.enroll_folders(folder.parent, force=True)
+    gallery.name_faces([misfiled.face], "Bob", force=True)
+    gallery.forget(NAME)
+    assert NAME.encode() not in stored_bytes(gallery) and stems(gallery.faces_of("Bob")) == ["1"]
+
+
 def test_forgets_at_once_all_finish(gallery, samples):
     names = [f"Person {number}" for number in range(12)]
     for name, pictures in zip(names, samples, strict=False):
