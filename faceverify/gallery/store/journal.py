@@ -75,10 +75,10 @@ class Journal(JournalledRepository):
         return self._column(query, as_json(face_ids))
 
     def is_built_on(self, step: int) -> bool:
-        """Whether a later step changed an enrolled face that this one took from its person."""
-        taken = "SELECT face FROM changes WHERE step = ? AND relation = 'names' AND new_row IS NULL"
-        later = f"SELECT 1 FROM changes JOIN faces ON id = face WHERE face IN ({taken}) AND step > ?"
-        return bool(self._one(f"{later} AND enrolled_from IS NOT NULL LIMIT 1", step, step))
+        """Whether a later step changed, or enrolled anew, a photo that this one took from its person."""
+        enrolled = "FROM changes JOIN faces ON id = face WHERE enrolled_from IS NOT NULL"
+        taken = f"SELECT hash {enrolled} AND step = ? AND relation = 'names' AND new_row IS NULL"
+        return bool(self._one(f"SELECT 1 {enrolled} AND step > ? AND hash IN ({taken}) LIMIT 1", step, step))
 
     def copy(self, face_id: int, to_face: int, relation: str | None = None) -> None:
         """Undo is to do to the second face what it does to the first."""
