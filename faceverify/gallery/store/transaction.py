@@ -62,10 +62,13 @@ class Transaction:
 
     def erase(self, person: int, face_ids: list[int]) -> None:
         """Delete a person and faces for good: from the journal and every cache, and at `Store.scrub` from the file."""
+        names = [self.people.by_row([person])[person].name, *(name for _, name in self.people.former_names(person))]
         self.journal.forget(person)
         self.faces.delete(face_ids)
         self.journal.drop_empty_steps()
         self.people.delete(person)
+        for name in (name for name in names if not self.people.ever_called(name)):
+            self.faces.drop_folders_called(name)
         self.photos.sweep_due = True
         self.model.drop_caches()
         self._db.execute("UPDATE state SET needs_scrub = 1")
