@@ -370,6 +370,18 @@ def test_a_photo_that_would_not_verify_among_these_people_is_refused(make, galle
     assert make.enroll("Ada", make.face((ada, 0.23), (camera, 0.27)))[0].code == "unlike_person"
 
 
+@pytest.mark.parametrize("others", [0, 1, 2])
+@pytest.mark.parametrize(("over", "enrolled"), [(-0.01, 1), (0.08, 2)])
+def test_a_new_persons_photos_do_not_lower_their_own_threshold(make, gallery, others, over, enrolled):
+    make.crowd(others)
+    make.enroll("Ada", ada := make.face())
+    second = make.like(ada, gallery.verify(make.photo(make.like(ada, 0.3)), "Ada").threshold + over)
+    assert bool(gallery.verify(make.photo(second), "Ada")) == (enrolled == 2)
+    gallery.undo()
+    make.enroll("Ada", ada, second)
+    assert roll(gallery)["Ada"] == enrolled
+
+
 def test_a_face_beside_the_person_is_not_enrolled_as_them(make, gallery):
     make.crowd(10)
     photo = make.photo(al := make.face(), make.like(al, 0.4))

@@ -62,8 +62,8 @@ def _verifying(
         if not (clear := [row for row, probe in enumerate(probes) if probe.face.hindrance is None]):
             return fitting.tolist()
         fitting[first := clear[most_typical(embeddings[clear])]] = True
-        nearest = max(embeddings[~fitting] @ embeddings[first], default=1)
-        person, template = None, Template(embeddings[first], 1, float(nearest))
+        # Its consistency is that of one photo. Taken from the others, a stranger's low score would lower his threshold.
+        person, template = None, Template(embeddings[first], 1)
     threshold, known, joined = matcher.rules.at(DEFAULT_FAR / offered), template, np.zeros(len(probes), bool)
     for _ in range(2):
         for row in np.flatnonzero(~fitting & (embeddings @ template.embedding >= threshold.score)).tolist():
