@@ -594,8 +594,10 @@ class Gallery:
         (5, 2, 1)
         """
         with self._store.writing() as tx:
-            require_unchanged(tx, shown)
-            return grouping.set_ignored(tx, groups, True)
+            require_unchanged(tx, shown := listed_results(shown))
+            for group in (numbers := [groups] if isinstance(groups, int) else list(groups)):
+                require_same_members(shown, group, grouping.members_of(tx, group))
+            return grouping.set_ignored(tx, numbers, True)
 
     def restore_groups(self, groups: int | Iterable[int]) -> int:
         """Show ignored groups again. Gives the number of faces.

@@ -70,3 +70,4 @@ def test_a_group_is_not_named_twice_nor_with_faces_that_joined_it(gallery, libra
         face_ids(gallery, library, "new")[0] in next(one for one in gallery.groups() if one.group == adas.group).faces
     )
     assert is_stale(lambda: gallery.name_group(adas.group, "Ada", shown=adas)) and roll(gallery) == {"Bob": 5}
+    assert is_stale(lambda: gallery.ignore_groups(adas.group, shown=adas)) and not gallery.groups(ignored=True)

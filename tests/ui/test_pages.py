@@ -590,6 +590,23 @@ def test_what_changed_in_another_tab_is_refused_and_undo_outlasts_a_reload(page,
     assert roll(gallery) == {"Ada": 1, "Bob": 1, "Eve": 5}
 
 
+def test_ignore_hides_no_face_that_joined_the_group_unseen(page, url, gallery, library, ada):
+    gallery.index(library)
+    gallery.enroll("Ada", Image.open(ada[0]).rotate(3))
+    gallery.groups()
+    page.goto(f"{url}/gallery?task=groups")
+    says(page, "Is this Ada?")
+    settle(page)
+    shutil.copy(ada[5], library / "new.png")
+    gallery.index(library)
+    assert len(gallery.groups()[0].faces) == 6
+    press(page, "Ignore")
+    says(page, "altered elsewhere")
+    assert not gallery.groups(ignored=True)
+    press(page, "Ignore")
+    says(page, "Ignored 6 faces")
+
+
 def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_path):
     (drive := tmp_path / "drive").mkdir()
     private = ["unshare", "--map-root-user", "--mount"]  # The mount exists for this server alone.

@@ -188,9 +188,10 @@ def _held_besides(groups: list[Shown] | tuple[Shown, ...]) -> tuple[Shown, ...]:
 
 
 def _set_ignored(site: Site, groups: tuple[Shown, ...], ignored: bool) -> str:
-    change = site.gallery.ignore_groups if ignored else site.gallery.restore_groups
+    state.visit()["held"] = _held_besides(groups)  # Even if refused, since a held part is never read afresh.
+    ignore = partial(site.gallery.ignore_groups, shown=[group.unnamed() for group in groups])
+    change = ignore if ignored else site.gallery.restore_groups
     faces = counted(change(group.number for group in groups if group.number), "face")
-    state.visit()["held"] = _held_besides(groups)
     return f"Ignored {faces}. They are under Ignored." if ignored else f"{faces} can be named again."
 
 
