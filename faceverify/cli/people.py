@@ -140,7 +140,12 @@ def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_
         click.confirm(printable(f"Erase {plan.person} and {counted(len(plan.faces), 'face')}?"), abort=True, err=True)
     erased = gallery.forget(name, id=id, shown=(None if yes else plan) if shown is None else shown)
     result = {"person": plan.person, "id": plan.id, "faces": erased, "near": plan.near, "named_in": plan.named_in}
+    result["unsearched"] = plan.unsearched
     emit(result, settings.as_json, f"forgot {plan.person} and {counted(erased, 'face')}")
+    if plan.unsearched and not settings.as_json:
+        tell("These folders are missing or empty and could not be searched. Sidecars there may still hold the name:")
+        for folder in plan.unsearched:
+            tell(f"  {folder}")
     if plan.named_in and not settings.as_json:
         tell("Other programs wrote the name in these files, which were left. Take it out with the program that did:")
         for path in plan.named_in:
@@ -160,6 +165,8 @@ def _list(plan: Forgetting, write: Callable[[str], None]) -> None:
         write(f"leave the name that another program wrote in {path}")
     for face in plan.near:
         write(f"leave near match {face_text(face)}")
+    for folder in plan.unsearched:
+        write(f"cannot look in {folder}, which is missing or empty; if its drive is unplugged, plug it in first")
 
 
 COMMANDS = [people]

@@ -242,6 +242,7 @@ class Forgetting:
     """What `forget` erases: `faces`, and the name in `sidecars`. The `near` matches are left for review.
 
     `named_in` lists the files in the indexed folders in which other programs wrote the name; they are not changed.
+    `unsearched` lists the indexed folders that are missing or empty, as on an unplugged drive; the name may stay there.
     `token` stands for the person and the faces, and can be given to `forget` as what was `shown`.
     """
 
@@ -252,6 +253,7 @@ class Forgetting:
     near: tuple[GalleryFace, ...]
     named_in: tuple[str, ...] = ()
     token: str = ""
+    unsearched: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,22 @@ def test_a_rebuilt_gallery_lists_the_tagged_photos_on_an_unplugged_drive(named, 
         assert rebuilt.forget(NAME, dry_run=True).named_in == (str(library / "a0.png"), str(library / "a1.png"))
 
 
+@pytest.mark.parametrize("drive", ["the indexed folder", "an empty mount point in it"])
+def test_forget_says_which_folders_it_could_not_look_in(drive, named, library, bob, tmp_path):
+    (inner := library / "drive").mkdir()
+    shutil.copy(bob[5], inner)
+    named.index()
+    assert named.forget(NAME, dry_run=True).unsearched == ()
+    (gone := library if drive == "the indexed folder" else inner).rename(tmp_path / "away")
+    if gone == inner:
+        inner.mkdir()
+    forget = ("people", "forget", "--gallery", named.path)
+    assert f"cannot look in {gone}," in cli(*forget, NAME, "--dry-run").out
+    outcome = cli(*forget, NAME, "--yes")
+    assert outcome.code == 0 and "could not be searched" in outcome.err and f"  {gone}\n" in outcome.err
+    assert cli(*forget, "Bob", "--yes", "--json").rows[0]["unsearched"] == [str(gone)]
+
+
 def test_a_namesakes_regions_are_neither_cleaned_nor_listed(gallery, library):
     gallery.index(library)
     gallery.name_faces(face_ids(gallery, library, "a0"), NAME, id="1")

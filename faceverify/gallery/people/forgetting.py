@@ -43,12 +43,16 @@ def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
         subject, faces, near = _subject(tx, target), tuple(located(tx, target.faces)), tuple(located(tx, target.near))
         tagged = tx.photos.of_faces(face.id for face in target.faces if face.named_by == "tag" and face.tag)
+        folders = {str(Path(photo.path).parent) for copies in tx.photos.all().values() for photo in copies}
+        folders.update(tx.folders.all())
     ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
     # An unplugged drive cannot be looked through, but its tags named them when they were last read.
     paths, known = [photo.path for photos in tagged.values() for photo in photos], dict[str, bool]()
-    other_files = sorted(other_files + [path for path in paths if not holds_media(Path(path).parent, known)])
+    named_in = tuple(sorted(other_files + [path for path in paths if not holds_media(Path(path).parent, known)]))
+    missing = {Path(folder) for folder in folders if not holds_media(folder, known)}
+    unsearched = tuple(sorted(str(folder) for folder in missing if missing.isdisjoint(folder.parents)))
     sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
-    return Forgetting(target.person.name, target.person.id, faces, sidecars, near, tuple(other_files), target.token)
+    return Forgetting(target.person.name, target.person.id, faces, sidecars, near, named_in, target.token, unsearched)
 
 
 def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | str | None) -> int:

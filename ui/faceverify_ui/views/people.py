@@ -122,6 +122,10 @@ def _forget_form(site: Site, person: Person) -> None:
     if plan.named_in:
         with st.expander(f"Other programs wrote the name in {counted(len(plan.named_in), 'file')}, where it stays"):
             markup.lines(*plan.named_in)
+    if plan.unsearched:
+        text = "These folders are missing or empty, so the name may stay in their sidecars."
+        markup.notice(f"{text} If a drive is unplugged, plug it in and reload this page first.", "unsure")
+        markup.lines(*plan.unsearched)
     if plan.near:
         st.write("These near matches will **stay**. If any is theirs, confirm it in the Gallery's search first.")
         _listed(site, plan.near, "near")
