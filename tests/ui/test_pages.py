@@ -8,342 +8,33 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from PIL import ExifTags, Image, ImageFilter, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from playwright.sync_api import expect
 
 import faceverify
-from cameras import LIVENESS_MODEL, before_camera, on_a_phone
-from faceverify.faces.results import same_place
+from browsing import (
+    AWKWARD,
+    button,
+    choose,
+    download,
+    name_group,
+    press,
+    roll,
+    says,
+    select,
+    settle,
+    shows,
+    slow_double_click,
+    stems,
+    type_in,
+    upload,
+    visit,
+)
 from faceverify.media.samples import group_photo
 from forms import as_video
-from helpers import COMMAND, cli, free_port, is_listening, serving, wait_until
+from helpers import COMMAND, free_port, is_listening, serving, wait_until
 
-AWKWARD = '<b>Zoë</b> **"O\'Neil"** :smile: [x](http://a.example) 李 مريم'
 SECRET = "correct horse battery staple"
-
-
-def settle(page, pause=200):
-    """Wait until the server has answered the last change."""
-    page.wait_for_timeout(pause)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-
-
-def visit(page, title):
-    page.get_by_role("link", name=title, exact=True).click()
-    expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
-    settle(page)
-
-
-def type_in(page, label, text):
-    box = page.get_by_label(label).and_(page.locator("input:not([type=radio])")).first
-    box.fill(str(text))
-    box.press("Enter")
-    settle(page)
-
-
-def choose(page, text, which=0):
-    page.get_by_text(text, exact=True).filter(visible=True).nth(which).click()
-    settle(page)
-
-
-def button(page, name):
-    """A button's name may end in its keyboard shortcut."""
-    named = page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}( ?Shortcut \S+)?$"))
-    return named.and_(page.locator(":not([aria-haspopup])"))
-
-
-def press(page, name, which=0):
-    button(page, name).nth(which).click()
-    settle(page)
-
-
-def slow_double_click(page, target):
-    """The second click comes after the page has been drawn again."""
-    target.hover()
-    for count in (1, 2):
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        settle(page)
-
-
-def select(page, name):
-    page.get_by_role("combobox").click()
-    page.get_by_role("option", name=name, exact=True).click()
-    settle(page)
-
-
-def name_group(page, name, which=0):
-    page.get_by_role("combobox").nth(which).click()
-    page.keyboard.type(name)
-    page.keyboard.press("Enter")
-    settle(page)
-
-
-def upload(page, files):
-    page.locator("input[type=file]").first.set_input_files(files)
-    expect(page.get_by_text(Path(files[-1] if isinstance(files, list) else files).name).first).to_be_visible()
-    expect(page.get_by_test_id("stFileChip")).to_have_count(0)
-    settle(page)
-
-
-def says(page, text):
-    notice = page.locator(".fv-notice", has_text=text).first
-    expect(notice).to_be_visible()
-    settle(page, 0)
-    return notice
-
-
-def shows(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
-    settle(page, 0)
-
-
-def download(page, name):
-    reply = page.request.get(page.get_by_role("link", name=name).evaluate("link => link.href"))
-    assert reply.ok
-    return reply.body()
-
-
-def roll(gallery):
-    return {row["person"]: row["photos"] for row in cli("people", "list", "--json", "--gallery", gallery.path).rows}
-
-
-def stems(faces):
-    return sorted(Path(face.photo).stem for face in faces)
-
-
-def test_enrolment_counts_truly_and_can_be_undone(page, url, gallery, ada, saved_forms, unreadable):
-    page.goto(url)
-    upload(page, [ada[1]] * 3)
-    press(page, "Enrol")
-    says(page, "Type the person's name first")
-    type_in(page, "Name", AWKWARD)
-    press(page, "Enrol")
-    says(page, f"{AWKWARD} is enrolled with 1 photo. Left out 2 repeats")
-    press(page, "Undo")
-    says(page, "Undone")
-    assert roll(gallery) == {}
-
-    gallery.enroll("Ada", ada[1:4])
-    type_in(page, "Name", "ada")
-    upload(page, ada[4])
-    press(page, "Enrol")
-    expect(says(page, "Added 1 photo. Ada now has 4 photos")).to_be_in_viewport()
-    press(page, "Undo")
-    says(page, "Undone")
-    assert roll(gallery) == {"Ada": 3}
-
-    type_in(page, "Name", "Ada")
-    upload(page, [*unreadable, *saved_forms])
-    expect(page.locator(".fv-box")).to_have_count(len(saved_forms))
-    for path, cause in unreadable.items():
-        says(page, re.compile(f"{path.name}: .*{cause}"))
-    press(page, "Enrol")
-    says(page, f"Added {len(saved_forms)} photos")
-
-
-def test_a_stranger_in_a_batch_is_refused_and_a_tie_is_asked_about(
-    page, url, gallery, ada, bob, stranger, people_folder
-):
-    page.goto(url)
-    type_in(page, "Name", "Ada")
-    upload(page, [bob[0], stranger[4], *ada[1:4]])
-    press(page, "Enrol")
-    says(page, "Ada is enrolled with 3 photos. 2 photos could not be used")
-    says(page, "does not look like this person's other photos")
-    assert stems(gallery.faces_of("Ada")) == ["1", "2", "3"]
-    press(page, "Enrol anyway", 1)
-    says(page, "Ada now has 4 photos")
-    assert stems(gallery.faces_of("Ada")) == ["1", "2", "3", "4"]
-    press(page, "Done")
-    expect(page.locator(".fv-box")).to_have_count(0)
-
-    type_in(page, "Name", "Bob")
-    upload(page, [people_folder / "p20" / "0.png", bob[1]])
-    press(page, "Enrol")
-    says(page, "seem to show different people")
-    assert "Bob" not in roll(gallery)
-    press(page, "This is them", 1)
-    says(page, "Bob is enrolled with 1 photo")
-    assert stems(gallery.faces_of("Bob")) == ["1"]
-
-
-def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page, url, gallery, shared, tmp_path):
-    scenes = shared / "photos" / "scenes"
-    with Image.open(scenes / "scene12.jpg") as scene:
-        ImageOps.contain(scene, (4032, 4032)).save(tmp_path / "large.jpg", quality=90)
-    page.goto(url)
-    for name, photo, number in (("Left", tmp_path / "large.jpg", 1), ("Second", scenes / "scene27.jpg", 2)):
-        type_in(page, "Name", name)
-        upload(page, photo)
-        if (pick := button(page, f"Use face {number}")).count():
-            pick.click()
-        expect(button(page, f"Using face {number}")).to_be_visible()
-        press(page, "Enrol")
-        if button(page, "Enrol anyway").count():
-            press(page, "Enrol anyway")
-        says(page, f"{name} is enrolled with 1 photo")
-        from_the_left = sorted(face.box for face in faceverify.detect(photo))
-        assert same_place(gallery.faces_of(name)[0].box, from_the_left[number - 1])
-
-    visit(page, "Verify")
-    upload(page, scenes / "scene16.jpg")
-    says(page, "Which one is meant?")
-    expect(page.locator(".fv-box")).to_have_count(2)
-
-
-def test_the_camera_guides_and_its_shots_never_reach_the_next_person(page, url, gallery, ada, bob):
-    def shoot(count):
-        page.wait_for_function("document.querySelector('video')?.readyState === 4")
-        press(page, "Take Photo")
-        expect(page.locator(".fv-box")).to_have_count(count)
-        settle(page)
-
-    page.goto(f"{url}/?from=camera")
-    shows(page, "A print or a screen would pass")
-    says(page, "Next shot: facing the camera")
-    shoot(1)
-    visit(page, "People")
-    visit(page, "Enrol")
-    says(page, "Next shot: facing the camera")
-    expect(button(page, "Enrol")).to_be_disabled()
-    shoot(1)
-    choose(page, "Uploads")
-    type_in(page, "Name", "Bob")
-    upload(page, bob[0])
-    press(page, "Enrol")
-    says(page, "Bob is enrolled with 1 photo.")
-
-    choose(page, "Camera")
-    type_in(page, "Name", "Ada")
-    shoot(1)
-    says(page, "Good shot. Next shot: turned a little")
-    shoot(2)
-    press(page, "Remove")
-    expect(page.locator(".fv-box")).to_have_count(1)
-    press(page, "Enrol")
-    says(page, "Ada is enrolled with 1 photo.")
-    assert gallery.verify(ada[1], "Ada")
-
-
-@pytest.mark.parametrize("options", [["--liveness-model", str(LIVENESS_MODEL)]])
-def test_liveness_starts_on_for_the_camera_and_off_for_files(page, url, gallery, ada, tmp_path):
-    gallery.enroll("Ada", ada[1:4])
-    on_a_phone(ada[2]).save(phone := tmp_path / "phone.png")
-    page.goto(f"{url}/verify")
-    choose(page, "An enrolled person")
-    select(page, "Ada")
-    upload(page, phone)
-    says(page, "Same person")
-    press(page, "Change")
-    choose(page, "Refuse prints and screens")
-    for _ in range(2):  # The switch stays on for the next photo.
-        upload(page, phone)
-        expect(says(page, "Cannot tell")).to_contain_text("a print or a screen")
-        press(page, "Change")
-    choose(page, "Use the camera")
-    page.wait_for_function("document.querySelector('video')?.readyState === 4")
-    press(page, "Take Photo")
-    says(page, "Same person")
-    expect(page.locator(".fv-face").first).to_contain_text("Live")
-
-    visit(page, "Enrol")
-    choose(page, "Refuse prints and screens")
-    upload(page, phone)
-    says(page, "a print or a screen")
-    expect(button(page, "Enrol")).to_be_disabled()
-
-
-@pytest.mark.parametrize("options", [["--liveness-model", str(LIVENESS_MODEL)]])
-def test_the_enrolled_photo_is_shown_as_a_copy(page, url, gallery, ada, tmp_path):
-    def send_it_again():
-        choose(page, "Refuse prints and screens")
-        upload(page, frame)
-        says(page, "a copy of a stored photo")
-        expect(card := page.locator(".fv-face").first).to_contain_text("A copy of another photo")
-        expect(card).not_to_contain_text("Similarity")
-
-    before_camera(ada[2]).save(frame := tmp_path / "frame.png")
-    gallery.enroll("Ada", frame)
-    page.goto(f"{url}/verify")
-    choose(page, "An enrolled person")
-    select(page, "Ada")
-    send_it_again()
-    visit(page, "Identify")
-    send_it_again()
-
-
-def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gallery, ada, bob, group, tmp_path):
-    for name, photos in (("Ada", [*ada[:2], group]), ("Bob", bob[:2]), ("Twin", [ada[4]])):
-        (folder := tmp_path / "people" / name).mkdir(parents=True)
-        for photo in photos:
-            shutil.copy(photo, folder)
-    page.goto(f"{url}/?from=folder")
-    type_in(page, "Folder", tmp_path / "people")
-    says(page, "Enrolled 4 photos of 2 people. Refused: 2")
-    says(page, 'already enrolled as "Ada"')
-    press(page, "Use face 1")
-    press(page, "Enrol this face")
-    says(page, "Ada now has 3 photos")
-    press(page, "Enrol anyway")
-    says(page, "Enrolled 6 photos of 3 people.")
-    assert roll(gallery) == {"Ada": 3, "Bob": 2, "Twin": 1}
-    press(page, "Undo them all")
-    says(page, "Took back 6 photos")
-    assert roll(gallery) == {}
-
-
-def test_verify_explains_its_verdict_first_and_keeps_its_inputs(page, url, gallery, ada, bob, tmp_path):
-    gallery.enroll(AWKWARD, ada[:3])
-    page.goto(f"{url}/verify")
-    upload(page, ada[3])
-    upload(page, ada[1])
-    expect(says(page, "Same person")).to_be_in_viewport(ratio=1)
-    verdict = faceverify.verify(ada[3], ada[1])
-    says(page, f"similarity of {verdict.similarity:.3f}; a match needs {verdict.threshold:.3f}")
-    choose(page, "1 in 10,000")
-    says(page, "1 in 10,000 pairs")
-    choose(page, "This pair at each strictness")
-    expect(page.get_by_role("img", name="How often by similarity")).to_contain_text("this pair")
-
-    choose(page, "An enrolled person")
-    select(page, AWKWARD)
-    says(page, "Same person")
-    gallery.enroll("Bob", bob[0])
-    visit(page, "People")
-    page.go_back()
-    says(page, "Same person")
-    expect(page.locator(".fv-face").last).to_contain_text(AWKWARD)
-    choose(page, "Another photo")
-    says(page, f"similarity of {verdict.similarity:.3f}")
-
-    press(page, "Change", 1)
-    (tmp_path / "notes.jpg").write_text("not a picture")
-    upload(page, tmp_path / "notes.jpg")
-    says(page, "notes.jpg: not a picture")
-    expect(page.locator(".fv-notice b")).to_have_count(0)
-    press(page, "Change", 1)
-    upload(page, min(bob, key=lambda photo: faceverify.verify(ada[3], photo).similarity))
-    expect(page.locator(".fv-notice b")).to_have_text("Different people")
-
-
-def test_identify_gives_every_face_a_numbered_card(page, url, gallery, samples, ada, bob, group, tmp_path):
-    gallery.enroll(AWKWARD, ada[:3])
-    gallery.enroll("Bob", bob[:3])
-    page.goto(f"{url}/identify")
-    upload(page, group)
-    expect(page.locator(".fv-box span")).to_have_text(["1", "2", "3"])
-    expect(page.locator(".fv-face")).to_contain_text([f"1. {AWKWARD}", "2. No match", "3. Bob"])
-    press(page, "Change")
-    samples[5][3].filter(ImageFilter.GaussianBlur(3.5)).save(tmp_path / "blurred.png")
-    upload(page, tmp_path / "blurred.png")
-    expect(says(page, "too blurred")).not_to_contain_text("nobody")
-    press(page, "Change")
-    (tmp_path / "clip.mp4").write_bytes(
-        as_video([samples[person][3].convert("RGB") for person in [5] * 30 + [13] * 30])
-    )
-    upload(page, tmp_path / "clip.mp4")
-    expect(page.locator(".fv-face")).to_contain_text([f"1. {AWKWARD}0:00 to", "2. Bob0:03 to"])
 
 
 def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, library, portrait, tmp_path):
@@ -645,10 +336,6 @@ def test_empty_pages_say_what_to_do_and_a_damaged_gallery_shows_no_traceback(pag
     visit(page, "Gallery")
     choose(page, "Search")
     shows(page, "No photos are indexed yet")
-    visit(page, "Model")
-    expect(says(page, "How often is it wrong?")).to_contain_text("1 in 1,000 pairs of strangers")
-    expect(page.get_by_role("row", name="Clear")).to_contain_text(re.compile(r"Clear(9\d|100)%"))
-    shows(page, "A print or a screen passes unless")
     assert not gallery.path.exists()
     gallery.path.write_bytes(b"garbage" * 999)
     visit(page, "People")
@@ -686,19 +373,3 @@ def test_another_sites_page_is_turned_away(url):
         assert status(path, Origin=url) == usual
         assert status(path, Origin="http://localhost:1") == 403
         assert status(path, Host="site.example", Origin="http://site.example") == 403
-
-
-def test_a_cancelled_folder_enrolment_can_be_undone(page, url, gallery, portrait, tmp_path):
-    portrait.save(tmp_path / "ada.jpg")
-    content = (tmp_path / "ada.jpg").read_bytes()
-    for number in range(6000):
-        (folder := tmp_path / "people" / f"{number // 260:02}").mkdir(parents=True, exist_ok=True)
-        (folder / f"{number}.jpg").write_bytes(content + str(number).encode())
-    page.goto(f"{url}/?from=folder")
-    type_in(page, "Folder", tmp_path / "people")
-    wait_until(gallery.people)
-    press(page, "Cancel")
-    says(page, "Stopped")
-    press(page, "Undo them all")
-    says(page, "Took back 260 photos")
-    assert roll(gallery) == {}
