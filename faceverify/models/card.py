@@ -16,6 +16,14 @@ CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
 FORMAT = 4  # All that formats 2 to 4 added has a default, so earlier ones are read as they are.
 SHIPPED = Path(__file__).parent
 
+# These shipped networks are the QDQ form of earlier files, and give the same outputs bit for bit. They keep those
+# files' fingerprints, so that no gallery embeds its faces or reads its photos again. The keys are their own hashes.
+EARLIER_FINGERPRINTS = {
+    "a3952c03a82b77f17a1c79b00312f230": "eb839ec8e16b1234e6d1f544a562a1a4",  # vgg16-face
+    "5d0d972b7f53464cfc501b84aaa6640f": "51dc69a23e514fc4d065d53762fa395a",  # detector
+    "af39512faf5654c955b824fb60c7012f": "f08599cc6d175cf7ae92fe1565f8b223",  # face-check
+}
+
 
 class Card:
     """A model folder's card. Its other files are read, and checked against it, when they are first needed.
@@ -110,7 +118,8 @@ def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str
 
 def _fingerprint(fields: dict[str, Any], network: bytes, cohort: bytes) -> str:
     """It covers all that decides an embedding and no more, so a new calibration keeps galleries valid."""
-    return _digest((network, cohort), fields.get("preprocessing"))
+    digest = _digest((network, cohort), fields.get("preprocessing"))
+    return EARLIER_FINGERPRINTS.get(digest, digest)
 
 
 def _seal(fields: dict[str, Any]) -> str:

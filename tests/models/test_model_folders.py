@@ -8,13 +8,16 @@ import pytest
 from onnx import helper, numpy_helper
 
 import faceverify
+from faceverify.models.card import EARLIER_FINGERPRINTS, SHIPPED, Card
 from faceverify.models.embedder import Embedder, Preprocessing, lengths
 from faceverify.models.foreign import picture_session, self_contained
 from faceverify.models.known import AVERAGE_FACES, KNOWN, add_model, write_measurements
 from faceverify.models.model import SHIPPED_MODEL, Model
 from helpers import cli
+from onnx_graphs import assert_portable_and_fused
 
 FORMAT_1 = Path(__file__).with_name("format1")  # A pooling layer, as 0.1.0 and 0.2.0 both save it.
+SHIPPED_NETWORKS = ["vgg16-face", "detector", "face-check"]
 
 
 def test_a_model_folder_of_an_earlier_release_opens_with_its_fingerprint_and_thresholds(ada):
@@ -38,6 +41,15 @@ def test_the_shipped_model_has_a_cohort_and_no_headroom():
     assert 0.5 < model.cohort.weights.min() < model.cohort.weights.max() == 1
     # A mean of unlike faces is short, where one person's embedding would be of length 1.
     assert lengths(model.cohort.shared).max() < 0.6
+
+
+@pytest.mark.parametrize("name", SHIPPED_NETWORKS)
+def test_a_shipped_network_is_standard_qdq_and_runs_in_integers(name, tmp_path):
+    assert_portable_and_fused(Card(SHIPPED / name).network, tmp_path, in_int8=True)
+
+
+def test_only_networks_that_are_shipped_keep_an_earlier_fingerprint():
+    assert set(EARLIER_FINGERPRINTS.values()) <= {Card(SHIPPED / name).fingerprint for name in SHIPPED_NETWORKS}
 
 
 def projection(path, seed=0, noise=0.0, side=112, weights_as_inputs=False):

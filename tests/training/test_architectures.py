@@ -19,6 +19,7 @@ from faceverify_training.pictures import transfer
 from faceverify_training.pictures.classifier import fully_convolutional
 from faceverify_training.pictures.transfer import content_loss, feature_extractor, load_applications_weights, style_loss
 from helpers import cli
+from onnx_graphs import assert_portable_and_fused
 
 PUBLISHED = {
     "vgg11": 132_863_336,
@@ -128,13 +129,14 @@ def test_dense_evaluation_at_the_training_size_is_the_ordinary_network(name):
 
 
 @pytest.mark.parametrize("name", ["vgg11-lrn", "vgg16-c"])
-def test_any_vgg_exports_as_a_tower(name):
+def test_any_vgg_exports_as_a_tower(name, tmp_path):
     tower, pictures = remove_top(build(Architecture(name, 0.15, 64), 2, cosine_top=True)), noise(8, 64, 64, 3)
     exact = unit_length(predict(tower, pictures))
     for graph, agreement in ((Int8Graph(tower, pictures), 0.99), (FloatGraph(tower), 0.99999)):
         network = graph.serialised({"out": graph.reshaped(tower.layers[-1], (0, -1))}, rank=2)
         (exported,) = Session(name, network).run(pictures, ["out"])
         assert np.sum(unit_length(exported) * exact, axis=1).min() > agreement
+        assert_portable_and_fused(network, tmp_path, in_int8=isinstance(graph, Int8Graph))
 
 
 @pytest.mark.parametrize(("name", "with_top"), [("vgg16", True), ("vgg19", False)])

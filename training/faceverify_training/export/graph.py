@@ -43,7 +43,7 @@ class Graph:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank) for name in outputs],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", 17)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
     def _channels_first(self, pictures: str) -> str:

@@ -1,6 +1,10 @@
-"""The int8 form of a network's ONNX graph. benchmarks/quantisation.py compares it with ONNX Runtime's quantiser."""
+"""A network's ONNX graph in int8. benchmarks/quantisation.py compares it with ONNX Runtime's quantiser.
 
-from dataclasses import dataclass
+The graph is in ONNX's QDQ form: each float operator stands between DequantizeLinear and QuantizeLinear nodes, and
+a runtime fuses them into its own integer kernel.
+"""
+
+from dataclasses import dataclass, replace
 
 import keras
 import numpy as np
@@ -38,34 +42,27 @@ class Int8Graph(Graph):
 
     def reshaped(self, layer: keras.Layer, shape: tuple[int, ...]) -> str:
         tensor = self._tensors[id(layer.output)]
-        return self.node("DequantizeLinear", [self._channels_last(tensor.name, shape), *self._steps(tensor)])
+        return self._dequantised(replace(tensor, name=self._channels_last(tensor.name, shape)))
 
     def _converted(self, layer: keras.Layer, inputs: list[_Bytes]) -> _Bytes:
         if isinstance(layer, layers.InputLayer):
-            measured = self._measured(layer, "pictures")
-            name = (
-                "pictures" if self._takes_bytes else self.node("QuantizeLinear", ["pictures", *self._steps(measured)])
-            )
-            return _Bytes(self._channels_first(name), measured.scale, measured.zero)
+            pictures = _Bytes("pictures", 1.0, 0) if self._takes_bytes else self._quantised("pictures", layer)
+            return replace(pictures, name=self._channels_first(pictures.name))
         first = inputs[0]
         if isinstance(layer, layers.Conv2D | layers.Dense):
             return self._convolution(layer, first)
         if isinstance(layer, layers.Rescaling):
             return _Bytes(first.name, layer.scale, round(-layer.offset / layer.scale))
         if isinstance(layer, layers.MaxPooling2D):
-            return _Bytes(self._pooled(layer, first.name), first.scale, first.zero)
+            return replace(first, name=self._pooled(layer, first.name))
         if isinstance(layer, layers.UpSampling2D):
             factors = self._constant(np.array([1, 1, *layer.size], np.float32))
             nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-            return _Bytes(self.node("Resize", [first.name, "", factors], **nearest), first.scale, first.zero)
+            return replace(first, name=self.node("Resize", [first.name, "", factors], **nearest))
         if isinstance(layer, layers.Add):
-            terms = [name for tensor in inputs for name in (tensor.name, *self._steps(tensor))]
-            steps = self._steps(self._measured(layer))
-            return self._measured(layer, self.node("QLinearAdd", terms + steps, domain="com.microsoft"))
+            return self._quantised(self.node("Add", [self._dequantised(term) for term in inputs]), layer)
         if isinstance(layer, LocalResponseNormalization):
-            floats = self.node("DequantizeLinear", [first.name, *self._steps(first)])
-            damped = self._response_normalised(layer, floats)
-            return self._measured(layer, self.node("QuantizeLinear", [damped, *self._steps(self._measured(layer))]))
+            return self._quantised(self._response_normalised(layer, self._dequantised(first)), layer)
         if isinstance(layer, layers.BatchNormalization | layers.ReLU | layers.Flatten | layers.Dropout):
             return first  # Already part of the convolution before or after it.
         raise TypeError(f"no int8 form for the layer {layer.name}")
@@ -82,25 +79,35 @@ class Int8Graph(Graph):
         bias = bias + patches.mean(axis=0) @ (weights - steps) * scale
         # With its zero at 0, saturation is the ReLU.
         last = self._layers.get(f"{name}_relu") or self._layers.get(f"{name}_norm") or layer
+        kernel_steps = steps.reshape(kernel.shape).astype(np.int8).transpose(3, 2, 0, 1)
+        bias_steps = np.round(bias / scale / source.scale).astype(np.int32)
+        kernel_scale = scale.astype(np.float32)
         inputs = [
-            source.name,
-            self._constant(np.array(source.scale, np.float32), f"{name}/input_scale"),
-            self._constant(np.array(source.zero, np.uint8)),
-            self._constant(steps.reshape(kernel.shape).astype(np.int8).transpose(3, 2, 0, 1), f"{name}/kernel"),
-            self._constant(scale.astype(np.float32), f"{name}/kernel_scale"),
-            self._constant(np.zeros(len(bias), np.int8)),
-            *self._steps(self._measured(last)),
-            self._constant(np.round(bias / scale / source.scale).astype(np.int32), f"{name}/bias"),
+            self._dequantised(source, scale_name=f"{name}/input_scale"),
+            self._weights(f"{name}/kernel", kernel_steps, kernel_scale),
+            self._weights(f"{name}/bias", bias_steps, kernel_scale * np.float32(source.scale)),
         ]
-        return self._measured(last, self.node("QLinearConv", inputs, **options))
+        return self._quantised(self.node("Conv", inputs, **options), last)
 
-    def _measured(self, layer: keras.Layer, name: str = "") -> _Bytes:
+    def _weights(self, name: str, integers: np.ndarray, scales: np.ndarray) -> str:
+        """Integer weights with a scale for each filter. `InitialWeights` finds both by these names."""
+        zeros = self._constant(np.zeros(len(scales), integers.dtype))
+        inputs = [self._constant(integers, name), self._constant(scales, f"{name}_scale"), zeros]
+        return self.node("DequantizeLinear", inputs, axis=0)
+
+    def _quantised(self, floats: str, layer: keras.Layer) -> _Bytes:
+        """The floats as bytes that span the range measured at this layer's output."""
         low, high = self._ranges[layer.name]
         scale = max(high - low, 1e-6) / 255
-        return _Bytes(name, scale, round(-low / scale))
+        zero = round(-low / scale)
+        return _Bytes(self.node("QuantizeLinear", [floats, *self._scale_and_zero(scale, zero)]), scale, zero)
 
-    def _steps(self, tensor: _Bytes) -> list[str]:
-        return [self._constant(np.array(tensor.scale, np.float32)), self._constant(np.array(tensor.zero, np.uint8))]
+    def _dequantised(self, tensor: _Bytes, scale_name: str = "") -> str:
+        inputs = [tensor.name, *self._scale_and_zero(tensor.scale, tensor.zero, scale_name)]
+        return self.node("DequantizeLinear", inputs)
+
+    def _scale_and_zero(self, scale: float, zero: int, scale_name: str = "") -> list[str]:
+        return [self._constant(np.array(scale, np.float32), scale_name), self._constant(np.array(zero, np.uint8))]
 
 
 def _activations(
