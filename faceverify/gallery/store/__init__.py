@@ -2,8 +2,11 @@
 
 from faceverify.gallery.store.database import Access
 from faceverify.gallery.store.records import (
+    DAY,
+    AuditRow,
     Binding,
     Content,
+    Dates,
     IndexedPhoto,
     Labels,
     Mark,
@@ -22,10 +25,13 @@ from faceverify.gallery.store.transaction import Store, Transaction, despite_oth
 from faceverify.gallery.store.upgrades import FORMAT
 
 __all__ = [
+    "DAY",
     "FORMAT",
     "Access",
+    "AuditRow",
     "Binding",
     "Content",
+    "Dates",
     "IndexedPhoto",
     "Labels",
     "Mark",

@@ -19,6 +19,7 @@ Access = Literal["read", "write", "create", "derive"]
 """To derive is to write what can be worked out again. For a read-only gallery that goes to a copy in memory."""
 
 _PATIENCE_SECONDS = 15
+_MOMENT_SECONDS = 0.05  # for work that does not `wait`; enough for the reads under way to end
 _MEMORY = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32000"
 _SETTINGS = f"PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; {_MEMORY}"
 
@@ -103,7 +104,7 @@ class Database:
                 file = self._file
                 try:
                     if not wait:
-                        db.execute("PRAGMA busy_timeout = 0")
+                        db.execute(f"PRAGMA busy_timeout = {1000 * _MOMENT_SECONDS:.0f}")
                     if long and self._is_writable():
                         _start_log(db)
                     yield db
@@ -115,7 +116,7 @@ class Database:
     @contextmanager
     def _turn(self, wait: bool) -> Iterator[None]:
         """This process's writers queue here, where SQLite would have them poll."""
-        if not self._writer.acquire(timeout=_PATIENCE_SECONDS * wait):
+        if not self._writer.acquire(timeout=_PATIENCE_SECONDS if wait else _MOMENT_SECONDS):
             raise self._error(*_BUSY)
         try:
             yield

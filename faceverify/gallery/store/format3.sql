@@ -29,11 +29,10 @@ CREATE INDEX changes_by_new_person ON changes (new_person) WHERE new_person IS N
 -- People
 
 ALTER TABLE people ADD COLUMN enrolled_at INTEGER;
-ALTER TABLE people ADD COLUMN matched_at INTEGER;
+ALTER TABLE people ADD COLUMN matched_at INTEGER;                   -- the start of that day, in UTC
 ALTER TABLE people ADD COLUMN consistency REAL NOT NULL DEFAULT 1;  -- the mean score between two of their faces
 ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the faces in the template that are
 UPDATE people SET enrolled_at = now();
-ALTER TABLE uids ADD COLUMN erased_at INTEGER;
 
 -- Files may still call a person by a name that they had before a renaming or a merge.
 CREATE TABLE former_names (
@@ -95,6 +94,22 @@ CREATE INDEX contents_by_picture ON contents (picture) WHERE picture IS NOT NULL
 
 CREATE TABLE exclusions (folder BLOB NOT NULL, pattern TEXT NOT NULL, PRIMARY KEY (folder, pattern)) WITHOUT ROWID;
 
+-- The audit trail
+
+CREATE TABLE audit (
+    time INTEGER NOT NULL,              -- in microseconds
+    nonce INTEGER NOT NULL,             -- random; with the time, it tells a record that is stored already
+    action TEXT NOT NULL,
+    uid TEXT REFERENCES uids ON DELETE SET NULL, -- which follows its person through a merge, and back
+    decision TEXT NOT NULL,
+    code TEXT,
+    api_key TEXT,                       -- its name
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (time, nonce)
+) WITHOUT ROWID;
+CREATE INDEX audit_by_uid ON audit (uid) WHERE uid IS NOT NULL;
+CREATE INDEX audit_by_expiry ON audit (expires_at);
+
 -- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
 
 CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
@@ -105,15 +120,3 @@ CREATE TABLE api_keys (
     rights TEXT NOT NULL,
     created_at INTEGER NOT NULL
 ) WITHOUT ROWID;
-
-CREATE TABLE audit (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    time INTEGER NOT NULL,
-    action TEXT NOT NULL,
-    person INTEGER REFERENCES people ON DELETE SET NULL,
-    decision TEXT,
-    code TEXT,
-    api_key TEXT
-);
-CREATE INDEX audit_by_person ON audit (person) WHERE person IS NOT NULL;
-CREATE INDEX audit_by_time ON audit (time);

@@ -6,11 +6,12 @@ Indexing and importing are no steps, and may have changed a row since. Taking a 
 import itertools
 import os
 import sqlite3
+import time
 from collections.abc import Collection, Iterable
 
 from faceverify import limits
 from faceverify.gallery.store.people import People
-from faceverify.gallery.store.records import StoredStep
+from faceverify.gallery.store.records import DAY, StoredStep
 from faceverify.gallery.store.rows import (
     FOLDERS,
     GROUPED,
@@ -121,6 +122,13 @@ class Journal(JournalledRepository):
     def trim(self) -> None:
         if self.step:
             self._drop(self._column("SELECT id FROM steps ORDER BY id DESC")[limits.UNDO_STEPS :])
+            self.drop_overdue()
+
+    def overdue(self) -> list[int]:
+        return self._column("SELECT id FROM steps WHERE time <= ?", int(time.time()) - limits.UNDO_DAYS * DAY)
+
+    def drop_overdue(self) -> None:
+        self._drop(self.overdue())
 
     def _drop(self, steps: Collection[int]) -> None:
         """An enrolled face that was removed loses its crop and embedding with the last step that could restore it."""

@@ -83,7 +83,6 @@ class People(JournalledRepository):
 
     def delete(self, row: int) -> None:
         """Their uids are left to mark someone forgotten, and their regions to be erased from the sidecars."""
-        self._run("UPDATE uids SET erased_at = ? WHERE person = ?", int(time.time()), row)
         self._writer.delete(PEOPLE, "id = ?", row)
 
     def delete_unmarked(self, row: int) -> None:

@@ -10,6 +10,8 @@ from faceverify.faces.results import Box, Face
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 
+DAY = 86_400  # seconds
+
 
 class Binding(NamedTuple):
     """The model that made a gallery's embeddings."""
@@ -117,6 +119,24 @@ class StoredStep(NamedTuple):
     person: StoredPerson | None
     face_ids: list[int]
     folder: str | None
+
+
+class Dates(NamedTuple):
+    """In seconds since 1970. Of a match, only the day is kept."""
+
+    enrolled_at: int
+    matched_at: int | None
+
+
+class AuditRow(NamedTuple):
+    time: int  # in microseconds
+    nonce: int
+    action: str
+    uid: str | None
+    decision: str
+    code: str | None
+    key: str | None
+    expires_at: int
 
 
 class Mark(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from faceverify.errors import GalleryError
+from faceverify.gallery.store.audit import Audit
 from faceverify.gallery.store.database import Access, Database
 from faceverify.gallery.store.faces import Faces
 from faceverify.gallery.store.folders import Folders
@@ -20,6 +21,7 @@ from faceverify.gallery.store.people import People
 from faceverify.gallery.store.photos import Photos
 from faceverify.gallery.store.pictures import Pictures
 from faceverify.gallery.store.regions import Regions
+from faceverify.gallery.store.retention import Retention
 from faceverify.gallery.store.roster import Roster, RosterCache
 from faceverify.gallery.store.rows import RowWriter
 from faceverify.gallery.store.vectors import FaceIndex, IndexCache
@@ -44,6 +46,8 @@ class Transaction:
         self.listed = ListedPeople(db, writer)
         self.groups = Groups(db, writer)
         self.regions = Regions(db)
+        self.audit = Audit(db)
+        self.retention = Retention(db)
         self.roster = Roster(db, self.people, roster)
         self.index = FaceIndex(db, self.faces, index)
 
@@ -66,6 +70,7 @@ class Transaction:
         self.journal.forget(person)
         self.faces.delete(face_ids)
         self.journal.drop_empty_steps()
+        self.audit.take_out(person)
         self.people.delete(person)
         for name in (name for name in names if not self.people.ever_called(name)):
             self.faces.drop_folders_called(name)
@@ -106,9 +111,13 @@ class Store:
     def writing(self, long: bool = False) -> AbstractContextManager[Transaction]:
         return self.transaction("write", long)
 
+    def writing_if_free(self) -> AbstractContextManager[Transaction]:
+        """For what can be written later. It gives up as `busy` after a moment, since readers would queue behind it."""
+        return self.transaction("write", wait=False)
+
     @contextmanager
-    def transaction(self, access: Access, long: bool = False) -> Iterator[Transaction]:
-        with self._database.transaction(access, long) as db:
+    def transaction(self, access: Access, long: bool = False, wait: bool = True) -> Iterator[Transaction]:
+        with self._database.transaction(access, long, wait) as db:
             yield (transaction := Transaction(db, self._roster, self._index))
             if access != "read":
                 transaction._finish()
