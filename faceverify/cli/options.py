@@ -55,11 +55,14 @@ class Settings:
     workers: int | None = None
     smallest_face: int | None = None
     liveness_model: str | None = None
+    provider: str | None = None
 
     def pipeline(self) -> "Pipeline":
         from faceverify.faces.pipeline import shared_pipeline
 
-        return shared_pipeline(self.model, self.detector, self.smallest_face, self.workers, self.liveness_model)
+        return shared_pipeline(
+            self.model, self.detector, self.smallest_face, self.workers, self.liveness_model, self.provider
+        )
 
     def open_gallery(self, **more: Any) -> "Gallery":
         """It is closed when the command ends."""
@@ -114,6 +117,7 @@ common = together(
     _setting("--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"),
     _setting("--model", metavar="DIR", help="A model folder to use instead of the shipped one."),
     _setting("--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one."),
+    _setting("--provider", metavar="NAME", help="ONNX Runtime's execution provider for the face model."),
     _setting("--workers", type=click.IntRange(1, 256), metavar="N", help="Photos at once.  [default: every core]"),
     _pass_settings,
 )

@@ -88,7 +88,7 @@ def calibrate(
         raise FaceVerifyError("give either a model folder or an ONNX file to calibrate")
     model = pipeline.model
     network = model.card.network if onnx is None else self_contained(onnx)
-    session = None if onnx is None else picture_session(onnx, network)
+    session = None if onnx is None else picture_session(onnx, network, pipeline.settings.provider)
     check_same_network(Path(out), network)
     if cohort is not None and model.folder == Path(out).resolve():
         raise FaceVerifyError(

@@ -52,6 +52,8 @@ class Pipeline:
         workers: Photos at once in `analyse_each`; every core if None.
         liveness_model: A liveness model's folder, or MiniFASNet's ONNX files. If None, `FACEVERIFY_LIVENESS_MODEL`
             or else the one that `model get minifasnet` installed. With none, a liveness check raises `FaceVerifyError`.
+        provider: The execution provider of ONNX Runtime that runs the face model, such as "OpenVINOExecutionProvider".
+            If None, ONNX Runtime's own kernels for the CPU, which always run the detector and the other small networks.
 
     >>> pipeline = Pipeline(smallest_face=40)
     >>> verify("ada1.jpg", "ada2.jpg", pipeline=pipeline).decision
@@ -65,9 +67,10 @@ class Pipeline:
         smallest_face: int | None = None,
         workers: int | None = None,
         liveness_model: StrPath | None = None,
+        provider: str | None = None,
     ) -> None:
-        self.settings = Settings(model, detector, smallest_face, workers, liveness_model)
-        self.model = Model(Path(self.settings.model or SHIPPED_MODEL))
+        self.settings = Settings(model, detector, smallest_face, workers, liveness_model, provider)
+        self.model = Model(Path(self.settings.model or SHIPPED_MODEL), provider)
         self.detector = Detector(Path(self.settings.detector or self.model.detector or SHIPPED_DETECTOR))
         self.check = RuleCheck(self.detector) if self.model.detector else FaceCheck()
         self.smallest_face = smallest_face or SMALLEST_FACE

@@ -16,8 +16,8 @@ _CONVENTIONS = [
 _TRIAL_FACES = 200
 
 
-def picture_session(onnx_path: StrPath, network: bytes) -> Session:
-    session = Session(onnx_path, network)
+def picture_session(onnx_path: StrPath, network: bytes, provider: str | None = None) -> Session:
+    session = Session(onnx_path, network, provider)
     shape = session.input_shape
     if len(shape) != 4 or 3 not in (shape[1], shape[3]) or shape[0] not in (None, 1) or not session.float_type:
         raise ModelError(f"{onnx_path}: expected a network that takes one colour picture in floats, got input {shape}")

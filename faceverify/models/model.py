@@ -14,7 +14,7 @@ from faceverify.models.calibration import Calibration
 from faceverify.models.card import SHIPPED, Card, check_model_output, write_model_folder
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing, unit_length
-from faceverify.models.session import Session
+from faceverify.models.session import Session, provider_failure
 
 SHIPPED_MODEL = SHIPPED / "vgg16-face"
 NETWORK_FILE = "model.onnx"
@@ -23,7 +23,8 @@ NETWORK_FILE = "model.onnx"
 class Model:
     """Reads and checks the card at once, and starts the network when it is first needed."""
 
-    def __init__(self, folder: Path = SHIPPED_MODEL) -> None:
+    def __init__(self, folder: Path = SHIPPED_MODEL, provider: str | None = None) -> None:
+        self._provider = provider
         self.folder = folder.resolve()
         self.is_shipped = self.folder == SHIPPED_MODEL.resolve()
         self.card = card = Card(folder)
@@ -66,10 +67,10 @@ class Model:
     def _started(self) -> Embedder:
         network = self.card.network
         try:
-            embedder = Embedder(Session(self.card.onnx_path, network), self.preprocessing)
+            embedder = Embedder(Session(self.card.onnx_path, network, self._provider), self.preprocessing)
             embedder(np.zeros((1, CROP_SIDE, CROP_SIDE, 3), np.uint8))
         except Exception as error:  # A card that disagrees with its network can fail in any library below.
-            raise self.card.damaged from error
+            raise provider_failure(self.folder, self._provider) if self._provider else self.card.damaged from error
         return embedder
 
     def embed(self, crops_rgb: Crops) -> np.ndarray:

@@ -65,6 +65,12 @@ def allow_forking() -> None:
     _forking_thread = threading.current_thread() if sys.platform == "linux" else None
 
 
+def forbid_forking() -> None:
+    """For a process that has started something which a forked copy could not use."""
+    global _forking_thread
+    _forking_thread = None
+
+
 def process_pool(workers: int, items: int) -> AbstractContextManager[Executor | None]:
     """Forks for many small items, on which threads queue for the interpreter's lock; None where threads have to do."""
     return forked_pool(workers) if workers > 1 and items >= _FEWEST_FOR_PROCESSES else nullcontext()
