@@ -8,7 +8,7 @@ import numpy as np
 from common import subjects_of
 from faceverify.evaluation.cohort import few_of_each
 from faceverify.media.folders import labelled_photos
-from faceverify_training.faces.thresholds import in_flat_sunglasses, in_plain_mask
+from faceverify_training.faces.occlusions import in_flat_sunglasses, in_plain_mask
 
 FRONTAL, PROFILE = 15, 55  # degrees of yaw
 COVERS = {

@@ -1,6 +1,5 @@
 """`blur`: copies of photos to share, with faces hidden and nothing in them but pixels."""
 
-import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, is_video, loaded, photo_label
 from faceverify.reasons import Reason
 from faceverify.system.files import PUBLIC, StrPath, replacing
+from faceverify.system.text import numbered
 from faceverify.system.workers import Progress, no_progress, ordered_map
 
 Keeps = Callable[[AlignedFaces], Sequence[bool]]
@@ -127,8 +127,8 @@ def _saved(jpeg: bytes, folder: Path, photo: str) -> str:
     except OSError as error:
         message = f"{folder}: cannot be made a folder ({error.strerror}); choose another place"
         raise FaceVerifyError(message, Reason.UNWRITABLE) from error
-    for number in itertools.count(1):
-        path = folder / (f"{stem}-blurred.jpg" if number == 1 else f"{stem}-blurred ({number}).jpg")
+    for name in numbered(f"{stem}-blurred"):
+        path = folder / f"{name}.jpg"
         if not os.path.lexists(path):
             with replacing(path, PUBLIC) as file:
                 file.write(jpeg)

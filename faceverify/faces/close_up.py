@@ -62,6 +62,15 @@ def surroundings(photo: Photo, box_xyxy: np.ndarray) -> Cutout:
     return photo.cutout(_around(box_xyxy), _AMPLE_FACE / max(x2 - x1, y2 - y1, 1))
 
 
+def only_surroundings(photo: Photo, box_xyxy: np.ndarray) -> Cutout:
+    """`surroundings`, trimmed to the margin around the box. For a small photo, that function gives the whole photo."""
+    near = surroundings(photo, box_xyxy)
+    corners, size = np.reshape(_around(box_xyxy), (2, 2)) * near.scale - near.corner_xy, np.array(near.rgb.shape[1::-1])
+    first = np.clip(corners[0] - 1, 0, size - 1).astype(int)
+    (left, top), (right, bottom) = first, np.clip(corners[1] + 1, first + 1, size).astype(int)
+    return Cutout(near.rgb[top:bottom, left:right], near.scale, (near.corner_xy[0] + left, near.corner_xy[1] + top))
+
+
 def cropped(check: FaceCheck, near: Cutout, face: Detections) -> Crop:
     turn, shift = similarity_to_template(face.into(near).landmarks_xy)
     rgb = warp(near.rgb, turn, shift, CROP_SIDE)

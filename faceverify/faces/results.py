@@ -59,6 +59,11 @@ def same_place(box: Sequence[float], other: Sequence[float]) -> bool:
     return bool(overlaps(np.array(box), np.array([other]))[0] > SAME_PLACE_OVERLAP)
 
 
+def shared_seconds(span: Sequence[float], other: Sequence[float]) -> float:
+    """How long two spans of a video, each a start and an end, overlap. It is negative if there is a gap between."""
+    return min(span[1], other[1]) - max(span[0], other[0])
+
+
 @dataclass(frozen=True)
 class AlignedFaces:
     """The wanted faces of one photo or video, each with its aligned crop. Where there is none, `code` says why.

@@ -12,6 +12,7 @@ from faceverify.faces.close_up import (
     CheckedDetections,
     Crop,
     cropped,
+    only_surroundings,
     scale_for,
     seen_closely,
     surroundings,
@@ -67,7 +68,7 @@ def search_photo(
     search.drop_lone_doubts()
     for hint in hints:
         search.at(np.multiply(hint, (photo.width, photo.height) * 2))
-    found = sorted(_without_phantoms(search.found), key=lambda one: -one.face.best_score)
+    found = sorted(_without_straddling_boxes(search.found), key=lambda one: -one.face.best_score)
     faces = Detections.joined(one.face for one in found)
     return CheckedDetections(faces.points_xy, faces.scores, [one.crop for one in found], photo)
 
@@ -109,7 +110,7 @@ class _Search:
     def at(self, box_xyxy: np.ndarray) -> None:
         if not self._is_taken(box_xyxy):
             self._photo = self._photo.with_scale(scale_for(box_xyxy[3] - box_xyxy[1]))
-            near = _trimmed(surroundings(self._photo, box_xyxy), box_xyxy)
+            near = only_surroundings(self._photo, box_xyxy)
             self._confirm(candidates_in(self._detector, near.rgb, SMALLEST_VIEW).out_of(near), 0)
             if not self._is_taken(box_xyxy):
                 self._in_other_ways(near, SMALLEST_VIEW)
@@ -212,8 +213,8 @@ def log_odds(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 
-def _without_phantoms(found: list[_Confirmed]) -> list[_Confirmed]:
-    """A phantom is made of two neighbours' halves: each of its eyes lies in a likelier face, and not in the same."""
+def _without_straddling_boxes(found: list[_Confirmed]) -> list[_Confirmed]:
+    """Drop each false face that is made of halves of two neighbours: its eyes lie in two different, likelier faces."""
     if len(found) < 3:
         return found
     faces = Detections.joined(one.face for one in found)
@@ -222,12 +223,3 @@ def _without_phantoms(found: list[_Confirmed]) -> list[_Confirmed]:
     inside = ((eyes_xy > corners_xy[:, 0]) & (eyes_xy < corners_xy[:, 1])).all(axis=-1)
     left, right = (inside & (chances > chances[:, None, None])).transpose(1, 0, 2)
     return list(itertools.compress(found, ~((left & ~right).any(axis=1) & (right & ~left).any(axis=1))))
-
-
-def _trimmed(near: Cutout, box_xyxy: np.ndarray) -> Cutout:
-    """Only the box's surroundings, since a small photo's cutout is all of it."""
-    corners = box_xyxy.reshape(2, 2) * near.scale - near.corner_xy
-    margin, size = 0.6 * np.ptp(corners, axis=0).max() + 1, np.array(near.rgb.shape[1::-1])
-    first = np.clip(corners[0] - margin, 0, size - 1).astype(int)
-    (left, top), (right, bottom) = first, np.clip(corners[1] + margin, first + 1, size).astype(int)
-    return Cutout(near.rgb[top:bottom, left:right], near.scale, (near.corner_xy[0] + left, near.corner_xy[1] + top))

@@ -9,7 +9,8 @@ import numpy as np
 
 from faceverify import limits
 from faceverify.errors import PhotoError
-from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face, same_place
+from faceverify.faces.pairing import greedy_pairs
+from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face, same_place, shared_seconds
 from faceverify.media.pixels import Photo
 from faceverify.models.embedder import CROP_SIDE
 from faceverify.models.model import Model
@@ -135,12 +136,9 @@ class Follower:
             # Place settles it between lookalikes, such as twins or a face and its reflection.
             stayed = [[track.is_at(each) for each in clear] for track in known]
             needed = [[self._needed(track, each, time) for each in clear] for track in known]
-            scores = np.where(scores >= needed, scores + _PLACE_BONUS * np.array(stayed), -np.inf)
-            while scores.max() > -np.inf:
-                row, column = divmod(int(scores.argmax()), len(clear))
+            for row, column in greedy_pairs(scores + _PLACE_BONUS * np.array(stayed), allowed=scores >= needed):
                 known[row].extend(time, clear[column])
                 linked.add(column)
-                scores[row], scores[:, column] = -np.inf, -np.inf
         return [sighting for column, sighting in enumerate(clear) if column not in linked]
 
     def _needed(self, track: Track, sighting: Sighting, time: float) -> float:
@@ -219,5 +217,5 @@ def _prominence(face: Face) -> float:
 
 def _together(face: Face, other: Face) -> bool:
     """Whether two tracks are seen at one time and in two places, and so are two people."""
-    at_once = (face.start or 0) <= (other.end or 0) and (other.start or 0) <= (face.end or 0)
+    at_once = shared_seconds((face.start or 0, face.end or 0), (other.start or 0, other.end or 0)) >= 0
     return at_once and not same_place(face.box, other.box)

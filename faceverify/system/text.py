@@ -1,6 +1,8 @@
 """Users' text on its way to a terminal or a spreadsheet."""
 
+import itertools
 import re
+from collections.abc import Iterator
 
 # Control characters, the marks that reverse text direction, and the stand-ins for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,6 +21,11 @@ def spreadsheet_cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def numbered(name: str) -> Iterator[str]:
+    """Names to try in turn until one is free: "Ada", "Ada (2)", "Ada (3)" and so on."""
+    return itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
 
 
 def one_in(rate: float) -> str:

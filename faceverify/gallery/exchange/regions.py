@@ -14,6 +14,7 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.faces.detections import overlaps
+from faceverify.faces.pairing import greedy_pairs
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import name_digest
 from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction, short_tag
@@ -85,12 +86,7 @@ def regions_at(
         return {}
     shares = np.array(boxes) / ((content.width, content.height) * 2)
     overlap = np.array([overlaps(np.array(metadata.upright(region.area_xyxy)), shares) for region in regions])
-    pairs = {}
-    while overlap.max() > _TAG_OVERLAP:
-        row, column = divmod(int(overlap.argmax()), len(things))
-        pairs[regions[row]] = things[column]
-        overlap[row] = overlap[:, column] = 0
-    return pairs
+    return {regions[row]: things[column] for row, column in greedy_pairs(overlap, allowed=overlap > _TAG_OVERLAP)}
 
 
 def own_records(tx: Transaction, sidecar: str, regions: Iterable[Region]) -> dict[Region, RegionRecord]:

@@ -3,7 +3,6 @@
 import filecmp
 import functools
 import io
-import itertools
 import os
 import shutil
 from contextlib import suppress
@@ -25,6 +24,7 @@ from faceverify.media.versions import composed
 from faceverify.media.xmp import read_xmp
 from faceverify.reasons import Reason
 from faceverify.system.files import StrPath, replacing
+from faceverify.system.text import numbered
 
 _JPEG_QUALITY = 92
 
@@ -88,8 +88,8 @@ def _key(name: str) -> str:
 def _copied(source: Path, folder: Path, converted: bytes | None, stems: set[str]) -> Path:
     """Under a stem of its own, which joins `stems`. Files that share one pass for one picture, and share a sidecar."""
     suffix = ".jpg" if converted else source.suffix
-    for number in itertools.count(1):
-        target = folder / f"{source.stem}{f' ({number})' * (number > 1)}{suffix}"
+    for stem in numbered(source.stem):
+        target = folder / f"{stem}{suffix}"
         if _key(target.stem) not in stems and not os.path.lexists(target):
             _write(source, target, converted)
             stems.add(_key(target.stem))

@@ -9,10 +9,18 @@ import numpy as np
 from faceverify.faces.align import warp
 from faceverify.faces.check import CHECK_SIDE, Chances, halved
 from faceverify.models.embedder import CROP_SIDE
-from faceverify_training.detector.patterns import EYE_Y, LEFT_EYE_X, RIGHT_EYE_X, under_lines, with_drawn_sunglasses
+from faceverify_training.detector.patterns import under_lines
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import degraded
-from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.occlusions import (
+    EYE_Y,
+    LEFT_EYE_X,
+    RIGHT_EYE_X,
+    masked,
+    wears_sunglasses,
+    with_drawn_sunglasses,
+    with_sunglasses,
+)
 from faceverify_training.faces.pack import Pack
 
 Example = tuple[np.ndarray, Chances]
@@ -42,7 +50,7 @@ class CheckBatches:
             self._real_sunglasses: 0.025 * bool(len(self._wearers)),
             self._added_sunglasses: 0.05,
             self._non_face: 0.35 * bool(len(mined["non_faces"])),
-            self._phantom: 0.05,
+            self._straddling: 0.05,
             self._overturned: 0.03,
         }
         self._kinds, self._odds = list(shares), np.array(list(shares.values())) / sum(shares.values())
@@ -84,7 +92,7 @@ class CheckBatches:
         crop = _one(self._mined["non_faces"], random)
         return cv2.cvtColor(crop, cv2.COLOR_RGB2BGR) if random.random() < 0.1 else crop, _NO_FACE
 
-    def _phantom(self, random: np.random.Generator) -> Example:
+    def _straddling(self, random: np.random.Generator) -> Example:
         """The inner eyes of two neighbours, where one face's eyes belong."""
         left_end, right_start, gap = random.integers((81, 12, 0), (101, 31, 5)).tolist()
         left, right = (self._portraits[_one(self._kept, random)] for _ in range(2))

@@ -11,10 +11,10 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import nose_offset, similarity_to_template, warp
 from faceverify.models.embedder import CROP_SIDE
 from faceverify_training.detector.labelled import KINDS, Labelled
-from faceverify_training.detector.patterns import under_lines, with_drawn_sunglasses
+from faceverify_training.detector.patterns import under_lines
 from faceverify_training.detector.targets import BOX, LANDMARKS, SCORE, TILE, cell_targets, mirrored
 from faceverify_training.faces.augment import degraded
-from faceverify_training.faces.occlusions import masked
+from faceverify_training.faces.occlusions import masked, with_drawn_sunglasses
 
 Tile = tuple[np.ndarray, np.ndarray]  # pixels, and a detection's row for each face
 

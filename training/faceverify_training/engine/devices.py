@@ -12,6 +12,7 @@ import cv2
 import keras
 import numpy as np
 
+from faceverify_training.engine.shards import Shards
 from faceverify_training.networks.layers import Tensor
 
 Batch = dict[str, Tensor]
@@ -38,13 +39,7 @@ class Devices:
 
     def rows_of(self, shards: Sequence[np.ndarray]) -> Callable[[np.ndarray], Tensor]:
         """A way to take rows by their numbers, which count on from one shard to the next."""
-        starts = np.cumsum([0, *map(len, shards)])
-
-        def take(rows: np.ndarray) -> Tensor:
-            places = zip(np.searchsorted(starts, rows, side="right") - 1, rows, strict=True)
-            return np.stack([shards[shard][row - starts[shard]] for shard, row in places])
-
-        return take
+        return Shards(shards).take
 
 
 class JaxDevice(Devices):

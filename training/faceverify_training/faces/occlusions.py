@@ -1,11 +1,17 @@
 """Masks and sunglasses on aligned faces. The target stays that of the uncovered face."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
+from faceverify.faces.align import TEMPLATE_XY
 from faceverify.models.embedder import CROP_SIDE
 from faceverify.system.workers import ordered_map
 from faceverify_training.faces.pack import Pack
+
+LEFT_EYE_X, RIGHT_EYE_X = TEMPLATE_XY[:2, 0].tolist()
+EYE_Y = TEMPLATE_XY[0, 1].item()
 
 _FRAME = (CROP_SIDE, CROP_SIDE)
 _COMMON_MASKS = np.array([(235, 235, 238), (150, 195, 225), (120, 170, 215), (28, 28, 32), (160, 210, 200)])
@@ -46,6 +52,54 @@ def _mask(nose_offset: float, exposure: float, random: np.random.Generator) -> n
     if random.random() < 0.25:
         cloth = cloth + cv2.resize(random.normal(0, 45, (cells, cells, 3)).astype(np.float32), _FRAME)
     return _cover(exposure * cloth, matte)
+
+
+def in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Strangers in one and the same mask are more alike than those in varied ones."""
+    outline = np.array([(22, 68), (56, 63), (90, 68), (87, 106), (56, 116), (25, 106)])
+    outline = (outline - (56, 66)) * random.uniform(0.9, 1.15, 2) + random.normal((56, 66), (5, 2.5))
+    colour = random.normal(colour_rgb, 6).clip(0, 255)
+    covered = cv2.fillPoly(crop_rgb.copy(), [outline.astype(np.int32)], colour.tolist(), cv2.LINE_AA)
+    for share in (0.25, 0.5, 0.75):
+        pleat = (1 - share) * outline[[0, 2]] + share * outline[[5, 3]] + [(6, 0), (-6, 0)]
+        cv2.polylines(covered, [pleat.astype(np.int32)], False, (0.85 * colour).tolist(), 1, cv2.LINE_AA)
+    return covered
+
+
+def in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """With nearly the same black sunglasses every time, which make strangers more alike than varied ones do."""
+    colour = [int(random.integers(5, 30))] * 3
+    half_width, half_height, y = random.integers((14, 9, 51), (19, 14, 54)).tolist()
+    drawn = _with_lenses(crop_rgb, y, (half_width, half_height), colour, edge=cv2.LINE_AA)
+    return cv2.line(drawn, (16, y - 4), (96, y - 4), colour, 2, cv2.LINE_AA)
+
+
+def with_drawn_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """With sunglasses that vary in shape, tint and opacity."""
+    half_width, half_height, drop = random.integers((12, 8, -1), (19, 14, 4)).tolist()
+    colour, y = (random.uniform(0, 35) + random.uniform(0, 25, 3)).tolist(), round(EYE_Y) + drop
+    is_round, reach = random.random() < 0.7, (20, 44)[random.integers(2)]
+    drawn = _with_lenses(crop_rgb, y, (half_width, half_height), colour, is_round)
+    cv2.line(drawn, (56 - reach, y - 3), (56 + reach, y - 3), colour, 2)
+    opacity = min(1.0, random.uniform(0.8, 1.3))
+    return cv2.addWeighted(drawn, opacity, crop_rgb, 1 - opacity, 0)
+
+
+def _with_lenses(
+    crop_rgb: np.ndarray,
+    y: int,
+    half_sides: tuple[int, int],
+    colour: Sequence[float],
+    is_round: bool = True,
+    edge: int = cv2.LINE_8,
+) -> np.ndarray:
+    drawn, (across, down) = crop_rgb.copy(), half_sides
+    for x in (round(LEFT_EYE_X), round(RIGHT_EYE_X)):
+        if is_round:
+            cv2.ellipse(drawn, (x, y), half_sides, 0, 0, 360, colour, cv2.FILLED, edge)
+        else:
+            cv2.rectangle(drawn, (x - across, y - down), (x + across, y + down), colour, cv2.FILLED, edge)
+    return drawn
 
 
 def wears_sunglasses(crops_rgb: np.ndarray) -> np.ndarray:

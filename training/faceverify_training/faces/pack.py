@@ -11,6 +11,7 @@ import numpy as np
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import TEMPLATE_XY, similarity_to_template
 from faceverify.system.files import StrPath
+from faceverify_training.engine.shards import Shards
 
 MANIFEST = "pack.json"
 NO_PERSON = -1
@@ -46,8 +47,8 @@ class Pack:
             self.shard_paths += [folder / f"{name}.npy" for name in shards]
             sources += [source] * len(shards)
         self.shards = [np.load(path, mmap_mode="r") for path in self.shard_paths]
-        self._starts = np.cumsum([0] + [len(shard) for shard in self.shards])
-        self.sources = np.repeat(sources, np.diff(self._starts))
+        self._crops = Shards(self.shards)
+        self.sources = np.repeat(sources, [len(shard) for shard in self.shards])
         columns = [dict(np.load(path.with_suffix(".npz"))) for path in self.shard_paths]
         labels, self.aside, self.photos, self.detections = (
             np.concatenate([shard[name] for shard in columns]) for name in ("labels", "aside", "photos", "detections")
@@ -77,5 +78,4 @@ class Pack:
         return len(self.people)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        shard = int(np.searchsorted(self._starts, index, side="right")) - 1
-        return np.asarray(self.shards[shard][index - self._starts[shard]])
+        return self._crops[index]

@@ -16,7 +16,13 @@ from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_alike_fa
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, lengths
 from faceverify_training.faces.demographics import alike_sets, groups_of
-from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
+from faceverify_training.faces.occlusions import (
+    in_flat_sunglasses,
+    in_plain_mask,
+    masked,
+    wears_sunglasses,
+    with_sunglasses,
+)
 from faceverify_training.faces.pack import NO_PERSON, Pack
 
 FACES_A_KIND = 1500
@@ -178,26 +184,6 @@ def _people(pack: Pack) -> np.ndarray:
 
 def _large_enough(kinds: dict[str, Kind]) -> dict[str, Kind]:
     return {name: kind for name, kind in kinds.items() if len(kind.people) >= _LEAST_IN_A_KIND}
-
-
-def in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Strangers in one and the same mask are more alike than those in varied ones."""
-    outline = np.array([(22, 68), (56, 63), (90, 68), (87, 106), (56, 116), (25, 106)])
-    outline = (outline - (56, 66)) * random.uniform(0.9, 1.15, 2) + random.normal((56, 66), (5, 2.5))
-    colour = random.normal(colour_rgb, 6).clip(0, 255)
-    covered = cv2.fillPoly(crop_rgb.copy(), [outline.astype(np.int32)], colour.tolist(), cv2.LINE_AA)
-    for share in (0.25, 0.5, 0.75):
-        pleat = (1 - share) * outline[[0, 2]] + share * outline[[5, 3]] + [(6, 0), (-6, 0)]
-        cv2.polylines(covered, [pleat.astype(np.int32)], False, (0.85 * colour).tolist(), 1, cv2.LINE_AA)
-    return covered
-
-
-def in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    covered, colour = crop_rgb.copy(), [int(random.integers(5, 30))] * 3
-    half_width, half_height, level = random.integers((14, 9, 51), (19, 14, 54)).tolist()
-    for eye in (38, 74):
-        cv2.ellipse(covered, (eye, level), (half_width, half_height), 0, 0, 360, colour, cv2.FILLED, cv2.LINE_AA)
-    return cv2.line(covered, (16, level - 4), (96, level - 4), colour, 2, cv2.LINE_AA)
 
 
 def _coarse(crop_rgb: np.ndarray, side: int) -> np.ndarray:
