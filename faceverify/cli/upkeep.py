@@ -51,7 +51,8 @@ def folders(settings: Settings, remove: str | None) -> None:
         )
         return
     for folder in gallery.folders():
-        notes = " (missing)" * (not folder.present) + "".join(f'; excluding "{one}"' for one in folder.exclude)
+        notes = " (missing)" * (not folder.present) + " (unfinished; index it again)" * (not folder.finished)
+        notes += "".join(f'; excluding "{one}"' for one in folder.exclude)
         emit(folder, settings.as_json, f"{folder.folder}: {counted(folder.photos, 'photo')}{notes}")
 
 

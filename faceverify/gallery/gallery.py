@@ -17,13 +17,15 @@ from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.library import folders, grouping, narrowing, search
-from faceverify.gallery.library.faces import list_faces
+from faceverify.gallery.library.faces import guess_faces, list_faces
 from faceverify.gallery.library.folders import restore_faces
+from faceverify.gallery.library.search import Date
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
 from faceverify.gallery.people import blurring, corrections, enrolment, identify, undoing
 from faceverify.gallery.results import (
+    Candidate,
     Enrolment,
     Folder,
     Forgetting,
@@ -34,6 +36,7 @@ from faceverify.gallery.results import (
     Info,
     Matches,
     Person,
+    Picture,
     Sidecar,
     Step,
 )
@@ -325,8 +328,8 @@ class Gallery:
         person: str | Sequence[str] | None = None,
         id: str | Sequence[str] | None = None,
         any: bool = False,
-        after: search.Date | None = None,
-        before: search.Date | None = None,
+        after: Date | None = None,
+        before: Date | None = None,
         maybe: bool = False,
         face: FaceChoice = None,
         limit: int | None = None,
@@ -461,6 +464,37 @@ class Gallery:
         """
         return identify.faces_in(self._bound, path)
 
+    def guesses(self, face_ids: Iterable[int]) -> dict[int, Candidate]:
+        """By face, whom searches and `identify` take it for. Faces that have a name, or match nobody, are left out.
+
+        >>> {guess.person for guess in gallery.guesses(face.face for face in gallery.faces()).values()}
+        {'Ada'}
+        """
+        return guess_faces(self._bound, list(face_ids))
+
+    def pictures(self, *, after: Date | None = None, before: Date | None = None) -> list[Picture]:
+        """Each indexed picture once, the newest first and the undated last. Dates are as for `search`.
+
+        >>> len(gallery.pictures()), gallery.pictures(after="2019")
+        (15, [])
+        """
+        from faceverify.gallery.library.browsing import list_pictures
+
+        with self._store.reading() as tx:
+            return list_pictures(tx, search.moment(after), search.moment(before))
+
+    def thumbnail(self, photo: StrPath) -> bytes:
+        """An indexed photo, or a video's first frame, as a small JPEG.
+
+        The gallery keeps it until the photo goes, or someone in it is forgotten.
+
+        >>> gallery.thumbnail("Photos/b0.png")[6:10]
+        b'JFIF'
+        """
+        from faceverify.gallery.library.browsing import thumbnail
+
+        return thumbnail(self._store, photo)
+
     def crop(self, face_id: int) -> bytes | None:
         """The aligned face as a JPEG, or None if it is no longer in the gallery.
 
@@ -508,16 +542,23 @@ class Gallery:
             yield tx
 
     def groups(
-        self, refresh: bool = True, *, ignored: bool = False, offset: int = 0, limit: int | None = None
+        self,
+        refresh: bool = True,
+        *,
+        ignored: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+        suggest: bool = True,
     ) -> list[Group]:
         """Unnamed faces that seem to be one person, largest group first. A group keeps its number as it grows.
 
-        `refresh` first takes in new faces. `ignored` lists the hidden groups instead.
+        `refresh` first takes in new faces. `ignored` lists the hidden groups instead. Without `suggest`, no
+        group has a `suggestion` or `listed` names, and a long list is much quicker.
 
         >>> sorted(group.suggestion is not None for group in gallery.groups())
         [False, False, True]
         """
-        return grouping.current_groups(self._bound, refresh, ignored, offset, limit)
+        return grouping.current_groups(self._bound, refresh, ignored, offset, limit, suggest)
 
     def name_group(
         self, group: int, name: str | None = None, *, id: str | None = None, force: bool = False, shown: Shown = ()
@@ -664,6 +705,16 @@ class Gallery:
         """
         with self._store.reading() as tx:
             return undoing.last_step(tx)
+
+    def steps(self, limit: int | None = None) -> list[Step]:
+        """The changes that can still be undone, the latest first.
+
+        >>> gallery.rename("Ada", "Eve")
+        >>> [step.action for step in gallery.steps()]
+        ['rename', 'enroll']
+        """
+        with self._store.reading() as tx:
+            return undoing.steps(tx, limit)
 
     def undo(self, step: int | None = None) -> Step:
         """Take back the latest change, and give what it was. With a `step`'s number, refuse if that is not the latest.

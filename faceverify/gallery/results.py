@@ -166,12 +166,25 @@ class Indexing:
 
 @dataclass(frozen=True)
 class Folder:
-    """An indexed folder. It is not `present` while it is missing, as when its drive is unplugged."""
+    """An indexed folder. It is not `present` while it is missing, as when its drive is unplugged.
+
+    It is not `finished` while it is being indexed, or if that was stopped midway.
+    """
 
     folder: str
     photos: int
     present: bool
     exclude: tuple[str, ...] = ()
+    finished: bool = True
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An indexed photo or video. `copies` are its other indexed files, such as an edit or a Live Photo's clip."""
+
+    photo: str
+    taken: str | None
+    copies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,10 @@ def has_media_suffix(name: str) -> bool:
     return _KINDS.get(_split(name)[1]) is not None
 
 
+def has_video_suffix(name: str) -> bool:
+    return _KINDS.get(suffix := _split(name)[1]) == "video" or suffix in _MAYBE_VIDEO
+
+
 def is_raw_of(raw: str, jpeg: str) -> bool:
     """For two files of one name. They are one photo unless their headers say that they were taken on different days."""
     with suppress(FaceVerifyError, OSError):

@@ -43,6 +43,6 @@ def _decoded(source: PhotoSource, label: str, long_side: float) -> Photo:
     return read_picture(source, label, long_side)
 
 
-def as_jpeg(rgb: np.ndarray) -> bytes:
-    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+def as_jpeg(rgb: np.ndarray, quality: int = _JPEG_QUALITY) -> bytes:
+    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
     return encoded.tobytes()

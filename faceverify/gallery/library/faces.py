@@ -8,7 +8,7 @@ from faceverify.gallery.library.grouping import answered
 from faceverify.gallery.library.listed import candidates
 from faceverify.gallery.lookup import located
 from faceverify.gallery.matching.matcher import Matcher
-from faceverify.gallery.results import GalleryFace
+from faceverify.gallery.results import Candidate, GalleryFace
 from faceverify.gallery.store import StoredFace
 from faceverify.system.files import StrPath
 
@@ -23,8 +23,19 @@ def list_faces(
     return answered(bound, bound.ready(), ask)
 
 
+def guess_faces(bound: BoundStore, face_ids: list[int]) -> dict[int, Candidate]:
+    def ask(matcher: Matcher) -> dict[int, Candidate]:
+        return _guesses(matcher, list(matcher.tx.faces.by_id(face_ids).values()))
+
+    return answered(bound, bound.ready(), ask)
+
+
+def _guesses(matcher: Matcher, faces: list[StoredFace]) -> dict[int, Candidate]:
+    return {one: matcher.candidate(answer.named) for one, answer in matcher.of_stored(faces).items() if answer.named}
+
+
 def with_guesses(matcher: Matcher, faces: list[StoredFace]) -> list[GalleryFace]:
-    guesses = {one: matcher.candidate(answer.named) for one, answer in matcher.of_stored(faces).items() if answer.named}
+    guesses = _guesses(matcher, faces)
     listed = candidates(matcher.tx, [[] if face.person else [face.id] for face in faces])
     return [
         replace(face, guess=guesses.get(face.face), listed=names)

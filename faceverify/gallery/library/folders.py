@@ -11,13 +11,14 @@ from faceverify.system.files import StrPath
 
 
 def list_folders(tx: Transaction) -> list[Folder]:
-    exclusions = tx.folders.exclusions()
+    exclusions, unfinished = tx.folders.exclusions(), tx.folders.unfinished()
     return [
         Folder(
             folder,
             tx.photos.count(folder),
             Path(folder).is_dir(),
             tuple(dict.fromkeys(pattern for within, pattern in exclusions if Path(within).is_relative_to(folder))),
+            folder not in unfinished,
         )
         for folder in tx.folders.all()
     ]

@@ -30,13 +30,17 @@ _MANY_FACES = 2000
 _SPLIT_SAMPLE = 8
 
 
-def current_groups(bound: BoundStore, refresh: bool, ignored: bool, offset: int, limit: int | None) -> list[Group]:
+def current_groups(
+    bound: BoundStore, refresh: bool, ignored: bool, offset: int, limit: int | None, suggest: bool
+) -> list[Group]:
     pipeline = bound.ready()
     if refresh:
         refresh_groups(bound, pipeline)
     with bound.reading(pipeline) as tx:
-        matcher = Matcher(tx, pipeline.model.calibration)
         listing = tx.groups.listing(ignored, offset, limit)
+        if not suggest:
+            return [Group(number, tuple(members), None) for number, members in listing]
+        matcher = Matcher(tx, pipeline.model.calibration)
         return [group for some in chunks(listing, 256) for group in _with_suggestions(matcher, some)]
 
 

@@ -92,19 +92,34 @@ def _in_leading_files(tx: Transaction, hits: list[Hit], keys: dict[bytes, bytes]
 def _lines(hits: list[Hit], keys: dict[bytes, bytes], needed: int) -> list[tuple[Hit, list[Hit]]]:
     """The best hit for each person in each picture that has the `needed` number of them, ranked by the last needed.
 
-    Where one is enough, each track of a video is a line of its own, unless that is a photo's clip.
+    Where one is enough, each track of a video is a line of its own, unless that is a photo's clip. Where several
+    are needed, they must be in view at one moment, and the start of some track is then such a moment.
     """
-    by_picture: dict[tuple[bytes, int | None], list[Hit]] = defaultdict(list)
-    lines = []
+    starts: dict[bytes, set[float]] = defaultdict(set)
+    for hit in hits:
+        if needed > 1 and hit.face.in_video and hit.face.hash not in keys:
+            starts[hit.face.hash].update(hit.face.place[4:5])
+    by_moment: dict[tuple[object, ...], list[Hit]] = defaultdict(list)
+    lines: dict[tuple[bytes, int | None], tuple[Hit, list[Hit]]] = {}
     for hit in sorted(sorted(hits, key=attrgetter("similarity"), reverse=True), key=attrgetter("maybe")):
         track = hit.face.id if needed == 1 and hit.face.in_video and hit.face.hash not in keys else None
-        line = by_picture[keys.get(hit.face.hash, hit.face.hash), track]
-        # One face is not two people.
-        if not any(other.person is hit.person or (needed > 1 and other.face.id == hit.face.id) for other in line):
-            line.append(hit)
-            if len(line) == needed:
-                lines.append((hit, line))
-    return lines
+        picture = keys.get(hit.face.hash, hit.face.hash), track
+        for moment in _moments_in_view(hit.face, starts.get(hit.face.hash)):
+            line = by_moment[picture, moment]
+            # One face is not two people.
+            if not any(other.person is hit.person or (needed > 1 and other.face.id == hit.face.id) for other in line):
+                line.append(hit)
+                if len(line) == needed:
+                    lines.setdefault(picture, (hit, line))
+    return list(lines.values())
+
+
+def _moments_in_view(face: StoredFace, moments: set[float] | None) -> list[float]:
+    """Those of the moments that fall in its track. A picture that has none is all one moment."""
+    if not moments:
+        return [0.0]
+    start, end = face.place[4:]
+    return sorted(moment for moment in moments if start <= moment <= end)
 
 
 def _pictures(

@@ -1,5 +1,6 @@
 """`index`: read what the survey found changed, look at each distinct content once, and store it in short batches."""
 
+import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,7 @@ from faceverify.gallery.results import Indexing, LostName, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
 from faceverify.media import formats
 from faceverify.media.folder_metadata import FolderMetadata
-from faceverify.media.folders import MediaFile
+from faceverify.media.folders import MediaFile, holds_media
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.sources import PhotoSource, content_hash, loaded, photo_label
 from faceverify.reasons import Reason
@@ -95,13 +96,14 @@ class Scan:
         with bound.transaction(pipeline, "create") as tx:
             for root in (root for root in plan.roots if Path(root).is_dir()):
                 tx.folders.add(root)
+            answered_for = _begin_in_folders(tx, plan)
             if any(self._patterns) or plan.exclusions_moved:
                 tx.folders.set_exclusions(plan.exclusions)
             if plan.changed and not self._again:
                 self._crashed = tx.photos.crashed(_release())
         regions.record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
-        removed, disputed, lost = self._finish(plan)
+        removed, disputed, lost = self._finish(plan, answered_for)
         for path, cause in self._folder_metadata.unreadable.items():
             self._skipped.append(Skipped(path, _TAGS_UNREADABLE.format(cause), Reason.UNREADABLE))
         for sidecar, cause in regions.finish_erasures(bound.store).items():
@@ -255,7 +257,7 @@ class Scan:
         self._counts[outcome] += 1
         self._counts["faces"] += newly_found if outcome == "unchanged" else tx.faces.count_indexed_in(read.hash)
 
-    def _finish(self, plan: Survey) -> tuple[int, int, tuple[LostName, ...]]:
+    def _finish(self, plan: Survey, answered_for: list[str]) -> tuple[int, int, tuple[LostName, ...]]:
         """Last, so that a moved photo has found its faces under the new path before the old one lets go of them."""
         bound, pipeline = self._bound, self._pipeline
         with bound.writing(pipeline, long=len(plan.changed) + len(plan.missing) > _MANY_PATHS) as tx:
@@ -269,6 +271,7 @@ class Scan:
             self._counts["inferred"] = settle_names(tx, read, self._lists, bool(gone), self._calibration)
             lost = tuple(lost_names(tx, self._edits))
             tx.photos.settle()
+            tx.folders.set_unfinished(answered_for, False)
             for folder in tx.folders.all() if gone else ():
                 if not Path(folder).exists() and not tx.photos.count(folder):
                     tx.folders.remove(folder)
@@ -277,6 +280,21 @@ class Scan:
                 tx.index.prepare()
             self._counts["unplaced"] = tx.listed.count_unsettled()
             return len(gone), len(tx.faces.disputed()), lost
+
+
+def _begin_in_folders(tx: Transaction, plan: Survey) -> list[str]:
+    """Mark the folders with files to read as unfinished. Gives those that are finished once this run is.
+
+    A run on a subfolder does not finish what an earlier one left undone around it, nor does one on an
+    unplugged drive.
+    """
+    unfinished = tx.folders.unfinished()
+    around = [one for one in tx.folders.all() if any(Path(root).is_relative_to(one) for root in plan.roots)]
+    for folder in around:
+        inside = folder.rstrip(os.sep) + os.sep
+        if any(changed.file.path.startswith(inside) for changed in plan.changed):
+            tx.folders.set_unfinished([folder], True)
+    return [one for one in around if one not in unfinished or (one in plan.roots and holds_media(one))]
 
 
 @cache

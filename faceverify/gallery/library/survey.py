@@ -12,7 +12,7 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.library.leaving_out import LeavingOut, tidy_pattern
 from faceverify.gallery.library.moved_folders import moved_exclusions
 from faceverify.gallery.results import Skipped
-from faceverify.gallery.store import Store, Transaction
+from faceverify.gallery.store import IndexedPhoto, Store, Transaction
 from faceverify.media.folders import MediaFile, holds_media, is_raw_of, walk
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
@@ -170,6 +170,11 @@ def _stamp(status: os.stat_result) -> str:
     Windows has no such time, and there the file's number shows at least that another file took its name.
     """
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
+
+
+def is_as_indexed(photo: IndexedPhoto) -> bool:
+    """Whether the file at its path is still the one that was read."""
+    return f" {photo.stamp} ".startswith(f"{_stamp_at(photo.path)} ")
 
 
 def _stamp_at(path: str | None) -> str:

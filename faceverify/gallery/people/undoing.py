@@ -11,9 +11,15 @@ from faceverify.reasons import Reason
 
 
 def last_step(tx: Transaction) -> Step | None:
-    if (latest := tx.journal.latest()) is None:
-        return None
-    number, action, person, face_ids, folder = tx.journal.described(latest)
+    return None if (latest := tx.journal.latest()) is None else _described(tx, latest)
+
+
+def steps(tx: Transaction, limit: int | None) -> list[Step]:
+    return [_described(tx, step) for step in tx.journal.steps()[:limit]]
+
+
+def _described(tx: Transaction, step: int) -> Step:
+    number, action, person, face_ids, folder = tx.journal.described(step)
     name, exact_id = (person.name, person.id) if person else (None, None)
     return Step(number, action, name, exact_id, tuple(face_ids), folder)
 

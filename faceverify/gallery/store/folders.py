@@ -16,7 +16,15 @@ class Folders(JournalledRepository):
         around = (PurePath(folder), *PurePath(folder).parents)
         if not any(self._one("SELECT 1 FROM folders WHERE path = ?", os.fsencode(path)) for path in around):
             self.remove(folder)
-            self._writer.put(FOLDERS, [{"path": os.fsencode(folder)}])
+            self._writer.put(FOLDERS, [{"path": os.fsencode(folder), "unfinished": 0}])
+
+    def unfinished(self) -> set[str]:
+        """Those in which an index began to read files, and has not run to its end."""
+        return set(map(os.fsdecode, self._column("SELECT path FROM folders WHERE unfinished = 1")))
+
+    def set_unfinished(self, folders: Iterable[str], unfinished: bool) -> None:
+        for folder in folders:
+            self._run("UPDATE folders SET unfinished = ? WHERE path = ?", int(unfinished), os.fsencode(folder))
 
     def add_those_with_photos(self) -> None:
         """For photos that came with no record of their folder. Any wider guess could index what nobody asked for."""

@@ -94,6 +94,10 @@ CREATE INDEX contents_by_picture ON contents (picture) WHERE picture IS NOT NULL
 
 CREATE TABLE exclusions (folder BLOB NOT NULL, pattern TEXT NOT NULL, PRIMARY KEY (folder, pattern)) WITHOUT ROWID;
 
+ALTER TABLE folders ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;  -- an index of it has not run to its end
+
+CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
+
 -- The audit trail
 
 CREATE TABLE audit (
@@ -111,8 +115,6 @@ CREATE INDEX audit_by_uid ON audit (uid) WHERE uid IS NOT NULL;
 CREATE INDEX audit_by_expiry ON audit (expires_at);
 
 -- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
-
-CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CASCADE, jpeg BLOB NOT NULL);
 
 CREATE TABLE api_keys (
     name TEXT PRIMARY KEY,

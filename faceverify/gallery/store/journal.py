@@ -47,6 +47,10 @@ class Journal(JournalledRepository):
     def latest(self) -> int | None:
         return self._one("SELECT max(id) FROM steps")
 
+    def steps(self) -> list[int]:
+        """The latest first."""
+        return self._column("SELECT id FROM steps ORDER BY id DESC")
+
     def described(self, step: int) -> StoredStep:
         face_ids = self._column(f"SELECT DISTINCT face FROM changes WHERE step = ? AND face > 0 AND {_SAID}", step)
         folders = [os.fsdecode(change.row["path"]) for change in self._changes(step, FOLDERS.name)]
@@ -121,7 +125,7 @@ class Journal(JournalledRepository):
 
     def trim(self) -> None:
         if self.step:
-            self._drop(self._column("SELECT id FROM steps ORDER BY id DESC")[limits.UNDO_STEPS :])
+            self._drop(self.steps()[limits.UNDO_STEPS :])
             self.drop_overdue()
 
     def overdue(self) -> list[int]:

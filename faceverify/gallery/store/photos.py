@@ -120,6 +120,7 @@ class Photos(JournalledRepository):
         """
         if self.sweep_due:
             self._run("DELETE FROM loose WHERE EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)")
+            self._run("DELETE FROM thumbnails WHERE hash IN (SELECT hash FROM loose)")
             unwanted = self._rows(f"{_UNWANTED} AND NOT {_IN_JOURNAL}")
             self._db.executemany("DELETE FROM faces WHERE hash = ? AND enrolled_from IS NULL", unwanted)
             has_marks = "EXISTS (SELECT 1 FROM misplaced_tags WHERE hash = contents.hash)"
@@ -138,7 +139,8 @@ class Photos(JournalledRepository):
         return dict(marks)
 
     def mark_forgotten(self, content_hash: bytes, mark: Mark) -> None:
-        """A mark that is there already keeps its signature."""
+        """A mark that is there already keeps its signature. The photo's thumbnail, which shows the face, goes."""
+        self._run("DELETE FROM thumbnails WHERE hash = ?", content_hash)
         insert = "INSERT INTO forgotten VALUES (?, ?, ?) ON CONFLICT (hash, box) DO UPDATE SET signature = "
         insert += "coalesce(forgotten.signature, excluded.signature)"
         self._run(insert, content_hash, json.dumps(mark.place), mark.signature)

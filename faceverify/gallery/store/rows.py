@@ -52,7 +52,7 @@ SPLITS = Table("splits", ("face", "split"), ("side",), face="face")
 IGNORED = Table("ignored", ("face",), face="face")
 # Groups are derived, but the user knows them by their numbers. So a step that moves faces between them records it.
 GROUPED = Table("grouped", ("face",), ("number",), face="face")
-FOLDERS = Table("folders", ("path",), blobs=("path",))
+FOLDERS = Table("folders", ("path",), ("unfinished",), blobs=("path",))
 PHOTOS = Table("photos", ("path",), ("hash", "stamp", "taken"), ("path", "hash"), content="hash")
 FORGOTTEN = Table("forgotten", ("hash", "box"), ("signature",), ("hash", "signature"))
 REGIONS = Table("regions", ("sidecar", "area", "digest"), ("person", "copied"), ("sidecar",), person="person")

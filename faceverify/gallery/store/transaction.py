@@ -24,6 +24,7 @@ from faceverify.gallery.store.regions import Regions
 from faceverify.gallery.store.retention import Retention
 from faceverify.gallery.store.roster import Roster, RosterCache
 from faceverify.gallery.store.rows import RowWriter
+from faceverify.gallery.store.thumbnails import Thumbnails
 from faceverify.gallery.store.vectors import FaceIndex, IndexCache
 from faceverify.reasons import Reason
 
@@ -43,6 +44,7 @@ class Transaction:
         self.faces = Faces(db, writer, self.journal)
         self.labels = LabelTables(db, writer)
         self.pictures = Pictures(db)
+        self.thumbnails = Thumbnails(db)
         self.listed = ListedPeople(db, writer)
         self.groups = Groups(db, writer)
         self.regions = Regions(db)
