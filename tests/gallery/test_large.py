@@ -78,5 +78,4 @@ def test_an_index_that_passes_the_limit_saves_the_compressed_form(large, library
 @pytest.mark.parametrize("limit", [1000, 20])
 def test_groups_are_the_same_through_the_compressed_index_and_through_cells(limit, large, monkeypatch):
     monkeypatch.setattr(vectors, "EXACT_UP_TO", limit)
-    monkeypatch.setattr(vectors.math, "sqrt", lambda faces: 3)
     assert sorted(map(len, grouped(large))) == [len("a0 a1 a2 a3 a4")] * 3

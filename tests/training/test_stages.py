@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from faceverify.models.embedder import unit_length
 from faceverify.models.model import Model
 from faceverify_training.engine.checkpoint import load_checkpoint
 from faceverify_training.engine.initial_weights import InitialWeights
-from faceverify_training.faces import export
+from faceverify_training.faces import export, train_folder
 from faceverify_training.faces.network import FaceNetwork
 from faceverify_training.faces.pack import Pack
 from faceverify_training.pictures.transfer import feature_extractor
@@ -92,22 +93,11 @@ def test_twin_towers_go_on_from_the_classifier_and_keep_its_shape(classified, pa
 
 
 def test_twin_towers_learn_from_random_weights_and_a_teacher(pack_with_nobody_aside, tmp_path):
-    options = [
-        *TINY,
-        "--freeze",
-        "block[1-3]",
-        "--teacher",
-        Model().folder,
-        "--loss",
-        "triplet",
-        "--out",
-        tmp_path,
-        "--steps",
-        60,
-    ]
-    first, *_, last = losses(cli("train", "siamese", pack_with_nobody_aside, *options))
+    # Without blends, which are new faces in every batch, a network this small can learn the few real ones.
+    options = [*TINY, "--teacher", Model().folder, "--blends", 0, "--loss", "triplet", "--steps", 300]
+    first, *_, last = losses(cli("train", "siamese", pack_with_nobody_aside, "--out", tmp_path, *options))
     (stage,) = load_checkpoint(tmp_path)[0].stages
-    assert last < 0.95 * first and stage["teacher"]["file"] == "vgg16-face"
+    assert last < 0.8 * first and stage["teacher"]["file"] == "vgg16-face"
 
 
 def test_export_keeps_headroom_and_falls_back_to_floats_that_train_further(
@@ -134,12 +124,21 @@ def test_the_shipped_model_is_restored_as_the_same_function(crops):
     assert agreement(unit_length(restored.network(inputs, training=True).numpy()), one_pass) > 0.98
 
 
+@pytest.mark.parametrize(
+    ("eer", "finding"),
+    [(0.11, "is worse"), (0.10, "is not clearly better"), (0.09, "is not clearly better"), (0.07, "is better")],
+)
+def test_a_new_model_is_called_better_only_beyond_chance(eer, finding):
+    old = SimpleNamespace(eer=0.10, intervals={"eer": (0.08, 0.12)})
+    assert train_folder._verdict(old, SimpleNamespace(eer=eer), 30).startswith(f"The new model {finding}: ")
+
+
 def test_train_on_a_folder_fine_tunes_and_says_what_it_found(people_folder, ada, bob, tmp_path):
     outcome = cli("train", people_folder, "--out", model := tmp_path / "model", "--minutes", 0.02, "--json")
     (result,) = outcome.rows
     assert "loss" in outcome.err and load_checkpoint(model / "work" / "fine-tuning")[0].step < 40
     assert "equal error rate went from" in result["findings"][0] and "too small" in result["findings"][-1]
-    assert ("worse" in result["findings"][0]) == (result["after"]["eer"] > result["before"]["eer"])
+    assert f"from {result['before']['eer']:.2%} to {result['after']['eer']:.2%}" in result["findings"][0]
     assert result["after"]["auc"] > 0.97 and result["findings"][0] in (model / "report.html").read_text()
     verdicts = [faceverify.verify(ada[0], other, pipeline=Pipeline(model)) for other in (ada[1], bob[0])]
     assert list(map(bool, verdicts)) == [True, False]

@@ -12,8 +12,9 @@ import pytest
 import faceverify
 from faceverify import FaceVerifyError, ModelError, PhotoError, Reason
 from faceverify.evaluation.evaluate import evaluate
+from faceverify.models.calibration import DEFAULT_FAR
 from faceverify.models.model import SHIPPED_MODEL, Model
-from faceverify.verification.verdicts import Subject, judge_pair
+from faceverify.verification.verdicts import Subject, judge, judge_pair
 
 
 def test_a_verdict_is_true_for_the_same_person_alone(ada, bob, no_face):
@@ -68,8 +69,8 @@ def test_the_shipped_models_tell_unseen_people_apart(shared):
     pairs = list(itertools.combinations(sorted((shared / "photos/people").glob("*/*")), 2))
     accepted = np.array([bool(verdict) for verdict in faceverify.verify_pairs(pairs, face="center")])
     same = np.array([a.parent == b.parent for a, b in pairs])
-    assert accepted[same].mean() > 0.85
-    assert accepted[~same].mean() < 2e-3
+    assert accepted[same].mean() > 0.94
+    assert accepted[~same].mean() < DEFAULT_FAR
 
 
 def subject(embedding, quality=1.0, hindrance=None):
@@ -145,7 +146,11 @@ def test_help_loads_no_heavy_library_and_verifying_only_what_it_needs(ada):
     assert not verifying & {"tensorflow", "keras", "streamlit", "sklearn", "faiss", "rich", "onnx"}
 
 
-def test_two_strangers_in_one_and_the_same_cover_are_not_the_same(shared):
-    for cover in ("masked", "sunglasses"):
-        verdict = faceverify.verify(*(shared / "cases" / f"{cover}-{side}.jpg" for side in "ab"), face="center")
-        assert verdict.decision != "same"
+@pytest.mark.parametrize("cover", ["masked", "sunglasses"])
+def test_two_strangers_in_one_and_the_same_cover_get_a_higher_threshold_and_are_not_the_same(cover, shared):
+    pipeline, photos = faceverify.Pipeline(), [shared / "cases" / f"{cover}-{side}.jpg" for side in "ab"]
+    assert faceverify.verify(*photos, face="center").decision != "same"
+    (a, b), calibration = (Subject.of(pipeline.analyse(one, "center")) for one in photos), pipeline.model.calibration
+    uncovered = dataclasses.replace(b, hindrance=None)
+    both, one = (judge(a, side, calibration, calibration.one_to_one()) for side in (b, uncovered))
+    assert both.threshold > one.threshold + 0.02
