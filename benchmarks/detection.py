@@ -1,4 +1,4 @@
-"""Faces found and false faces, beside YuNet if --yunet is given. docs/detector.md has the results.
+"""Faces found and false faces, beside YuNet if --yunet is given. docs/detection.md has the results.
 
 Each measure is taken if its input is given:
 --lfw and --tight hold portraits with a face at the centre, and --negatives pictures of nobody.

@@ -21,6 +21,7 @@ from loopback import sharing
 
 ROOT = Path(__file__).parent.parent
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if re.search("```(sh|python)", page.read_text())]
+ALL_PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md"])
 
 
 @pytest.fixture
@@ -117,10 +118,30 @@ def test_every_public_name_has_an_example_that_holds(readers_folder, monkeypatch
             sidecar.unlink()
 
 
-def test_links_between_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "data/README.md"]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def test_links_between_the_docs_lead_to_a_page_and_a_heading():
+    for page in ALL_PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (page.name, file, anchor)
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_table_has_the_shape_of_its_header_and_is_no_copy_of_another(page):
+    bodies = []
+    for table in re.findall(r"(?:^\|.*\n)+", prose(page), re.MULTILINE):
+        header, rule, *rows = (
+            [cell.strip() for cell in re.split(r"(?<!\\)\|", row)[1:-1]] for row in table.splitlines()
+        )
+        assert rule == ["---"] * len(header) and rows and rows not in bodies, header
+        assert [row for row in rows if len(row) != len(header)] == []
+        bodies.append(rows)
 
 
 def test_the_packages_depend_on_each_other_one_way():
