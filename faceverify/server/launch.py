@@ -32,6 +32,7 @@ def serve(service: Service, host: str, port: int) -> None:
         functools.partial(_worker_app, service),
         factory=True,
         workers=service.processes,
+        log_config=None,  # Applying one closes every logging handler in the process, and some close standard error.
         log_level="error",
         access_log=False,  # It would show query strings, and so names.
         proxy_headers=False,
