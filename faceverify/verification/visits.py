@@ -52,6 +52,13 @@ class Answer(NamedTuple):
     code: Reason | None = None
 
 
+class InView(NamedTuple):
+    """A face in the latest frame. It has no `answer` until it has a name, or a reason to have none."""
+
+    box: Box
+    answer: Answer | None
+
+
 Identify = Callable[[EmbeddedFaces, float], Answer]
 """Says who one face is, naming strangers at the given rate at most."""
 
@@ -73,9 +80,11 @@ class Visits:
         self._liveness, self._identify, self._far = liveness, identify, far
         self._visits: dict[Track, _Visit] = {}
         self._numbers = itertools.count(1)
+        self._time = 0.0  # of the latest frame
 
     def update(self, frame: Frame) -> Iterator[Event]:
         """The events that the next frame brings."""
+        self._time = frame.time
         yield from self._end(self._follower.update(frame))
         for track in self._follower.tracks:
             if not track.last.face.code and any(track.last is sighting for sighting in frame.sightings):
@@ -91,6 +100,19 @@ class Visits:
 
     def finish(self) -> Iterator[Event]:
         return self._end(self._follower.finish())
+
+    def in_view(self) -> list[InView]:
+        """For drawing on the latest frame."""
+        tracks = (track for track in self._follower.tracks if track.end == self._time)
+        return [InView(track.last.face.box, self._standing(track)) for track in tracks]
+
+    def _standing(self, track: Track) -> Answer | None:
+        if track.last.face.code:
+            return Answer(code=track.last.face.code)
+        visit = self._visits.get(track, _Visit())
+        if (arrival := visit.arrival) and arrival.person is not None:
+            return Answer(arrival.person, arrival.id, arrival.metadata, arrival.live)
+        return visit.answer if arrival or (visit.answer and visit.answer.code) else None
 
     def _look(self, visit: _Visit, frame: Frame) -> Answer:
         (sightings, scores), visit.waiting = zip(*visit.waiting, strict=True), []
