@@ -335,6 +335,7 @@ class Gallery:
         limit: int | None = None,
         alone: bool = False,
         without: str | Sequence[str] | None = None,
+        without_id: str | Sequence[str] | None = None,
         confirmed: bool = False,
         sort: narrowing.Order = "similarity",
         copy_to: StrPath | None = None,
@@ -349,7 +350,7 @@ class Gallery:
                 or text such as "2019", "2019-07" or "2019-07-04". Photos with no date are then left out, and counted.
             maybe: Add near matches, after the others.
             alone: Keep the pictures that show no other face, and list nobody else.
-            without: Leave out the pictures in which any of these people is `present`.
+            without, without_id: Leave out the pictures in which any of these people is `present`.
             confirmed: Keep the faces that have the name, and no guesses.
             sort: "date" puts the oldest first, and the undated last.
             limit: Keep only the first so many.
@@ -368,7 +369,7 @@ class Gallery:
         if copy_to is None and (by or jpeg):
             raise FaceVerifyError("folders by year and JPEG conversion are for copies; give a folder to copy to")
         filters = narrowing.Filters((search.moment(after), search.moment(before)), alone, confirmed, sort, limit)
-        people, absent = PersonKey.each(person, id), PersonKey.each(without, None)
+        people, absent = PersonKey.each(person, id), PersonKey.each(without, without_id)
         matches = search.search(self._bound, search.Request(photo, face, people, any, maybe, absent, filters))
         if copy_to is not None:
             from faceverify.gallery.library.copying import Destination, copy_matches
