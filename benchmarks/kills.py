@@ -92,9 +92,9 @@ def gallery_kills(scratch, times):
             state, _, left = now = outcome()
             assert is_sound(path), name
             assert before <= state <= after if name in ("index", "enroll") else state in (before, after), name
-            strays = [file for file in left if left[file] not in (files_before.get(file), files_after.get(file))]
-            assert all(file.suffix == ".partial" for file in strays), (name, strays)
-            tally["left a partial file until the next run"] += bool(strays)
+            leftovers = [file for file in left if left[file] not in (files_before.get(file), files_after.get(file))]
+            assert all(file.suffix == ".partial" for file in leftovers), (name, leftovers)
+            tally["left a partial file until the next run"] += bool(leftovers)
             assert {row["photo"] for row in reported if row.get("enrolled")} <= {
                 one[1].decode() for one in state if one[1]
             }

@@ -70,7 +70,10 @@ class Track:
 
     @property
     def embedding(self) -> np.ndarray:
-        """Not scaled back to unit length: its score is then the mean of its frames' scores, and no higher."""
+        """The mean of the best frames.
+
+        It is not scaled up again, so that its score is the mean of theirs, and no higher.
+        """
         return np.mean([sighting.embedding for sighting in self.best], axis=0)
 
     @property
@@ -142,14 +145,18 @@ class Follower:
         return [sighting for column, sighting in enumerate(clear) if column not in linked]
 
     def _needed(self, track: Track, sighting: Sighting, time: float) -> float:
-        """A weak face resembles itself less. Where one stood a moment ago, it is enough that they are not different."""
+        """The score that links a sighting to a track.
+
+        A small or turned face scores low against itself. So before a camera, one that is where the track was a moment
+        ago only has to escape the verdict "different".
+        """
         is_weak = min(track.last.merit, sighting.merit) < _WEAK_MERIT
         if self._source == "camera" and is_weak and time - track.end <= _MOMENT and track.is_at(sighting):
             return self.model.calibration.rejection(track.last.face.quality * sighting.face.quality)
         return self._same_person
 
     def _link_poor(self, poor: list[Sighting], time: float) -> list[Sighting]:
-        """Poor faces go by place. Gives those that are where no track is."""
+        """Link faces that are too poor to judge by their position. Gives those that are where no track is."""
         newcomers = []
         for sighting in poor:
             there = next((track for track in self.tracks if track.end < time and track.is_at(sighting)), None)

@@ -20,7 +20,10 @@ def listed_results(shown: Shown) -> list[Person | GalleryFace | Group]:
 
 
 def require_unchanged(tx: Transaction, shown: Shown) -> None:
-    """A person must have the same name, ID and number of photos; a face the same person; a group's faces none."""
+    """Refuse the change if anything that was shown has changed.
+
+    A person must have the same name, ID and number of photos, a face the same person, and a group's faces no person.
+    """
     owners: dict[int, tuple[str | None, str | None]] = {}
     for one in listed_results(shown):
         if isinstance(one, Person):

@@ -70,7 +70,7 @@ def heif_picture(file: BinaryIO) -> HeifPicture:
 
 
 def _grid_tiles(meta: dict[bytes, bytes], item: int) -> list[int]:
-    """Empty unless the item is a grid. Only files of over 65,535 items number them in a way that is not read."""
+    """The item numbers of a grid's tiles. Empty if the item is no grid, or if the file has over 65,535 items."""
     number, references = item.to_bytes(4)[2:], meta.get(b"iref", b"")
     entries = (entry for _, entry in boxes(meta.get(b"iinf", b"")[6:], b"infe"))
     if references[:1] == b"\0" and any(entry[4:12] == number + b"\0\0grid" for entry in entries):
@@ -81,7 +81,7 @@ def _grid_tiles(meta: dict[bytes, bytes], item: int) -> list[int]:
 
 
 def _properties(meta: dict[bytes, bytes]) -> dict[int, list[tuple[bytes, bytes]]]:
-    """Each item's, in the order in which they apply."""
+    """The properties of each item, in the order in which they apply."""
     parts, properties = dict(boxes(meta[b"iprp"])), {}
     every, table = list(boxes(parts[b"ipco"])), io.BytesIO(parts[b"ipma"])
     version, flags = struct.unpack(">BxxB4x", table.read(8))

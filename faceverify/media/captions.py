@@ -19,7 +19,7 @@ _APPLICATION_RECORD = 2
 
 
 def captions_of(path: str) -> dict[str, list[str]]:
-    """Of a JPEG or a TIFF file, by XMP field. Only headers are read, and damaged ones give nothing."""
+    """The captions of a JPEG or a TIFF file, by XMP field. Only headers are read, and damaged ones give nothing."""
     with open_file(path) as file, suppress(OSError, SyntaxError, ValueError, LookupError, TypeError):
         head = file.read(formats.HEAD_BYTES)
         file.seek(0)
@@ -45,7 +45,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _decoded(raw: bytes) -> str:
-    """Neither standard is kept to: programs write UTF-8 or Windows-1252, and seldom say which."""
+    """Text from UTF-8 or Windows-1252. Programs write either, whatever the standards say, and seldom state which."""
     try:
         return raw.decode()
     except UnicodeDecodeError:

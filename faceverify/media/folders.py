@@ -58,7 +58,10 @@ class MediaFile:
 
     @property
     def new_sidecar(self) -> str:
-        """Lightroom reads only IMG.xmp, and only for raw files. digiKam and immich read IMG.jpg.xmp."""
+        """The path for a new sidecar.
+
+        Lightroom reads only IMG.xmp, for raw files; digiKam and immich read IMG.jpg.xmp.
+        """
         by_stem = self.owns_stem and (self.raw or self.kind == "raw")
         return f"{_split(self.path)[0] if by_stem else self.path}.xmp"
 
@@ -85,7 +88,10 @@ def has_video_suffix(name: str) -> bool:
 
 
 def is_raw_of(raw: str, jpeg: str) -> bool:
-    """For two files of one name. They are one photo unless their headers say that they were taken on different days."""
+    """Whether a raw file and a photo of the same name are one shot.
+
+    They are, unless they were taken on different days.
+    """
     with suppress(FaceVerifyError, OSError):
         if (taken := read_metadata(raw).taken) and (other := read_metadata(jpeg).taken):
             return are_one_moment(taken, other)
@@ -131,7 +137,7 @@ def list_folder(folder: str, pairing: Pairing = is_raw_of) -> Listing:
 
 
 def files_in(folder: str) -> dict[str, MediaFile]:
-    """By path; none if the folder cannot be listed."""
+    """A folder's photos and videos by path. Empty if the folder cannot be listed."""
     with suppress(OSError):
         return {file.path: file for file in list_folder(folder).media}
     return {}
@@ -177,7 +183,7 @@ class Companions:
 
 
 def _leading(sidecars: list[str]) -> str | None:
-    """The first that has a list of faces, or else the first. darktable writes one with none beside Lightroom's."""
+    """The first sidecar with a list of faces, or else the first. darktable writes one with none beside Lightroom's."""
     for sidecar in sidecars if len(sidecars) > 1 else ():
         with suppress(OSError, FaceVerifyError), open_file(sidecar) as file:
             if _REGION_LIST.search(file.read(limits.SIDECAR_BYTES)):
@@ -222,7 +228,10 @@ def walk(
     is_real: bool = False,
     pairing: Pairing = is_raw_of,
 ) -> Iterator[Listing]:
-    """A folder and all below it, but for those that the caller removes. Links are followed, each folder once."""
+    """List a folder and all below it, except subfolders that the caller removes from a listing.
+
+    Links are followed, but each folder is listed once.
+    """
     top = os.fspath(root)
     folders = deque([(top, top if is_real else None)])  # each with its real path, if that is known
     seen = set()  # by path, since some network drives give every folder the same inode number
@@ -270,7 +279,7 @@ def labelled_photos(root: StrPath) -> list[tuple[str, str]]:
 
 
 def holds_media(folder: StrPath, known: dict[str, bool] | None = None) -> bool:
-    """False also for a folder that is missing, or is the empty place where a drive was mounted.
+    """Whether there are photos or videos in or below a folder. False for a missing one, or an unmounted drive's.
 
     Calls that share `known` list no chain of folders twice.
     """

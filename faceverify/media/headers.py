@@ -81,7 +81,7 @@ def _read_tags(first: tiff.Directory, header: Header) -> None:
 
 
 def _as_bytes(value: object) -> bytes:
-    """Pillow gives a tag's text as any of these, by the type that its writer chose."""
+    """A tag's text as bytes. Pillow gives a string, bytes or a tuple, by the type that the file's writer chose."""
     value = value[0] if isinstance(value, tuple) and value else value
     return value.encode("latin-1") if isinstance(value, str) else value if isinstance(value, bytes) else b""
 

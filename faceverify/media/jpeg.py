@@ -13,7 +13,7 @@ _END = b"\xff\xd9"
 
 
 def is_scalable(content: bytes) -> bool:
-    """libjpeg cannot scale a lossless JPEG. Neither wrapper asks it, and it then writes past their buffer's end."""
+    """False for a lossless JPEG. Asked to scale one, libjpeg writes past the end of the buffer that it is given."""
     position = 0
     while (segment := _SEGMENT.search(content, position)) and segment[1] not in _END_OF_HEADERS:
         if segment[1] in _LOSSY_FRAMES:
@@ -30,7 +30,7 @@ def reduction(width: int, height: int, long_side: float) -> int:
 
 
 def decode_sound(content: bytes, width: int, height: int, factor: int) -> np.ndarray | None:
-    """None for a file with any blemish but a missing end marker. Pillow forgives those that viewers do."""
+    """Decode an intact JPEG, or one that lacks only its end marker. None for any other, which Pillow may still read."""
     import simplejpeg  # type: ignore[import-untyped]
 
     least = {"min_width": math.ceil(width / factor), "min_height": math.ceil(height / factor)} if factor > 1 else {}

@@ -20,12 +20,12 @@ class PicasaFolder(NamedTuple):
 
 
 def file_key(name: str) -> str:
-    """Picasa ran where the case of a file's name does not matter."""
+    """A file's name as Picasa compares it, ignoring case."""
     return composed(name).casefold()
 
 
 def read_picasa(path: str) -> PicasaFolder:
-    """An error's message gives the cause alone."""
+    """Read a .picasa.ini. An error's message gives only the cause, since the caller knows the file."""
     ini = configparser.ConfigParser(strict=False, interpolation=None, delimiters=("=",), allow_no_value=True)
     try:
         lines = (line.strip(" \t\0") for line in re.split(r"[\r\n]+", read_sidecar(path).decode("utf-8-sig")))

@@ -37,12 +37,12 @@ class Photo:
 
     @classmethod
     def of_stored(cls, rgb: np.ndarray, scale: float, width: int, height: int, orientation: int) -> "Photo":
-        """From the full size before the orientation is applied."""
+        """`width` and `height` are the full size before the orientation is applied."""
         width, height = (height, width) if orientation >= 5 else (width, height)
         return cls(rgb, scale, width, height, orientation)
 
     def has_more(self, least_scale: float) -> bool:
-        """Whether it was decoded smaller than that, and can be decoded larger."""
+        """Whether the photo was decoded at less than this scale, and can be decoded larger."""
         return least_scale > self.scale and self.decode_again is not None
 
     def with_scale(self, least_scale: float) -> "Photo":
@@ -57,7 +57,10 @@ class Photo:
         return self._upright(self.as_stored)
 
     def cutout(self, box_xyxy: tuple[float, ...], least_scale: float) -> Cutout:
-        """What the photo has of an upright, full-size box, or more; shrunk, but not below `least_scale`."""
+        """The pixels under a box, given in upright full-size pixels. A small photo is given whole.
+
+        The cutout may be shrunk, but not below `least_scale`.
+        """
         width, height = self.as_stored.shape[:2][:: 1 if self.orientation >= 5 else -1]
         if width * height <= _CHEAP_PIXELS:
             return Cutout(self.rgb, self.scale)
@@ -93,6 +96,9 @@ def box_as_stored(
 
 
 def _whole_blocks(start: float, end: float, block: int, limit: int) -> tuple[int, int]:
-    """One or more blocks inside the photo. A part block would fall at the other end of a mirrored photo."""
+    """Narrow a range to a whole number of blocks inside the photo, and at least one.
+
+    A partial block would fall at the other end of a mirrored photo.
+    """
     first = min(max(0, int(start)), limit - block)
     return first, first + block * max(1, (min(round(end), limit) - first) // block)

@@ -105,7 +105,7 @@ class _Receiver(threading.Thread):
         self._error: Exception | None = None
 
     def take(self) -> list[_Packet] | None:
-        """The packets that wait, which are none after a short silence. None itself is the end of a recording."""
+        """The waiting packets; an empty list after a short silence, and None at the end of a recording."""
         with self._arrived:
             is_over = not self.is_alive()
             self._arrived.wait_for(lambda: self._waiting or is_over, _STEP)
@@ -163,7 +163,7 @@ def _camera_packets(number: int) -> Iterator[_Packet]:
 
 
 def _network_packets(address: str) -> Iterator[_Packet]:
-    """It ends only for a recording, which is played in real time."""
+    """The packets of a stream, for as long as it lasts. A recording is played in real time, and then ends."""
     scheme, _, rest = address.partition(":")
     try:
         url, timeouts = f"{scheme.lower()}:{rest}", (_OPEN_SECONDS, _SILENCE_SECONDS)

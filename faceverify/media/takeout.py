@@ -24,7 +24,11 @@ class Takeout(NamedTuple):
 
 
 class JsonFiles:
-    """Those of one folder. A name is the photo's, perhaps a supplement, all cut short; then a duplicate's number."""
+    """The JSON files of one folder.
+
+    Each is named after its photo, perhaps with ".supplemental-metadata". That name is cut short, and a duplicate's
+    number comes after it.
+    """
 
     def __init__(self, paths_by_name: dict[str, str]) -> None:
         self._paths: dict[str, dict[str, str]] = defaultdict(dict)  # by the photo's name, then by number
@@ -37,7 +41,10 @@ class JsonFiles:
             self._paths[whole + number].setdefault("", path)
 
     def of(self, stem: str, suffix: str) -> str | None:
-        """A photo that was uploaded with no extension has none in its JSON's name."""
+        """The path of a photo's JSON, if any.
+
+        A photo that was uploaded with no extension has none in its JSON's name.
+        """
         plain, number = _numbered(stem)
         for name, own_number in ((stem + suffix, ""), (plain + suffix, number), (stem, ""), (plain, number)):
             if path := self._paths.get(name, {}).get(own_number):
@@ -56,7 +63,7 @@ def _numbered(stem: str) -> tuple[str, str]:
 
 
 def _clipped(name: str) -> str:
-    """An emoji counts as two characters."""
+    """A name cut short as Takeout cuts it, which counts an emoji as two characters."""
     return name.encode("utf-16-le", "surrogatepass")[: 2 * _CLIPPED_AT].decode("utf-16-le", "ignore")
 
 
@@ -84,7 +91,7 @@ def read_takeout(path: str) -> Takeout:
 
 
 def _time(field: Any) -> str | None:
-    """Zero stands for no date. A scan may be dated before 1970."""
+    """A timestamp as an ISO time. Zero stands for no date, and a scan may be dated before 1970."""
     with suppress(TypeError, KeyError, ValueError, OverflowError):
         if seconds := int(field["timestamp"]):
             return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat()

@@ -35,7 +35,10 @@ class Directory(ImageFileDirectory_v2):
 
 
 def is_raw(file: BinaryIO, name: str) -> bool:
-    """Many raw files are TIFF files whose first picture is a thumbnail, so the name counts for those too."""
+    """Whether it is a raw file.
+
+    Many look like a TIFF file of a thumbnail, so for TIFF files the extension counts too.
+    """
     head = file.read(16)
     if not head.startswith(formats.TIFF):
         return head.startswith((formats.FUJI_RAW, *formats.TIFF_LIKE_RAW)) or formats.is_cr3(head)

@@ -50,7 +50,7 @@ _CAMCORDER_TIME = re.compile(rb"MDPM.(?:.{5}){0,9}?\x18.(...)\x19(....)", re.DOT
 
 
 class _IntraRefreshError(Exception):
-    """A key frame gave no picture. H.264 also calls it one where the picture only begins to be renewed, in strips."""
+    """A key frame gave no picture. With intra refresh, H.264 marks as key a frame that renews only a strip."""
 
 
 def sampled_frames(
@@ -129,7 +129,7 @@ class _Video:
         self._decoder.thread_count = 1  # Files are read in parallel, and each thread would hold frames of its own.
 
     def samples(self, last: float, step: float | None) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Those after the one at time `last`."""
+        """The sampled frames after the time `last`, each with its time."""
         self._decoder.skip_frame = "DEFAULT" if step else "NONREF"
         awaited = None  # the stamp of a key frame that has not yet come out of the decoder
         for packet in self._needed_packets():
@@ -152,7 +152,10 @@ class _Video:
         return frame_as_photo(frame, long_side, float(self._stream.sample_aspect_ratio or 1), self._reformatter)
 
     def _needed_packets(self) -> Iterator[av.Packet | None]:
-        """Packets are held back in the hope of a key frame, which makes them needless. None restarts the decoder."""
+        """The packets to decode, with None wherever the decoder has to restart.
+
+        Packets are held back for a while, since a key frame that comes soon makes decoding them needless.
+        """
         held: list[av.Packet] = []
         fed_until = last_key = -math.inf
         keys_are_frequent = False

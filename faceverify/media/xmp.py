@@ -53,7 +53,7 @@ class Xmp:
         return next(filter(None, (iso_time(rdf.text(self._rdf, name)) for name in _DATES)), None)
 
     def people(self) -> list[str]:
-        """Those whom IPTC's PersonInImage lists, with no place in the picture."""
+        """The names in IPTC's PersonInImage, which gives no place in the picture."""
         items = itertools.islice(rdf.items(self._rdf, "Iptc4xmpExt:PersonInImage"), limits.FACES_IN_PHOTO)
         return [item.text or "" for item in items]
 

@@ -18,7 +18,7 @@ _databases: set[str] = set()
 
 
 def note_database(path: StrPath) -> None:
-    """A process loses SQLite's locks on a file when it closes any other handle on that file."""
+    """Remember that SQLite has this file open. Closing any other handle on it would drop SQLite's locks."""
     _databases.add(os.path.realpath(path))
 
 
@@ -43,7 +43,7 @@ def is_zip_with(path: Path, member: str) -> bool:
 
 
 def partial_path(path: StrPath) -> Path:
-    """All that a killed `replacing` can leave behind. It is in plain view, and the next one removes it."""
+    """The only file that a killed `replacing` can leave behind. It is not hidden, and the next call removes it."""
     return Path(f"{os.fspath(path)}.partial")
 
 
@@ -77,7 +77,7 @@ def replacing(path: StrPath, mode: int = PRIVATE) -> Iterator[BinaryIO]:
 
 
 def _claimed(partial: Path, mode: int) -> int:
-    """A new, locked file at the partial name."""
+    """Create and lock the file at the partial path."""
     while True:
         with suppress(FileExistsError):
             descriptor = os.open(partial, os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0), mode)

@@ -30,13 +30,19 @@ class CrashError(Exception):
 
 
 class Isolation:
-    """Runs calls on `executor`; if there is none, or it raises `crash`, on at most `workers` processes of its own."""
+    """Runs calls on `executor`.
+
+    Without one, or if it raises `crash`, they run on up to `workers` processes of its own.
+    """
 
     def __init__(self, workers: int, executor: Executor | None = None, crash: type[Exception] = BrokenExecutor) -> None:
         self._turns, self._executor, self._crash = threading.Semaphore(workers), executor, crash
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """One crash fails all of an executor's calls, so each is made again where it can only fail by itself."""
+        """Call the function elsewhere.
+
+        A crash fails all of an executor's calls, so each is then retried in a process alone.
+        """
         if self._executor:
             with suppress(self._crash):
                 return self._executor.submit(function, *arguments).result()
@@ -96,7 +102,7 @@ def _idle_process() -> _Process | None:
 
 
 def _new_process() -> _Process | None:
-    """None in a frozen or embedded program, where `sys.executable` would start that program again."""
+    """Start a process. None in a frozen or embedded program, where `sys.executable` would start that program again."""
     if "python" in Path(sys.executable or "").name.lower() and not hasattr(sys, "frozen"):
         with suppress(OSError, CrashError):
             return _Process()

@@ -40,7 +40,7 @@ def secret_for(host: str) -> str | None:
 
 
 def listen(host: str, port: int, reuse_port: bool = False) -> socket.socket:
-    """The servers' own attempts would end, on a port that is taken, with a verdict's exit code."""
+    """A listening socket. Left to open it themselves, the servers exit with a verdict's code if the port is taken."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, reuse_port=reuse_port)

@@ -60,24 +60,24 @@ def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 
 def allow_forking() -> None:
-    """For this thread of a program that is ours alone. Someone else's, or a server's threads, may not survive it."""
+    """Let this thread fork workers. Only our command line does: other programs' threads may not survive a fork."""
     global _forking_thread
     _forking_thread = threading.current_thread() if sys.platform == "linux" else None
 
 
 def forbid_forking() -> None:
-    """For a process that has started something which a forked copy could not use."""
+    """Use threads from now on, because this process has started something that a forked copy could not use."""
     global _forking_thread
     _forking_thread = None
 
 
 def process_pool(workers: int, items: int) -> AbstractContextManager[Executor | None]:
-    """Forks for many small items, on which threads queue for the interpreter's lock; None where threads have to do."""
+    """Forked workers if there are many items, since threads would queue for the interpreter's lock. Otherwise None."""
     return forked_pool(workers) if workers > 1 and items >= _FEWEST_FOR_PROCESSES else nullcontext()
 
 
 def forked_pool(workers: int) -> AbstractContextManager[Executor | None]:
-    """None where forking is not allowed."""
+    """A pool of forked workers, or None where forking is not allowed."""
     if _forking_thread is threading.current_thread() and workers:
         import multiprocessing
         from concurrent.futures import ProcessPoolExecutor

@@ -12,7 +12,7 @@ _MOST_COMPARED = 256
 
 
 def template_of(embeddings: np.ndarray) -> np.ndarray:
-    """Its scores can be held to the thresholds that were calibrated on single photos."""
+    """The mean of the embeddings, scaled so that thresholds calibrated on single photos also hold for its scores."""
     return stretched(embeddings.mean(axis=0), float(lengths(embeddings).mean()))
 
 

@@ -54,7 +54,7 @@ class _Face(NamedTuple):
 
 
 def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos: bool) -> Mentions:
-    """Reading the photos' own metadata takes longest, and finds nothing that could be erased."""
+    """The files that name the person. Photos' own metadata is optional: it is slow to read, and is never erased."""
     with store.reading() as tx:
         roots = tx.folders.all()
     search = _Search(store, pipeline, subject)
@@ -175,7 +175,10 @@ class _Search:
         return bool(like_recorded > _EXACT_COPY)
 
     def _faces_under(self, regions: list[Region], files: list[MediaFile]) -> dict[Region, tuple[_Face, np.ndarray]]:
-        """Each face with its box as a region would give it. Theirs come first, where photos share a sidecar."""
+        """For each region, the face under it and that face's area.
+
+        The subject's face wins where photos share a sidecar.
+        """
         found: dict[Region, tuple[_Face, np.ndarray]] = {}
         for file in files if regions else ():
             with suppress(FaceVerifyError):

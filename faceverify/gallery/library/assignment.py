@@ -52,7 +52,7 @@ def assign(
     known: Mapping[int, Known] = {},
     denied: Set[tuple[int, int]] = frozenset(),
 ) -> dict[int, int]:
-    """By face, its name, where that is sure. `denied` are pairs of a face and a name that it does not have."""
+    """The name of each face whose name is sure. `denied` holds pairs of a face and a name that it cannot have."""
     pairs = [
         (face, name, number)
         for number, photo in enumerate(photos)
@@ -119,7 +119,7 @@ def _interchangeable(
     known: Mapping[int, Known],
     calibration: Calibration,
 ) -> set[int]:
-    """The named faces that nothing tells from another in their photo, as when two people always appear together."""
+    """The named faces that could as well be swapped with another in their photo, as when two people are never apart."""
     beside = {
         face: [other for other in one.faces if other != face] for one in photos for face in one.faces if face in named
     }

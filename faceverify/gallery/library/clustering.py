@@ -40,7 +40,7 @@ class Clusters:
             self._join(self._of[rows[0]], self._of[row])
 
     def link(self, pairs: np.ndarray, rules: Rules, threshold: Threshold, rise: float) -> None:
-        """Along pairs of rows, join the clusters whose templates match, the surest first.
+        """Join the two clusters of each pair of rows if their templates match, taking the surest pairs first.
 
         `rise` is added to the threshold for two clusters that have no others to show how alike people are here.
         """
@@ -60,7 +60,7 @@ class Clusters:
                     self._join(one, other)
 
     def _lead(self, one: Cluster, other: Cluster, rules: Rules, threshold: Threshold, rise: float) -> float:
-        """By how much the score of two clusters is over what they need."""
+        """By how much the score between two clusters exceeds their threshold."""
         first, second = self._templates[one.rows[0]], self._templates[other.rows[0]]
         both_covered = one.covered * other.covered / (len(one.rows) * len(other.rows))
         needed = threshold.score + rules.covered_rise(threshold, both_covered)

@@ -36,7 +36,7 @@ class Destination(NamedTuple):
 
 
 def copy_matches(store: Store, matches: list[Match], to: Destination) -> list[Match]:
-    """Each with its `copy`, or without one if its file is gone. A second run copies nothing again."""
+    """Copy the photos, and give the matches with `copy` set, unless the file is gone. A second run adds nothing."""
     with store.reading() as tx:
         photos = filter(None, (tx.photos.at(match.photo) for match in matches))
         identical = {photo.path: [other.path for other in tx.photos.of_content(photo.hash)] for photo in photos}
@@ -63,7 +63,10 @@ def copy_matches(store: Store, matches: list[Match], to: Destination) -> list[Ma
 
 
 def _as_jpeg(file: MediaFile, taken: str | None) -> bytes | None:
-    """Upright, with its date and no other metadata. None for a JPEG or a video, which are copied as they are."""
+    """The photo as an upright JPEG with no metadata but its date.
+
+    None for a JPEG or a video, which need no converting.
+    """
     with open_file(file.path) as opened:
         if file.kind == "video" or opened.read(len(formats.JPEG)) == formats.JPEG:
             return None
@@ -75,18 +78,21 @@ def _as_jpeg(file: MediaFile, taken: str | None) -> bytes | None:
 
 
 def _stems_in(folder: Path) -> set[str]:
-    """IMG for each of IMG.jpg, IMG.xmp and IMG.jpg.xmp."""
+    """The stems in use in a folder. IMG.jpg, IMG.xmp and IMG.jpg.xmp all have the stem IMG."""
     names = [_key(path.name) for path in folder.iterdir()]
     return {Path(one).stem for name in names for one in (name, name.removesuffix(".xmp"))}
 
 
 def _key(name: str) -> str:
-    """Some drives tell neither cases nor the two spellings of an accent apart."""
+    """A name as a drive may compare it: some tell neither cases nor the two spellings of an accent apart."""
     return composed(name).casefold()
 
 
 def _copied(source: Path, folder: Path, converted: bytes | None, stems: set[str]) -> Path:
-    """Under a stem of its own, which joins `stems`. Files that share one pass for one picture, and share a sidecar."""
+    """Copy the file under a stem that is not in `stems`, and add that stem. An identical earlier copy is reused.
+
+    Files that shared a stem would be taken for one picture, and would share a sidecar.
+    """
     suffix = ".jpg" if converted else source.suffix
     for stem in numbered(source.stem):
         target = folder / f"{stem}{suffix}"
@@ -110,7 +116,7 @@ def _write(source: Path, target: Path, content: bytes | None = None) -> None:
 
 
 def _copied_sidecar(files: list[MediaFile], photos_copy: Path) -> str | None:
-    """The first that any of the identical files has, named as it was: with the photo's extension or without."""
+    """Copy the first sidecar that any of these identical files has. Its name keeps its form: IMG.xmp or IMG.jpg.xmp."""
     for file in files:
         if file.sidecar and Path(file.sidecar).is_file() and os.access(file.sidecar, os.R_OK):
             by_stem = Path(file.sidecar).stem == Path(file.path).stem
@@ -122,7 +128,7 @@ def _copied_sidecar(files: list[MediaFile], photos_copy: Path) -> str | None:
 
 
 def _record(store: Store, sidecars: list[str]) -> None:
-    """So that `forget` erases our names in the copies too. A read-only gallery cannot forget anyone."""
+    """Record our regions in the copied sidecars, so that `forget` erases them too. A read-only gallery is skipped."""
     regions = {}
     for sidecar in sidecars:
         with suppress(FaceVerifyError):

@@ -15,7 +15,7 @@ _EVERY_FRAME = 0.001  # seconds
 
 
 def sightings_in(pipeline: Pipeline, path: str, signatures: list[bytes], size: shots.Size) -> dict[bytes, Sighting]:
-    """By signature, for those that are found. They are from a video of `size`."""
+    """Where in the video each signature is found again, if it is. The signatures are from a video of `size`."""
     from faceverify.media.video import sampled_frames
 
     best: dict[bytes, tuple[float, float, np.ndarray]] = {}

@@ -143,7 +143,10 @@ def _near_pairs(matcher: Matcher, ids: np.ndarray, embeddings: np.ndarray) -> np
 
 
 def _known_others(tx: Transaction, face_ids: list[int]) -> tuple[dict[int, list[int]], list[list[int]]]:
-    """By face, those beside it or split from it; and those of them that are named, by person."""
+    """For each face, the faces known to be someone else's, because they are beside it or were split from it.
+
+    The second result lists, person by person, the named faces among those beside it.
+    """
     others, people = defaultdict[int, list[int]](list), defaultdict[int, set[int]](set)
     for some in chunks(face_ids, 10_000):
         for face_id, theirs in beside(tx, some).items():

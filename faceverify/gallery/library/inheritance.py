@@ -41,7 +41,7 @@ class Sighting(NamedTuple):
 
 
 def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_shot: float) -> int:
-    """Store what a look at a photo found, but for forgotten faces, in place of an earlier look's.
+    """Replace a photo's stored faces with those just found, keeping their labels. Forgotten faces are left out.
 
     Gives the number of faces that are new.
     """
@@ -75,7 +75,7 @@ def mark_of(tx: Transaction, face: StoredFace) -> Mark:
 
 
 def signatures_in(tx: Transaction, content_hash: bytes) -> list[bytes]:
-    """Of the faces that must be known again in an edit: the labelled and the forgotten ones."""
+    """The pixel signatures of the faces to recognise after an edit: the labelled and the forgotten ones."""
     faces = tx.faces.indexed_in(content_hash)
     labelled = tx.faces.labelled(face.id for face in faces)
     marks = [mark_of(tx, face) for face in faces if face.id in labelled] + tx.photos.forgotten(content_hash)
@@ -91,7 +91,10 @@ def inherit_in_place(
     sightings: Mapping[bytes, Sighting],
     calibration: Calibration,
 ) -> Edit:
-    """The old version keeps its labels for now, since a copy of it may be elsewhere."""
+    """Pass the labels of a file's old content to the same faces in its new content.
+
+    The old content keeps its labels for now, since a copy of it may be elsewhere.
+    """
     olds, news = tx.faces.indexed_in(old.hash), tx.faces.indexed_in(new.hash)
     labelled = tx.faces.labelled(face.id for face in olds) | {face.id for face in olds if face.tag}
     successors = dict(_by_embedding(tx, sorted(labelled), [face.id for face in news], calibration.same_shot))
@@ -122,7 +125,7 @@ def _note_misplaced_tags(
     successors: dict[int, int],
     calibration: Calibration,
 ) -> None:
-    """An editor that moves the pixels may leave the tags where they were, over someone else."""
+    """Record the tags that an editor left in place while it moved the pixels, and that now lie over someone else."""
     regions = metadata.regions
     before = regions_at(regions, olds := tx.faces.indexed_in(old.hash), [face.box for face in olds], metadata, old)
     now = faces_under(regions, tx.faces.indexed_in(new.hash), metadata, new)
@@ -143,7 +146,7 @@ def _are_alike(tx: Transaction, face_id: int, other: int, calibration: Calibrati
 
 
 def adopt_orphans(tx: Transaction, edits: Sequence[Edit], fresh: list[int], calibration: Calibration) -> None:
-    """Labelled faces whose photo is gone hand over to the same face among the `fresh`, as in a renamed edit."""
+    """Pass the labels of faces whose photo is gone to the same faces among `fresh`, as after a renamed edit."""
     if not fresh:
         return
     orphans = tx.faces.by_id(tx.faces.labelled_without_photo())
@@ -158,7 +161,10 @@ def adopt_orphans(tx: Transaction, edits: Sequence[Edit], fresh: list[int], cali
 
 
 def _is_same_shot(tx: Transaction, face: StoredFace, other: StoredFace) -> bool:
-    """Two photos from one sitting can have embeddings as similar as an edit's. A video's best frame may change."""
+    """Whether the pixels agree too, since two photos from one sitting can have embeddings as similar as an edit's.
+
+    A video is not checked, because its best frame may change.
+    """
     old, new = tx.photos.content(face.hash), tx.photos.content(other.hash)
     return face.in_video or bool(old and new and any(_by_pixels(tx, [mark_of(tx, face)], old, [other], new)))
 
@@ -193,7 +199,7 @@ def _by_sighting(
     tracks: list[StoredFace],
     calibration: Calibration,
 ) -> Iterator[tuple[int, StoredFace]]:
-    """Each track that shows the face of a mark's frame, around that frame's time; with that mark's position."""
+    """Pairs of an index into `marks` and a track that shows that mark's face, at about the time of its frame."""
     for row, mark in enumerate(marks):
         if len(mark.place) > 4 and (seen := sightings.get(mark.signature or b"")):
             reach = mark.place[5] - mark.place[4] + _BETWEEN_SAMPLES
@@ -210,7 +216,7 @@ def _by_sighting(
 def _by_pixels(
     tx: Transaction, marks: list[Mark], old: Content, faces: list[StoredFace], new: Content
 ) -> Iterator[tuple[int, StoredFace]]:
-    """Each face that is the shot of one of the marks, with that mark's position."""
+    """Pairs of an index into `marks` and a face whose pixels agree with that mark's signature."""
     signed = {row: mark.signature for row, mark in enumerate(marks) if mark.signature}
     for face in faces if signed else ():
         sizes, jpeg = ((old.width, old.height), (new.width, new.height)), tx.faces.crop(face.id) or b""

@@ -14,7 +14,7 @@ _LEADING_STARS = re.compile(r"^(\*\*?/)+")
 
 
 def tidy_pattern(pattern: str, folder: Path) -> str:
-    """With slashes on every system. A path into the folder from here, as a shell completes it, becomes absolute."""
+    """The pattern with forward slashes. A relative path into the folder, as a shell completes it, becomes absolute."""
     given = Path(pattern)
     leads_there = len(given.parts) > 1 and Path(given.parts[0]).is_dir() and given.resolve().is_relative_to(folder)
     if not given.parts:
@@ -29,7 +29,10 @@ class LeavingOut:
         self._exclusions = [(Path(folder), _LEADING_STARS.sub("", pattern.lower())) for folder, pattern in exclusions]
 
     def prune(self, listing: Listing, is_root: bool) -> list[str]:
-        """Take them out of the listing, and give their paths. A folder that the user gave by name cannot opt out."""
+        """Remove what is left out from the listing, and give those paths.
+
+        A folder that the user named cannot opt out.
+        """
         if listing.opted_out and not is_root:
             listing.media, listing.folders, listing.ignored = [], [], Counter()
             return [listing.path]

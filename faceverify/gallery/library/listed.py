@@ -58,13 +58,16 @@ def _person_called(tx: Transaction, name: str) -> int | None:
 
 
 def forget_listings(tx: Transaction, person: int, names: Sequence[str]) -> None:
-    """The files still list the person, and must not bring them back when they are read again."""
+    """Mark these names as forgotten in the photos that list them, so that reading those again does not restore them."""
     for content_hash in tx.listed.contents_of(person):
         tx.photos.add_misplaced_tags(content_hash, map(unlisted_mark, names))
 
 
 def settle_names(tx: Transaction, read: set[bytes], lists: Lists, some_gone: bool, calibration: Calibration) -> int:
-    """After an index. One list, or one word of the user's, may settle any other, so then all are inferred afresh."""
+    """Infer names after an index.
+
+    Any changed list or correction may affect other photos, so then all are inferred anew.
+    """
     is_outdated = tx.listed.any() and (some_gone or tx.listed.inferred_after() != (tx.journal.latest() or 0))
     afresh = is_outdated or lists.changed or any(map(tx.listed.of, read))
     return infer_names(tx, read, calibration, lists.changed if afresh else None)
@@ -79,7 +82,7 @@ def after_undo(tx: Transaction, step: int, calibration: Calibration) -> None:
 def infer_names(
     tx: Transaction, hashes: Iterable[bytes], calibration: Calibration, relisted: Collection[bytes] | None = None
 ) -> int:
-    """In the pictures of these contents. Gives the number of faces that get a name, or another one.
+    """Infer names in the pictures of these contents. Gives the number of faces that get a new name.
 
     With `relisted`, the contents whose lists have changed, it adds all that list anyone, and starts afresh.
     """

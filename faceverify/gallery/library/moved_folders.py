@@ -30,7 +30,10 @@ def moved_exclusions(store: Store, exclusions: Iterable[tuple[str, str]], paths:
 
 
 def _new_places(store: Store, old: Path, paths: Sequence[str]) -> list[Path]:
-    """Each has half of the photos or more under their old names, and no other indexed photo for a pattern to drop."""
+    """The folders to which `old` may have moved.
+
+    Each holds half or more of its photos under their old names, and no other indexed photo that a pattern could drop.
+    """
     if holds_media(old):
         return []
     with store.reading() as tx:

@@ -73,7 +73,7 @@ def matches_of(matcher: Matcher, hits: list[Hit], needed: int, filters: Filters,
 
 
 def _in_leading_files(tx: Transaction, hits: list[Hit], keys: dict[bytes, bytes]) -> list[Hit]:
-    """Where a picture's files each have a hit for someone, the original's is kept; an edit's before a clip's."""
+    """One hit for each person in a picture of several files: the original's, or else an edit's, or else a clip's."""
     stacked, kept = defaultdict[tuple[bytes, int], list[Hit]](list), []
     photos = tx.photos.of_faces(hit.face.id for hit in hits if hit.face.hash in keys)
     for hit in hits:
@@ -90,7 +90,7 @@ def _in_leading_files(tx: Transaction, hits: list[Hit], keys: dict[bytes, bytes]
 
 
 def _lines(hits: list[Hit], keys: dict[bytes, bytes], needed: int) -> list[tuple[Hit, list[Hit]]]:
-    """The best hit for each person in each picture that has the `needed` number of them, ranked by the last needed.
+    """For each picture that shows the `needed` number of people, the weakest hit that it needs, and all its hits.
 
     Where one is enough, each track of a video is a line of its own, unless that is a photo's clip. Where several
     are needed, they must be in view at one moment, and the start of some track is then such a moment.
@@ -115,7 +115,7 @@ def _lines(hits: list[Hit], keys: dict[bytes, bytes], needed: int) -> list[tuple
 
 
 def _moments_in_view(face: StoredFace, moments: set[float] | None) -> list[float]:
-    """Those of the moments that fall in its track. A picture that has none is all one moment."""
+    """The moments that fall within the face's track. Without any moments, as in a photo, there is one at time 0."""
     if not moments:
         return [0.0]
     start, end = face.place[4:]
@@ -140,7 +140,7 @@ def _pictures(
 def _kept(
     matcher: Matcher, pictures: Iterable[_Picture], found: set[int], filters: Filters, without: set[int], at_once: int
 ) -> Iterator[tuple[_Picture, tuple[str, ...]]]:
-    """Those whose company is as asked, each with the names of everyone who is known to be in it."""
+    """The pictures that pass the filters `alone` and `without`, each with the names of everyone known to be in it."""
     tx, pictures = matcher.tx, iter(pictures)
     while some := list(itertools.islice(pictures, at_once)):
         faces = tx.faces.indexed_with(picture.hit.face.id for picture in some)

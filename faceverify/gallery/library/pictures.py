@@ -20,7 +20,10 @@ _LONGEST_CLIP_SECONDS = 6.5  # a Live Photo's lasts three
 def join_picture(
     tx: Transaction, file: MediaFile, content_hash: bytes, metadata: Metadata, calibration: Calibration
 ) -> None:
-    """By Apple's identifier, or else by name. What the user said of the picture's faces then holds in this file too."""
+    """Join a file to the other files of its picture, by Apple's identifier or else by name.
+
+    What the user said about the picture's faces then holds in this file too.
+    """
     original = tx.photos.at(file.original) if file.original else None
     originals_key = (tx.pictures.key(original.hash) or original.hash) if original else None
     key = (
@@ -46,7 +49,7 @@ def join_picture(
 
 
 def _may_be_of(original: IndexedPhoto, metadata: Metadata) -> bool:
-    """A file from another day, or a long video, only happens to have the photo's name."""
+    """Whether a file with the original's name may be the same shot. One from another day, or a long video, is not."""
     same_day = not (original.taken and metadata.taken) or are_one_moment(original.taken, metadata.taken)
     return same_day and (metadata.seconds or 0) <= _LONGEST_CLIP_SECONDS
 

@@ -29,7 +29,7 @@ from faceverify.gallery.library.inheritance import (
 from faceverify.gallery.library.listed import Lists, settle_names
 from faceverify.gallery.library.pictures import join_picture
 from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
-from faceverify.gallery.library.tags import Tagged, apply_tags, has_a_say
+from faceverify.gallery.library.tags import Tagged, apply_tags, can_change_tags
 from faceverify.gallery.results import Indexing, LostName, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
 from faceverify.media import formats
@@ -48,9 +48,15 @@ _COMMIT_SECONDS = 1.0
 _MANY_PATHS = 2000
 _TAGS_AT_ONCE = 10_000
 _TAGS_UNREADABLE = "its tags cannot be read: {}"
-_CRASHED = "reading it crashed the decoder; use another copy, or save it again with another program"
 
 _Analysis = tuple[Content, list[NewFace]] | PhotoError
+
+
+class _DecoderCrashError(PhotoError):
+    def __init__(self, photo: str) -> None:
+        super().__init__(
+            photo, "reading it crashed the decoder; use another copy, or save it again with another program"
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +155,7 @@ class Scan:
             self._apply_tags()
 
     def _apply_tags(self) -> None:
-        """Many at once, since each commit reads all the faces of the people whom it names, for their templates."""
+        """Apply the waiting tags together, since each commit remakes the template of everyone whom it names."""
         with self._bound.writing(self._pipeline, long=len(self._tagged) > _MANY_PATHS) as tx:
             self._counts["tagged"] += apply_tags(tx, (tagged for _, tagged in self._tagged))
             tx.photos.restamp(photo for photo, _ in self._tagged)
@@ -165,7 +171,7 @@ class Scan:
             try:
                 source = loaded(changed.file.path)
                 if (digest := content_hash(source)) in self._crashed:
-                    raise PhotoError(changed.file.path, _CRASHED)
+                    raise _DecoderCrashError(changed.file.path)
                 metadata = self._folder_metadata.added_to(_metadata(changed.file, source, here), changed.file)
                 reads.append(_Read(changed, digest, metadata, self._sightings(changed.file, digest, here)))
                 sources.append(source)
@@ -187,7 +193,7 @@ class Scan:
                 reads, sources, size = [], [], 0
 
     def _sightings(self, file: MediaFile, digest: bytes, here: Isolation) -> dict[bytes, Sighting]:
-        """For a video that has changed. It decodes every frame, so it is done before the gallery is locked."""
+        """Where the labelled faces of a changed video are now. It decodes every frame, so it runs before any lock."""
         if file.kind != "video":
             return {}
         with self._bound.store.reading() as tx:
@@ -214,7 +220,7 @@ class Scan:
         for digest, analysis in task.analyses.items():
             if isinstance(analysis, PhotoError):
                 self._unreadable[digest] = analysis
-                tx.photos.set_crashed(digest, _release() if analysis.reason == _CRASHED else None)
+                tx.photos.set_crashed(digest, _release() if isinstance(analysis, _DecoderCrashError) else None)
             else:
                 if self._again:
                     tx.photos.set_crashed(digest, None)
@@ -244,7 +250,7 @@ class Scan:
         # People delete Takeout's JSON files once they are read, or move the photos without them.
         taken = read.metadata.taken or tx.photos.a_date_of(read.hash)
         photo = IndexedPhoto(file.path, read.hash, stamp, taken)
-        if has_a_say(read.metadata, file.sidecar):
+        if can_change_tags(read.metadata, file.sidecar):
             self._tagged.append((photo, Tagged(content, replace(read.metadata, embedded=None), file.sidecar)))
             photo = photo._replace(stamp="")
         tx.photos.put(photo, fresh=outcome != "unchanged")
@@ -258,7 +264,10 @@ class Scan:
         self._counts["faces"] += newly_found if outcome == "unchanged" else tx.faces.count_indexed_in(read.hash)
 
     def _finish(self, plan: Survey, answered_for: list[str]) -> tuple[int, int, tuple[LostName, ...]]:
-        """Last, so that a moved photo has found its faces under the new path before the old one lets go of them."""
+        """Drop the paths that are gone.
+
+        This comes last, so that a moved photo has its new path before it loses the old.
+        """
         bound, pipeline = self._bound, self._pipeline
         with bound.writing(pipeline, long=len(plan.changed) + len(plan.missing) > _MANY_PATHS) as tx:
             fresh = tx.faces.in_fresh_photos()
@@ -299,7 +308,10 @@ def _begin_in_folders(tx: Transaction, plan: Survey) -> list[str]:
 
 @cache
 def _release() -> str:
-    """A file that crashed a decoder is tried again after an upgrade."""
+    """This release's version.
+
+    It is stored with a file that crashed a decoder, which is tried again after an upgrade.
+    """
     from importlib.metadata import version
 
     return version("faceverify")
@@ -328,7 +340,7 @@ def _analysed_apart(pipeline: Pipeline, here: Isolation, there: Isolation, task:
         try:
             analyses |= here.call(analyse, _Task({digest: (source, hints)})).analyses
         except CrashError:
-            analyses[digest] = PhotoError(photo_label(source), _CRASHED)
+            analyses[digest] = _DecoderCrashError(photo_label(source))
     return _Task({}, analyses)
 
 

@@ -61,7 +61,7 @@ class Searcher:
         return hits
 
     def where_listed(self, person: StoredPerson) -> list[Hit]:
-        """As near matches, the faces that may be theirs in the photos that list them with no face."""
+        """Near matches: the faces that may be theirs, in photos that list their name but have it on no face."""
         tx, usual = self._tx, self._matcher.library.usual
         faces = [face for one in tx.listed.unplaced_contents(person.row) for face in tx.faces.indexed_in(one)]
         unplaced = tx.listed.unplaced(face.id for face in faces)
@@ -72,7 +72,7 @@ class Searcher:
         return [hit._replace(maybe=True) for hit in hits]
 
     def _guessed(self, person: int, template: np.ndarray) -> dict[int, Fit]:
-        """Among the faces near the template, and the rest of their groups."""
+        """The faces that are guessed to be this person, among those near the template and the rest of their groups."""
         matcher, faces = self._matcher, self._tx.faces
         near = faces.by_id(self._tx.index.above(template, matcher.reach)[0])
         groups = matcher.appearances_of([face.id for face in near.values() if not face.confirmed])
@@ -140,7 +140,7 @@ def search(bound: BoundStore, request: Request) -> Matches:
 
 
 def _people(tx: Transaction, keys: list[PersonKey]) -> list[StoredPerson]:
-    """A name that belongs to someone who is also given by ID means that same person."""
+    """The people whom the keys pick, each once. A name and an ID of the same person count as one."""
     by_id = [key.require(tx) for key in keys if key.id]
     covered = {name_key(person.name) for person in by_id}
     by_name = [

@@ -22,13 +22,13 @@ class Tagged(NamedTuple):
     sidecar: str | None
 
 
-def has_a_say(metadata: Metadata, sidecar: str | None) -> bool:
-    """An editor that strips all metadata has not thereby said that the names are wrong."""
+def can_change_tags(metadata: Metadata, sidecar: str | None) -> bool:
+    """Whether the file can add or withdraw tags. One whose metadata was stripped says nothing about its names."""
     return bool(metadata.regions or metadata.in_picasa or (sidecar and not metadata.sidecar_problem))
 
 
 def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
-    """Gives the number of faces named. A tag is applied once, and again only when it changes."""
+    """Name faces by their tags, and give the number named. A tag is applied once, and again only when it changes."""
     digest = functools.cache(lambda name: name and name_digest(name))
     person_called = functools.cache(functools.partial(_person_called, tx))
     latest = {face.id: (face, name) for photo in photos for face, name in _names_in(tx, *photo)}
@@ -45,7 +45,7 @@ def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
 
 
 def return_tags(tx: Transaction, person: StoredPerson, holder: int) -> None:
-    """After a merge into `holder` is undone. Files that were read meanwhile gave this person's names to them."""
+    """After a merge into `holder` is undone, give this person back the faces that were tagged with their name."""
     names = person.name, *(name for _, name in tx.people.former_names(person.row))
     digests = {name_digest(name) for name in names if [one.row for one in tx.people.ever_called(name)] == [person.row]}
     theirs = (face.id for face in tx.faces.of_person(holder) if face.named_by == "tag" and face.tag in digests)
@@ -63,7 +63,7 @@ def return_tags(tx: Transaction, person: StoredPerson, holder: int) -> None:
 def _names_in(
     tx: Transaction, content: Content, metadata: Metadata, sidecar: str | None
 ) -> list[tuple[StoredFace, str | None]]:
-    """Each face that has another program's tag, with its name; and with None, each that has lost one."""
+    """Each face that has another program's tag, with that name, and each face that has lost its tag, with None."""
     tags = list(metadata.regions)
     if sidecar and (ours := own_records(tx, sidecar, tags)):
         tx.regions.put(ours.values())  # The sidecar may have been moved or copied here.

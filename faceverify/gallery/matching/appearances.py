@@ -23,7 +23,7 @@ _OFTEN = 0.1  # of someone's photos
 
 
 class Companion(NamedTuple):
-    """Someone seen beside an appearance. If that was `often`, it was no mirror or collage."""
+    """Someone seen beside an appearance. `often` means in too many photos to be explained by a mirror or a collage."""
 
     embedding: np.ndarray
     person: int | None
@@ -59,7 +59,7 @@ def embeddings_of(tx: Transaction, face_ids: Iterable[int]) -> dict[int, np.ndar
 
 
 def beside(tx: Transaction, face_ids: Sequence[int]) -> dict[int, list[StoredFace]]:
-    """By face, the others in its photo or at its moment of a video. A face that is alone is left out."""
+    """For each face, the other faces in its photo or at its moment of a video. A face that is alone gets no entry."""
     by_content: dict[bytes, list[StoredFace]] = defaultdict(list)
     for face in tx.faces.sharing_content(face_ids):
         by_content[face.hash].append(face)
@@ -83,7 +83,7 @@ def _side_by_side(place: Place, other: Place) -> bool:
 
 
 def companions_of(tx: Transaction, face_ids: Sequence[int]) -> list[Companion]:
-    """One for each person, group or lone face that is beside these faces."""
+    """A `Companion` for each person, group or ungrouped face that is seen beside these faces."""
     return _companions(tx, [other for others in beside(tx, face_ids).values() for other in others], len(face_ids))
 
 
@@ -134,7 +134,7 @@ def of_face_sets(tx: Transaction, sets: Sequence[Sequence[int]]) -> list[Appeara
 
 
 def as_corrected(tx: Transaction, groups: Sequence[Sequence[int]]) -> list[list[list[int]]]:
-    """Each group in parts, the largest first: faces that the user rejected for someone stand apart from the rest."""
+    """Split each group by the people whom the user ruled out for its faces. The largest part comes first."""
     ruled_out, divided = _ruled_out(tx, itertools.chain(*groups)), []
     for members in groups:
         parts = defaultdict[frozenset[int], list[int]](list)
@@ -145,7 +145,10 @@ def as_corrected(tx: Transaction, groups: Sequence[Sequence[int]]) -> list[list[
 
 
 def of_stored(tx: Transaction, face_ids: Sequence[int]) -> dict[int, Appearance]:
-    """By face, its group or else itself. The other members of those groups are included."""
+    """For each face, the appearance of its group, or of the face alone if it has no group.
+
+    The result also has an entry for each other member of those groups.
+    """
     numbers = tx.groups.numbers(face_ids)
     groups = list(tx.groups.members(set(filter(None, numbers.values()))).values())
     sets = [part for parts in as_corrected(tx, groups) for part in parts]
@@ -154,7 +157,7 @@ def of_stored(tx: Transaction, face_ids: Sequence[int]) -> dict[int, Appearance]
 
 
 def of_named(tx: Transaction, faces: Sequence[StoredFace]) -> dict[Appearance, int | None]:
-    """These faces by person, each appearance with theirs. A face that is unlike the person's others stands alone."""
+    """One appearance for each person's faces, mapped to that person. An outlier gets an appearance of its own."""
     sets, people = defaultdict[Hashable, list[int]](list), {face.id: face.person for face in faces}
     for face in faces:
         sets[face.person, face.outlier and face.id].append(face.id)
@@ -221,7 +224,10 @@ def probes_in(
 
 
 def together(appearances: Sequence[Appearance], evidence: Sequence[Appearance] = ()) -> Appearance:
-    """Several as one. What is known about the `evidence` holds for it too, though its faces are not averaged in."""
+    """Merge appearances into one.
+
+    Those in `evidence` add their companions and corrections, but not their embeddings.
+    """
     every = (*appearances, *evidence)
     return Appearance(
         template_of(np.array([one.embedding for one in appearances])),

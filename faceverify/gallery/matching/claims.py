@@ -1,4 +1,4 @@
-"""What speaks against a claim, or a name that the user gives, though the face matches."""
+"""Evidence against a claim that a face is a given person, even where the score is high enough."""
 
 import itertools
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ def denies(matcher: Matcher, probe: Probe, fit: Fit) -> bool:
 
 
 def is_surely_not(matcher: Matcher, probe: Probe, answer: Answer, person: int) -> bool:
-    """Whether the user said so, or the face is plainly different. Being beside them is no proof: mirrors exist."""
+    """Whether the user said that the face is not this person's, or its score is low enough for "different".
+
+    Standing beside the person is no proof, since the photo may hold a mirror.
+    """
     if answer.person == person or any(face.person == person for face in probe.stored):
         return False
     if answer.confirmed:
@@ -29,7 +32,7 @@ def is_surely_not(matcher: Matcher, probe: Probe, answer: Answer, person: int) -
 
 
 def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
-    """Someone else whose face it may as well be.
+    """Another enrolled person whom the face fits about as well as the claimed one, if there is any.
 
     Where the two may be one person with two accounts, the claim settles it, unless the other leads by far.
     """
@@ -66,7 +69,10 @@ def _may_be_one(matcher: Matcher, one: Fit, other: Fit) -> bool:
 
 
 def rivals(matcher: Matcher, some: Sequence[Appearance], person: int | None) -> list[Fit | None]:
-    """For each, someone else who passes and fits better than this person, and whom it was never seen beside."""
+    """For each appearance, another person whom it matches better than this one, or None.
+
+    Someone who is seen beside the appearance cannot be it, and so is no rival.
+    """
 
     def is_rival(appearance: Appearance, fit: Fit) -> bool:
         return fit.passes and not any(
@@ -82,7 +88,10 @@ def rivals(matcher: Matcher, some: Sequence[Appearance], person: int | None) -> 
 
 
 def second_in_a_photo(matcher: Matcher, face_ids: Sequence[int], person: int) -> int | None:
-    """One of these faces that would make the person two in a photo, unless that is a lone, clear collage."""
+    """One of these faces that would put the person twice in one photo, if there is any.
+
+    A mirror image is allowed, and so is a clear match in a few photos, which may be collages.
+    """
     given = set(face_ids)
     pairs = [
         (face_id, other)

@@ -21,7 +21,10 @@ _REACH, _FARTHEST_FAR = 30, 1e-2
 
 
 class Answer(NamedTuple):
-    """`named` is None for nobody. `nearest` are the best fits, best first; with `look_alike`, the first two tie."""
+    """Who a face is. `named` is None for nobody.
+
+    `nearest` lists the best fits, best first. With `look_alike`, the first two are too close to choose between.
+    """
 
     named: Fit | None = None
     nearest: Sequence[Fit] = ()
@@ -34,7 +37,10 @@ class Answer(NamedTuple):
 
 
 class Matcher:
-    """A face is whom the user said; or else whom its group matches; or else nobody. It lasts for one transaction."""
+    """Says who faces are, within one transaction.
+
+    A face has the name that the user gave it. Failing that, it is the person whom its group matches, or else nobody.
+    """
 
     def __init__(self, tx: Transaction, calibration: Calibration, far: float = STRANGERS_NAMED) -> None:
         self.tx, self.rules, self.far = tx, rules_for(calibration), far
@@ -44,12 +50,12 @@ class Matcher:
 
     @cached_property
     def enrolled(self) -> Thresholds:
-        """For a face from outside, to which each enrolled person is one more chance of a wrong name."""
+        """The thresholds for a probe. They rise with the number of enrolled people, each a chance of a wrong name."""
         return Thresholds(self.tx, self.rules, self.far, self.tx.people.count())
 
     @cached_property
     def library(self) -> Thresholds:
-        """For an indexed face. In a search, each person in the library is one more chance of a wrong listing."""
+        """The thresholds for an indexed face. They also rise with the number of people in the photo library."""
         return Thresholds(self.tx, self.rules, self.far, max(self.enrolled.people, self.library_people))
 
     @cached_property
@@ -58,17 +64,20 @@ class Matcher:
 
     @cached_property
     def between_faces(self) -> Threshold:
-        """For two faces or groups with no name."""
+        """The threshold for comparing two faces or groups that have no name."""
         return self.rules.calibration.among(self.library_people, self.far, FEWEST_PEOPLE)
 
     @cached_property
     def reach(self) -> float:
-        """A group scores higher than its faces do, so faces are looked up from this lower score."""
+        """The least score for looking up candidate faces. It is low, since a group scores higher than its faces do."""
         return self.rules.at(min(_FARTHEST_FAR, _REACH * self.between_faces.far)).score
 
     @cached_property
     def library_rise(self) -> float:
-        """For two indexed faces with no companions, which would show better how alike people are here."""
+        """How much to add to a threshold between two indexed faces, by how alike the library's faces are.
+
+        It serves where the faces have no companions, which would be better evidence.
+        """
         return self.rules.rise_among(self.tx.index.sample())
 
     def candidate(self, fit: Fit) -> Candidate:
@@ -77,7 +86,7 @@ class Matcher:
         return Candidate(person.name, person.id, similarity, threshold, fit.passes, person.metadata)
 
     def of_probes(self, probes: Sequence[Probe], top: int = 0) -> list[Answer]:
-        """For the faces of a photo that was given. An indexed one gets the same answer as in every other command."""
+        """An answer for each face of a given photo. An indexed face gets the same answer as in every other command."""
         own = self.of_appearances([probe.appearance for probe in probes], self.enrolled, top)
         indexed = self.of_stored([face for probe in probes if (face := probe.indexed) and not face.confirmed], top)
         answers = []
@@ -120,7 +129,7 @@ class Matcher:
         return self.of_appearances(appearances.of_face_sets(self.tx, largest), self.library)
 
     def of_stored(self, faces: Sequence[StoredFace], top: int = 0) -> dict[int, Answer]:
-        """By face, for those that can be judged and that the user has not named. Each fit is that face's own.
+        """An answer for each of these faces that can be judged and has no confirmed name, with that face's own scores.
 
         A face goes with its group, unless by itself it is clearly someone's.
         """
@@ -150,12 +159,15 @@ class Matcher:
         return own
 
     def people_of(self, faces: Sequence[StoredFace]) -> dict[int, int]:
-        """By face, its name or else its guess, for those that have either. No face is judged a second time."""
+        """The person, named or guessed, of each face that has one. Guesses are remembered between calls."""
         self.of_stored([face for face in faces if not face.person and face.id not in self._guessed])
         return {face.id: person for face in faces if (person := face.person or self._guessed.get(face.id))}
 
     def _second_faces(self, answers: dict[int, Answer]) -> list[int]:
-        """The faces that are beside a better match for their person, and are not clear enough to be a collage's."""
+        """The faces that lose their guess, because another face in the photo matches that person better.
+
+        A clear match keeps its guess, since the photo may be a collage.
+        """
         unclear = {
             one: fit for one, answer in answers.items() if (fit := answer.named) and fit.score < self.rules.clear
         }

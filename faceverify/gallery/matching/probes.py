@@ -47,7 +47,10 @@ def _needed(matcher: Matcher, probe: Appearance, group: Appearance, person: int 
 
 
 def _are_apart(matcher: Matcher, one: Appearance, other: Appearance) -> bool:
-    """Whether the user split them, or they are side by side in a photo that is no lone, clear collage."""
+    """Whether the user split the two, or they are seen side by side.
+
+    One clear match may be a collage, and is allowed.
+    """
     tx, (fewer, more) = matcher.tx, sorted((set(one.members), set(other.members)), key=len)
     if not fewer:
         return False

@@ -36,7 +36,7 @@ def naming_rate(far: float | None) -> float:
 
 
 class Rules:
-    """The levels of one model, and the rules that use them."""
+    """The score levels of one model, such as that of a clear match, and the rules that use them."""
 
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
@@ -85,12 +85,15 @@ class Rules:
         return self._excess(scores, self._deviation, _ASSUMED_PAIRS)
 
     def rise_among(self, faces: np.ndarray) -> float:
-        """`rise` for any two of these faces. Some show one person, so they count as no more alike than one camera's."""
+        """`rise` for any pair of these faces. Some pairs are one person, so the measured likeness is capped."""
         likeness = min(self.likeness(faces), _MOST_LIKENESS * self._deviation)
         return self.rise(np.empty(0), np.empty(0), likeness, ())
 
     def _excess(self, scores: np.ndarray, assumed: float, weight: int) -> float:
-        """Matches are left out, since they may be one person enrolled twice; and no near match counts for much."""
+        """By how much these scores exceed strangers' on average, drawn toward `assumed` as if by `weight` more scores.
+
+        Matches are left out, since they may be one person enrolled twice, and near matches are capped.
+        """
         strangers = np.minimum(scores[scores < self.at(_MATCH_FAR).score], self.at(DEFAULT_FAR).score)
         return (float(strangers.sum()) - len(strangers) * self._mean + weight * assumed) / (len(strangers) + weight)
 
@@ -103,11 +106,11 @@ class Rules:
         return bool(unit_length(one) @ unit_length(other) >= self.calibration.same_shot)
 
     def covered_rise(self, threshold: Threshold, both_covered: float) -> float:
-        """`both_covered` is the share of the pairs behind a score in which both faces are covered."""
+        """How much to add to a threshold, where both faces are covered in the share `both_covered` of the pairs."""
         return both_covered and both_covered * (self.calibration.between_covered(threshold) - threshold.score)
 
     def against_others(self, threshold: float, other_scores: np.ndarray) -> float:
-        """The threshold for a match, given the scores across it with faces that are known to be someone else's.
+        """Raise a threshold by `other_scores`: those between either side and faces known to be someone else's.
 
         The more a face resembles a person's brother, the more it must resemble the person. A clear match passes
         unless such a face fits clearly better.
@@ -123,7 +126,7 @@ _recent: collections.deque[Rules] = collections.deque(maxlen=8)
 
 
 def rules_for(calibration: Calibration) -> Rules:
-    """Kept between calls, since working out the levels takes as long as matching a face."""
+    """The `Rules` of a calibration. They are cached, since making them takes as long as matching a face."""
     if (rules := next((one for one in tuple(_recent) if one.calibration == calibration), None)) is None:
         _recent.appendleft(rules := Rules(calibration))
     return rules

@@ -20,7 +20,7 @@ _LIKELIEST_COMPANIONS = 4
 
 @dataclass
 class Fit:
-    """A face's score against a person's template. What it `needed` is worked out only if that is asked."""
+    """A face's score against a person's template. `needed`, its threshold, is computed on first use."""
 
     person: int  # 0 for someone new
     template: Template
@@ -41,7 +41,10 @@ class Fit:
         return self.score >= self.least and self.score >= self.needed
 
     def for_face(self, embedding: np.ndarray) -> "Fit":
-        """For one face of the group that was scored. What the rest add to its score is taken off what it needs."""
+        """This fit, for one face of the group that was scored.
+
+        The threshold moves so that the verdict stays the same.
+        """
 
         def needed() -> float:
             return self.needed - (max(0, self.score - fit.score) if self.passes else min(0, self.score - fit.score))
@@ -51,7 +54,10 @@ class Fit:
 
 
 class Cohort(NamedTuple):
-    """The people enrolled just before and after someone. Of a large gallery, they are the likeliest to be like them."""
+    """The people enrolled just before and after someone.
+
+    In a large gallery, they are the likeliest to resemble them.
+    """
 
     people: np.ndarray
     templates: np.ndarray
@@ -60,7 +66,7 @@ class Cohort(NamedTuple):
 
 
 class Thresholds:
-    """Those at which a stranger passes as any of so many `people` at the rate `far`. None is below `least`."""
+    """The thresholds at which a stranger passes as any of `people` people at the rate `far`. None is below `least`."""
 
     def __init__(self, tx: Transaction, rules: Rules, far: float, people: float) -> None:
         self._tx, self._rules, self.people = tx, rules, people
@@ -70,13 +76,13 @@ class Thresholds:
 
     @cached_property
     def usual(self) -> float:
-        """What an ordinary portrait needs, with no evidence about it."""
+        """The threshold for an ordinary portrait, with no companions or corrections to go by."""
         cohort, nothing = self._cohort(None), np.empty(0)
         rise = self._rules.rise(nothing, nothing, cohort.likeness, cohort.consistencies)
         return max(self.least, self._before_rise + rise)
 
     def nearest(self, some: Sequence[Appearance], count: int) -> list[list[Fit]]:
-        """For each, the best fits first, leaving out the people whom it is known not to be."""
+        """For each appearance, its `count` best fits, best first. People whom it is known not to be are left out."""
         if not some:
             return []
         spare = max(len(one.ruled_out) for one in some) + 1
@@ -93,7 +99,7 @@ class Thresholds:
         return found
 
     def best_over(self, embeddings: Sequence[np.ndarray], least_score: float) -> list[int | None]:
-        """For each, the nearest person, if they score this much."""
+        """For each embedding, the nearest person, or None if they score less than `least_score`."""
         ranked = self._tx.roster.nearest(np.array(embeddings), 1) if len(embeddings) else []
         return [
             best[0][0] if best and embedding @ best[0][1] >= least_score else None
@@ -101,7 +107,10 @@ class Thresholds:
         ]
 
     def fit(self, appearance: Appearance, person: int) -> Fit:
-        """Someone whose faces are all too poor to judge has no template, and is compared with the face itself."""
+        """The fit with one person.
+
+        If all their faces are too poor for a template, the appearance's own embedding stands in.
+        """
         return self._fit(appearance, person, self._tx.people.template(person) or Template(appearance.embedding, 0))
 
     def _fit(self, appearance: Appearance, person: int, template: Template) -> Fit:
@@ -114,7 +123,7 @@ class Thresholds:
         return fit
 
     def claim(self, appearance: Appearance, person: int | None, template: Template, threshold: Threshold) -> Fit:
-        """One against one, where `threshold` is the model's. The person is new if None."""
+        """The fit for a one-to-one claim, starting from the model's `threshold`. `person` is None for someone new."""
 
         def needed() -> float:
             covered = self._rules.covered_rise(threshold, appearance.covered * template.covered)
@@ -142,7 +151,10 @@ class Thresholds:
     # Who is beside whom
 
     def is_beside(self, appearance: Appearance, fit: Fit) -> bool:
-        """Whether the person is someone else in its photos. One photo with two clear matches may be a collage."""
+        """Whether the person is seen beside the appearance, and so is someone else.
+
+        One clear match may be a collage.
+        """
         return any(
             (other.often or (other.person == fit.person and fit.score < self._rules.clear)) and self.is_them(other, fit)
             for other in appearance.companions
@@ -166,7 +178,7 @@ class Thresholds:
         return self._rules.against_others(needed, np.array(across))
 
     def _read_others(self, person: int) -> list[np.ndarray]:
-        """Faces known not to be this person's: those that the user said so of, and those beside their own."""
+        """The embeddings of faces known not to be this person's: rejected ones, and those seen beside the person."""
         tx, template = self._tx, self._tx.people.template(person)
         beside = [
             other
@@ -178,7 +190,10 @@ class Thresholds:
         return [*self._unexplained(beside, person), *embeddings]
 
     def _unexplained(self, others: list[Companion], person: int) -> list[np.ndarray]:
-        """Leaving out those who are other enrolled people, since the lead over the runner-up allows for them."""
+        """The embeddings of the companions who are nobody else enrolled.
+
+        The lead over the runner-up covers the rest.
+        """
         unnamed = [other.embedding for other in others if other.person is None]
         return [
             one

@@ -36,9 +36,9 @@ def fully_convolutional(network: keras.Model) -> keras.Model:
             convolution.set_weights([weights[0].reshape(*window, -1, layer.units), *weights[1:]])
             window = (1, 1)
         elif not isinstance(layer, layers.Dropout | layers.GlobalAveragePooling2D):
-            twin = type(layer).from_config(layer.get_config())
-            features = twin(features)
-            twin.set_weights(weights)
+            copied = type(layer).from_config(layer.get_config())
+            features = copied(features)
+            copied.set_weights(weights)
     return keras.Model(pictures, features)
 
 
