@@ -50,6 +50,7 @@ class Reason(StrEnum):
     NO_GALLERY = "no_gallery"
     READ_ONLY = "read_only"
     BUSY = "busy"
+    UNAVAILABLE = "unavailable"
     STALE = "stale"
     # The HTTP API
     UNAUTHORIZED = "unauthorized"

@@ -1,14 +1,20 @@
+import itertools
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import faceverify
 from cameras import LIVENESS_MODEL
+from faceverify.gallery.store import location_of
 from faceverify.media.samples import group_photo, sample_people
 from forms import FORMS, UNREADABLE
 from helpers import blank, tinted, write_wider_model
+from postgres_cluster import PASSWORD, Cluster, programs
+
+_SCHEMAS = itertools.count()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -109,10 +115,40 @@ def no_face(tmp_path_factory):
     return str(path)
 
 
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "both_databases" in marks and "sqlite_only" not in marks and "location" in metafunc.fixturenames:
+        metafunc.parametrize("location", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for each worker. Tests keep apart by schema."""
+    if not (programs() and find_spec("psycopg")):
+        missing = pytest.fail if os.environ.get("FACEVERIFY_TEST_POSTGRES") else pytest.skip
+        missing("needs PostgreSQL's server programs, and the postgres extra")
+    with Cluster(fsync="off", autovacuum="off") as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def gallery(tmp_path):
+def address(postgres, monkeypatch):
+    """Of a gallery that does not exist yet. As text it has no password, so commands find that in the environment."""
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    return location_of(postgres.url(f"test{next(_SCHEMAS)}"))
+
+
+@pytest.fixture
+def location(request, tmp_path):
+    if getattr(request, "param", "sqlite") == "postgres":
+        return request.getfixturevalue("address")
     (tmp_path / "home").mkdir()
-    with faceverify.Gallery(tmp_path / "home" / "gallery.db") as opened:
+    return tmp_path / "home" / "gallery.db"
+
+
+@pytest.fixture
+def gallery(location):
+    with faceverify.Gallery(location) as opened:
         yield opened
 
 

@@ -20,6 +20,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from faceverify.cli import run
+from faceverify.gallery.store import Address
+from faceverify.gallery.store.transaction import database_at
 from faceverify.media.xmp import Region, Xmp
 from faceverify.models.model import Model, write_model
 
@@ -114,11 +116,31 @@ def tinted(image):
 
 
 def query(path, sql, *values):
+    if isinstance(path, Address):
+        with database_at(path).transaction("write") as db:
+            return cursor.fetchall() if (cursor := db.execute(sql, values)).description else []
     with contextlib.closing(sqlite3.connect(path)) as db, db:
         return db.execute(sql, values).fetchall()
 
 
+def delete_gallery(path):
+    database_at(path).drop() if isinstance(path, Address) else path.unlink()
+
+
+def stored_bytes(path):
+    """Of all in a gallery's folder; or all that a query could get from PostgreSQL, the planner's samples too."""
+    if not isinstance(path, Address):
+        return b"".join(file.read_bytes() for file in path.parent.iterdir() if file.is_file())
+    tables = query(path, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema")
+    samples = "SELECT most_common_vals::text, histogram_bounds::text FROM pg_stats WHERE schemaname = current_schema"
+    with database_at(path).transaction("read") as db:
+        rows = [row for (table,) in tables for row in db.execute(f"SELECT * FROM {table}")] + list(db.execute(samples))
+    return b" ".join(value if isinstance(value, bytes) else str(value).encode() for row in rows for value in row)
+
+
 def is_sound(path):
+    if isinstance(path, Address):  # PostgreSQL keeps its foreign keys itself.
+        return not query(path, "SELECT 1 FROM people WHERE stale")
     return query(path, "PRAGMA integrity_check") == [("ok",)] and not query(path, "PRAGMA foreign_key_check")
 
 
@@ -196,6 +218,10 @@ def watched(*arguments, **options):
     return db
 
 sqlite3.connect = watched
+if any(argument.startswith("postgresql:") for argument in sys.argv):
+    from faceverify.gallery.store import postgres
+
+    postgres._translated = lambda statement, real=postgres._translated: die_at(statement) or real(statement)
 run(sys.argv[2:])
 """
 

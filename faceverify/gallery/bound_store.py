@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
 
 from faceverify.errors import GalleryError, ModelError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.crops import embed_stored
-from faceverify.gallery.store import Access, Binding, Store, Transaction
+from faceverify.gallery.store import Access, Binding, Location, Store, Transaction
 from faceverify.models.calibration import Calibration
 from faceverify.models.installed import installed_face_models
 from faceverify.reasons import Reason
@@ -19,14 +18,16 @@ from faceverify.system.workers import Progress, no_progress
 class BoundStore:
     """Work that compares embeddings starts with `ready`, and hands its pipeline to each transaction."""
 
-    def __init__(self, path: Path, asked_for: Pipeline, on_migration: Progress | None, missing_ok: bool) -> None:
+    def __init__(self, path: Location, asked_for: Pipeline, on_migration: Progress | None, missing_ok: bool) -> None:
         self.store = Store(path, missing_ok)
         self._asked_for, self._on_migration = asked_for, on_migration
         self._recalibrated: tuple[Pipeline, Binding, Pipeline] | None = None
         self.pipeline = self._pipeline_for(self._binding()) or asked_for
 
     def ready(self, if_new: Binding | None = None) -> Pipeline:
-        """The pipeline to use now. A gallery on the shipped model first follows it into a new release.
+        """The pipeline to use now. A gallery file on the shipped model first follows it into a new release.
+
+        A shared gallery never does, since other machines may still run the release before.
 
         A gallery that has no model yet takes the one in `if_new`, unless another was asked for.
         """
@@ -41,7 +42,7 @@ class BoundStore:
             raise self._mismatch(binding)
         self.pipeline, model = pipeline, pipeline.model
         if binding and binding.fingerprint != model.fingerprint:
-            if binding.folder is not None or not model.is_shipped:
+            if not (self._follows_releases(binding) and model.is_shipped):
                 raise self._mismatch(binding)
             if self._on_migration is None:
                 logging.getLogger(__name__).warning("Moving the gallery to this release's model; this happens once")
@@ -52,9 +53,12 @@ class BoundStore:
                     tx.model.bind(binding._replace(calibration=calibration))
         return pipeline
 
+    def _follows_releases(self, binding: Binding) -> bool:
+        return binding.folder is None and not self.store.is_shared
+
     def _calibration_to_keep(self, binding: Binding, pipeline: Pipeline) -> Calibration:
-        """A gallery on the shipped model has this release's. Any other keeps its own until it is migrated."""
-        if binding.folder is None and pipeline.model.is_shipped:
+        """A file on the shipped model has this release's. Any other keeps its own until it is migrated."""
+        if self._follows_releases(binding) and pipeline.model.is_shipped:
             return pipeline.model.calibration
         return binding.calibration or (self._in_own_folder(binding) or pipeline).model.calibration
 
@@ -114,14 +118,14 @@ class BoundStore:
         progress(max(total, 1), max(total, 1))
 
     def _binding(self) -> Binding | None:
-        if not self.store.path.exists():
+        if not self.store.exists():
             return None
         with self.store.reading() as tx:
             return tx.model.binding()
 
     def _pipeline_for(self, binding: Binding | None) -> Pipeline | None:
         """The one that was asked for, or else the gallery's own network with its own calibration, if it is found."""
-        if binding is None or binding.folder is None or self._asked_for.settings.model is not None:
+        if binding is None or self._follows_releases(binding) or self._asked_for.settings.model is not None:
             return self._asked_for
         found = self._in_own_folder(binding)
         if binding.calibration is None:  # An earlier format left it in that folder alone.
@@ -147,6 +151,8 @@ class BoundStore:
 
     def _mismatch(self, binding: Binding | None) -> GalleryError:
         cause = f"needs {binding and _described(binding)}; give its folder with --model"
+        if binding and binding.folder is None:
+            cause = "made with the model of another release; give every machine that release"
         if asked_for := self._asked_for.settings.model:
             cause = f"made with another model than {asked_for}; leave out --model"
         move = f"or run `faceverify gallery migrate --model {asked_for or 'vgg16-face'}`"

@@ -7,7 +7,6 @@ import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 from faceverify.errors import FaceVerifyError, PhotoError
@@ -41,7 +40,7 @@ from faceverify.gallery.results import (
     Step,
 )
 from faceverify.gallery.shown import Shown, listed_results, require_same_members, require_unchanged
-from faceverify.gallery.store import FORMAT, Transaction
+from faceverify.gallery.store import FORMAT, Address, Transaction, location_of
 from faceverify.media.folders import labelled_media
 from faceverify.media.sources import PhotoSource
 from faceverify.reasons import Reason
@@ -51,10 +50,10 @@ from faceverify.verification.verdicts import Verdict
 from faceverify.verification.visits import Event
 
 
-def default_gallery() -> Path:
+def default_gallery() -> StrPath:
     import platformdirs
 
-    return Path(os.environ.get("FACEVERIFY_GALLERY") or platformdirs.user_data_path("faceverify") / "gallery.db")
+    return os.environ.get("FACEVERIFY_GALLERY") or platformdirs.user_data_path("faceverify") / "gallery.db"
 
 
 class Gallery:
@@ -66,7 +65,7 @@ class Gallery:
     longer hold, the change is refused with the code `stale`.
 
     Args:
-        path: The file; if None, `FACEVERIFY_GALLERY` or one in your data folder.
+        path: The file, or a `postgresql://` address; if None, `FACEVERIFY_GALLERY` or a file in your data folder.
         model, detector, smallest_face, workers: As for `Pipeline`. A gallery remembers its own model.
         pipeline: One that you made, in place of those settings.
         on_migration: Called like `progress` while the gallery moves to a new release's model.
@@ -79,7 +78,7 @@ class Gallery:
 
     def __init__(
         self,
-        path: StrPath | None = None,
+        path: StrPath | Address | None = None,
         *,
         model: StrPath | None = None,
         detector: StrPath | None = None,
@@ -89,7 +88,7 @@ class Gallery:
         on_migration: Progress | None = None,
         missing_ok: bool = False,
     ) -> None:
-        self.path = Path(path or default_gallery()).expanduser().absolute()
+        self.path = location_of(path or default_gallery())
         pipeline = pipeline or shared_pipeline(model, detector, smallest_face, workers)
         self._bound = BoundStore(self.path, pipeline, on_migration, missing_ok)
         self._store = self._bound.store
@@ -408,7 +407,7 @@ class Gallery:
         >>> [(person.person, person.photos) for person in gallery.people()]
         [('Ada', 2)]
         """
-        if not self.path.exists():
+        if not self._store.exists():
             return []
         with self._store.reading() as tx:
             return described(tx, tx.people.listing(containing, offset, limit))

@@ -7,6 +7,7 @@ from pathlib import Path
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline, shared_pipeline
+from faceverify.gallery.store import Location
 from faceverify.server.collection_folder import upgrade_folder
 from faceverify.system.network import SECRET_VARIABLE, clean_origin
 
@@ -18,7 +19,7 @@ class Service:
     Without a `secret`, only requests addressed to a loopback name are answered.
     """
 
-    gallery: Path
+    gallery: Location
     pipeline: Pipeline = field(default_factory=shared_pipeline)
     secret: str | None = field(default=None, repr=False)
     collections: Path | None = None
@@ -32,7 +33,11 @@ class Service:
         self.origins = [clean_origin(origin) for origin in self.origins]
         if self.collections and not self.secret:
             raise FaceVerifyError(f"--collections needs a secret with which to manage them; set {SECRET_VARIABLE}")
-        if self.collections and self.gallery.resolve().parent == self.collections.resolve():
+        if (
+            self.collections
+            and isinstance(self.gallery, Path)
+            and self.gallery.resolve().parent == self.collections.resolve()
+        ):
             raise FaceVerifyError(f"{self.gallery}: would count as a collection; give --collections its own folder")
         if self.collections:
             self.collections.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from faceverify.errors import FaceVerifyError
 _MODULES = {
     "cluster": ("distributed",),
     "demo": ("nimfa",),
+    "postgres": ("psycopg",),
     "server": ("fastapi", "prometheus_client", "uvicorn"),
     "train": ("keras", "tensorboard"),
 }

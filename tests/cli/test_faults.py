@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from faceverify import Gallery, GalleryError
-from faceverify.gallery.store import database
+from faceverify.gallery.store import sqlite
 from helpers import as_ordinary_user, cli, finished, is_sound, query, spawn, wait_until
 
 
@@ -68,7 +68,7 @@ def test_a_full_disk_loses_nothing_that_was_there(many, gallery, ada):
 
 def test_a_locked_gallery_is_reported_and_works_again_afterwards(gallery, ada, monkeypatch):
     gallery.enroll("Ada", ada[0])
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", 0.05)
     with Gallery(gallery.path) as waiting, contextlib.closing(sqlite3.connect(gallery.path)) as other:
         other.execute("BEGIN EXCLUSIVE")
         assert cli("verify", ada[1], "--person", "Ada", "--gallery", gallery.path).is_refusal("locked")

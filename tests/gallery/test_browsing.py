@@ -1,7 +1,5 @@
 import io
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 from PIL import ExifTags, Image
@@ -9,6 +7,9 @@ from PIL import ExifTags, Image
 from faceverify import FaceVerifyError, PhotoError
 from faceverify.media.samples import group_photo
 from forms import as_video
+from helpers import query, stored_bytes
+
+pytestmark = pytest.mark.both_databases
 
 
 def dated(picture, path, day):
@@ -19,8 +20,7 @@ def dated(picture, path, day):
 
 
 def kept(gallery):
-    with closing(sqlite3.connect(gallery.path)) as db:
-        return {jpeg for (jpeg,) in db.execute("SELECT jpeg FROM thumbnails")}
+    return {jpeg for (jpeg,) in query(gallery.path, "SELECT jpeg FROM thumbnails")}
 
 
 def test_each_picture_is_listed_once_and_the_newest_first(gallery, portrait, tmp_path):
@@ -69,7 +69,7 @@ def test_no_thumbnail_of_a_forgotten_person_stays_or_comes_back(gallery, library
     assert {photo: gallery.thumbnail(photo) for photo in jpegs} == jpegs
     assert kept(gallery) == {jpeg for photo, jpeg in jpegs.items() if photo not in hers}
     gallery.close()
-    assert not any(jpegs[photo][-300:] in gallery.path.read_bytes() for photo in hers)
+    assert not any(jpegs[photo][-300:] in stored_bytes(gallery.path) for photo in hers)
 
 
 def test_a_folder_is_unfinished_until_all_of_it_was_indexed(gallery, library, ada, tmp_path):

@@ -10,6 +10,7 @@ from faceverify.media.samples import group_photo
 from forms import as_video, write_clip
 from helpers import cli, exiftool, face_ids, roll, stems, tagged
 
+pytestmark = pytest.mark.both_databases
 EDITS = {
     "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.5),
     "turned": lambda image: image.rotate(90, expand=True),

@@ -7,7 +7,9 @@ from PIL import Image
 from cameras import before_camera
 from faceverify import Capture, FaceVerifyError, Gallery, GalleryError, Pipeline, UnknownPersonError
 from faceverify.media.samples import group_photo
-from helpers import cli, query, roll
+from helpers import cli, query, roll, stored_bytes
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, bob, stranger):
@@ -17,6 +19,11 @@ def test_an_enrolled_person_verifies_and_a_stranger_does_not(gallery, ada, bob, 
         assert reopened.verify(bob[0], "Ada").decision == "different" and not reopened.verify(stranger[0], "Ada")
         with pytest.raises(UnknownPersonError, match="Eve"):
             reopened.verify(ada[3], "Eve")
+
+
+@pytest.mark.sqlite_only
+def test_only_its_owner_can_read_the_file(gallery, ada):
+    gallery.enroll("Ada", ada[0])
     assert stat.S_IMODE(gallery.path.stat().st_mode) == 0o600
 
 
@@ -26,15 +33,15 @@ def test_only_adding_something_creates_the_file(gallery, ada, no_face, group):
     for ask in (lambda: gallery.identify(ada[0]), lambda: gallery.search(ada[0]), gallery.info, gallery.groups):
         with pytest.raises(GalleryError, match="no gallery here yet"):
             ask()
-    assert gallery.people() == [] and not gallery.path.exists()
+    assert gallery.people() == [] and not gallery._store.exists()
 
 
 def test_enrolling_a_photo_twice_changes_nothing(gallery, ada):
     gallery.enroll("Ada", [ada[0], ada[0]])
-    before = gallery.path.read_bytes()
+    before = stored_bytes(gallery.path)
     (again,) = gallery.enroll("Ada", ada[0])
     assert (again.enrolled, again.reason, roll(gallery)) == (True, "already enrolled", {"Ada": 1})
-    assert gallery.path.read_bytes() == before
+    assert stored_bytes(gallery.path) == before
 
 
 def test_the_stray_photo_is_refused_wherever_it_stands_unless_forced(gallery, ada, bob):

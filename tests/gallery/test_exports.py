@@ -5,6 +5,8 @@ import pytest
 from faceverify import FaceVerifyError, Gallery
 from helpers import edit, exported, face_ids, grouped, roll, stems, tagged
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def full(gallery, library, ada, samples):

@@ -8,13 +8,23 @@ from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery
 from faceverify.gallery.names import name_digest
-from helpers import cli, face_ids, finished, is_sound, kill_at, query, roll, spawn, stems, tagged, wait_until
+from helpers import (
+    cli,
+    face_ids,
+    finished,
+    is_sound,
+    kill_at,
+    query,
+    roll,
+    spawn,
+    stems,
+    stored_bytes,
+    tagged,
+    wait_until,
+)
 
+pytestmark = pytest.mark.both_databases
 NAME = "Adalberta Quixote"
-
-
-def stored_bytes(gallery):
-    return b"".join(path.read_bytes() for path in gallery.path.parent.iterdir())
 
 
 def test_forgetting_leaves_no_name_path_embedding_or_crop(gallery, library, ada, bob, group, tmp_path):
@@ -34,13 +44,13 @@ def test_forgetting_leaves_no_name_path_embedding_or_crop(gallery, library, ada,
             gallery.crop(face)[700:732],
             query(gallery.path, "SELECT embedding FROM faces WHERE id = ?", face)[0][0][:32],
         ]
-    assert len(theirs) == 9 and all(trace in stored_bytes(gallery) for trace in traces)
+    assert len(theirs) == 9 and all(trace in stored_bytes(gallery.path) for trace in traces)
 
     with Gallery(gallery.path) as elsewhere:
         assert elsewhere.search(ada[0])
         assert gallery.forget(NAME) == 9
         assert elsewhere.search(ada[0]) == [] and elsewhere.identify(ada[0]).faces[0].person is None
-    assert not any(trace in stored_bytes(gallery) for trace in traces)
+    assert not any(trace in stored_bytes(gallery.path) for trace in traces)
     assert is_sound(gallery.path) and len(gallery.search(person="Bob")) == 6
 
 
@@ -57,14 +67,16 @@ def test_a_forgotten_face_does_not_return_with_its_photo(gallery, library, ada, 
     assert gallery.search(ada[0]) == []
 
 
+@pytest.mark.sqlite_only
 def test_an_interrupted_forget_is_finished_on_the_next_opening(gallery, ada):
     gallery.enroll(NAME, ada)
     gallery.close()
     kill_at("VACUUM", "people", "forget", NAME, "--yes", "--gallery", gallery.path)
     Gallery(gallery.path).close()
-    assert query(gallery.path, "PRAGMA freelist_count") == [(0,)] and NAME.encode() not in stored_bytes(gallery)
+    assert query(gallery.path, "PRAGMA freelist_count") == [(0,)] and NAME.encode() not in stored_bytes(gallery.path)
 
 
+@pytest.mark.sqlite_only
 def test_forgetting_makes_no_copy_in_the_temporary_folder(gallery, ada, bob, tmp_path):
     gallery.enroll(NAME, ada)
     gallery.enroll("Bob", bob[0])
@@ -100,7 +112,7 @@ def test_an_older_export_does_not_bring_them_back(meanwhile, gallery, library, a
     gallery.forget(name)
     gallery.import_from(tmp_path / "older.zip")
     assert (gallery.people(), gallery.search(ada[0]), gallery.info().faces) == ([], [], 10)
-    assert NAME.encode() not in stored_bytes(gallery)
+    assert NAME.encode() not in stored_bytes(gallery.path)
 
 
 def test_an_older_export_does_not_bring_back_a_face_that_was_replaced(gallery, ada, tmp_path):
@@ -118,10 +130,10 @@ def test_no_hash_of_the_name_stays_on_a_face_whose_tag_was_rejected(gallery, lib
     gallery.index(library)
     gallery.reject(face_ids(gallery, library, "b0"))
     gallery.rename(NAME, "Eve")
-    assert name_digest(NAME) in stored_bytes(gallery)
+    assert name_digest(NAME) in stored_bytes(gallery.path)
     gallery.forget("Eve")
     gallery.index(again=True)
-    assert name_digest(NAME) not in stored_bytes(gallery) and gallery.people() == []
+    assert name_digest(NAME) not in stored_bytes(gallery.path) and gallery.people() == []
 
 
 def test_their_folders_name_does_not_stay_on_a_face_that_went_to_someone_else(gallery, ada, bob, tmp_path):
@@ -131,7 +143,7 @@ def test_their_folders_name_does_not_stay_on_a_face_that_went_to_someone_else(ga
     _, misfiled = gallery.enroll_folders(folder.parent, force=True)
     gallery.name_faces([misfiled.face], "Bob", force=True)
     gallery.forget(NAME)
-    assert NAME.encode() not in stored_bytes(gallery) and stems(gallery.faces_of("Bob")) == ["1"]
+    assert NAME.encode() not in stored_bytes(gallery.path) and stems(gallery.faces_of("Bob")) == ["1"]
 
 
 def test_forgets_at_once_all_finish(gallery, samples):
@@ -145,12 +157,12 @@ def test_forgets_at_once_all_finish(gallery, samples):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(forget, names)) == [1] * 12
-    assert b"Person" not in stored_bytes(gallery)
+    assert b"Person" not in stored_bytes(gallery.path)
 
 
 def test_a_forget_that_has_erased_outwaits_another_program(gallery, ada, monkeypatch):
     """In a large gallery, a second `forget` holds the file for longer than any other change would wait."""
-    monkeypatch.setattr("faceverify.gallery.store.database._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("faceverify.gallery.store.sqlite.PATIENCE_SECONDS", 0.05)
     gallery.enroll(NAME, ada[0])
     with Gallery(gallery.path) as other, ThreadPoolExecutor(1) as pool:
         with other._store.reading(long=True) as tx:
@@ -159,7 +171,7 @@ def test_a_forget_that_has_erased_outwaits_another_program(gallery, ada, monkeyp
             wait_until(lambda: not gallery.people())
             time.sleep(0.5)
         assert forgetting.result() == 1
-    assert NAME.encode() not in stored_bytes(gallery)
+    assert NAME.encode() not in stored_bytes(gallery.path)
 
 
 def test_a_wrong_photo_takes_no_other_face_of_that_stranger(gallery, library, ada, bob):
@@ -203,7 +215,8 @@ def test_forgetting_is_final_and_leaves_others_history(gallery, library, ada):
     gallery.merge("Merged Away", NAME)
     gallery.remove_faces(gallery.faces_of(NAME)[-1].face)
     gallery.forget(NAME)
-    assert b"Merged Away" not in stored_bytes(gallery) and query(gallery.path, "SELECT count(*) FROM faces") == [(10,)]
+    assert b"Merged Away" not in stored_bytes(gallery.path)
+    assert query(gallery.path, "SELECT count(*) FROM faces") == [(10,)]
     assert gallery.undo().person == "Bob" and roll(gallery) == {}
     with pytest.raises(FaceVerifyError, match="nothing to undo"):
         gallery.undo()

@@ -13,6 +13,8 @@ from faceverify.models.calibration import Threshold
 from faceverify.models.model import Model
 from helpers import edit, face_ids, grouped, roll, stems
 
+pytestmark = pytest.mark.both_databases
+
 
 def face_in(gallery, group, stem):
     return next(face.face for face in gallery.faces(group.faces) if Path(face.photo).stem == stem)

@@ -3,6 +3,8 @@ import pytest
 from faceverify import FaceVerifyError, Gallery, UnknownPersonError
 from helpers import stems
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_ids_are_exact_and_people_with_ids_may_share_a_name(gallery, ada, bob, stranger):
     gallery.enroll("John Smith", ada[:2], id="zQ7", metadata={"plan": "gold"})
@@ -32,7 +34,7 @@ def test_a_name_that_is_not_the_ids_is_refused(gallery, ada):
 def test_an_id_or_metadata_that_cannot_be_kept_is_refused(details, gallery, ada):
     with pytest.raises(FaceVerifyError, match=r"ID|metadata"):
         gallery.enroll("Ada", ada[0], **details)
-    assert not gallery.path.exists()
+    assert not gallery._store.exists()
 
 
 def test_a_duplicate_comes_with_its_candidate_and_the_overrides_are_separate(gallery, ada, bob):

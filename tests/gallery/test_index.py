@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import sqlite3
@@ -12,6 +13,8 @@ from faceverify import FaceVerifyError, Gallery
 from faceverify.gallery.library import scan
 from faceverify.media import folders
 from helpers import face_ids, query, roll, stems
+
+pytestmark = pytest.mark.both_databases
 
 
 def counts(result):
@@ -198,11 +201,9 @@ def test_a_better_detector_looks_again_and_keeps_every_name(gallery, library):
     gallery.name_faces(named, "Ada")
     query(gallery.path, "UPDATE contents SET detector = 'an earlier one'")
     query(gallery.path, "UPDATE faces SET code = 'too_blurred' WHERE id = ?", named[0])
-    query(
-        gallery.path,
-        "UPDATE faces SET geometry = json_set(geometry, '$.box', json('[0, 0, 5, 99]')) WHERE id = ?",
-        missed,
-    )
+    ((geometry,),) = query(gallery.path, "SELECT geometry FROM faces WHERE id = ?", missed)
+    elsewhere = json.dumps(json.loads(geometry) | {"box": [0, 0, 5, 99]})
+    query(gallery.path, "UPDATE faces SET geometry = ? WHERE id = ?", elsewhere, missed)
     result = gallery.index()
     assert (counts(result), result.faces, gallery.info().faces) == ((0, 0, 0, 15), 1, 15)
     assert stems(gallery.faces_of("Ada")) == ["a0", "a1"] and roll(gallery) == {"Ada": 2}
@@ -238,6 +239,7 @@ def test_a_gallery_inside_an_indexed_folder_keeps_its_locks(library, name):
         assert gallery.index().skipped == ()
 
 
+@pytest.mark.sqlite_only
 def test_an_old_sqlite_is_named_as_the_cause(gallery, library, monkeypatch):
     gallery.index(library)
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))

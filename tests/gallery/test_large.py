@@ -8,6 +8,8 @@ from faceverify.gallery.store import NewFace, roster, vectors
 from faceverify.models.embedder import unit_length
 from helpers import embedding_size, grouped, query
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def large(gallery, library, monkeypatch):
@@ -40,6 +42,7 @@ def test_a_saved_index_takes_new_faces_without_a_rebuild(large, library, ada, sa
 
 
 @pytest.mark.parametrize("damage", ["codes = zeroblob(length(codes))", "faces = x'00'", "codes = 7"])
+@pytest.mark.sqlite_only
 def test_a_damaged_index_is_rebuilt(large, ada, damage):
     expected = large.search(ada[0])
     (saved,) = query(large.path, "SELECT faces, codes FROM search_cache")

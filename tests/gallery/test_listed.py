@@ -11,8 +11,9 @@ import faceverify
 from faceverify.gallery.exchange.regions import unlisted_mark
 from faceverify.gallery.library import assignment
 from faceverify.media.samples import group_photo
-from helpers import cli, exported, is_sound, query, roll, stems, tagged, takeout_json
+from helpers import cli, delete_gallery, exported, is_sound, query, roll, stems, stored_bytes, tagged, takeout_json
 
+pytestmark = pytest.mark.both_databases
 PEOPLE = {"Ada": 5, "Bob": 13, "Cy": 6, "Di": 2}
 
 
@@ -131,13 +132,13 @@ def test_person_in_image_lists_people_too(gallery, library):
 
 
 def test_lists_follow_a_renaming_a_merge_its_undo_and_an_export(gallery, family, tmp_path):
-    before = query(gallery.path, "SELECT * FROM listed_people")
+    before = query(gallery.path, "SELECT * FROM listed_people ORDER BY hash, person")
     gallery.rename("Ada", "Ada L.")
     gallery.merge("Cy", "Bob", force=True)
     gallery.index(again=True)
     assert gallery.search(person="Ada L.", sort="date")[1].present == ("Ada L.", "Bob")
     gallery.undo()
-    assert query(gallery.path, "SELECT * FROM listed_people") == before
+    assert query(gallery.path, "SELECT * FROM listed_people ORDER BY hash, person") == before
     files = exported(gallery, tmp_path / "all.zip")
     with faceverify.Gallery(tmp_path / "copy.db") as copy:
         copy.import_from(tmp_path / "all.zip")
@@ -152,7 +153,7 @@ def test_a_forgotten_person_does_not_come_back_from_the_lists(gallery, family, a
     gallery.forget("Bob")
     gallery.import_from(tmp_path / "before.zip")
     gallery.index(again=True)
-    assert set(roll(gallery)) == {"Ada", "Cy"} and b"Bob" not in gallery.path.read_bytes() and is_sound(gallery.path)
+    assert set(roll(gallery)) == {"Ada", "Cy"} and b"Bob" not in stored_bytes(gallery.path) and is_sound(gallery.path)
     gallery.export_to(tmp_path / "after.zip")
     with faceverify.Gallery(tmp_path / "copy.db") as copy:
         copy.import_from(tmp_path / "after.zip")
@@ -171,7 +172,7 @@ def test_a_forgotten_person_does_not_come_back_with_photos_that_were_away(how, g
         gallery.remove_folder(folder)
         gallery.export_to(tmp_path / "all.zip")
         gallery.close()
-        gallery.path.unlink()
+        delete_gallery(gallery.path)
         gallery.import_from(tmp_path / "all.zip")
     gallery.index(folder, include="back.png" if how == "excluded" else ())
     assert roll(gallery) == {} and gallery.info().faces == 2 and is_sound(gallery.path)

@@ -1,5 +1,6 @@
+import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -8,6 +9,8 @@ from faceverify.evaluation.calibrate import calibrate
 from faceverify.gallery.store import model as model_tables
 from faceverify.models.model import SHIPPED_MODEL, Model, write_model
 from helpers import cli, embedding_size, kill_at, query
+
+pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
@@ -115,6 +118,7 @@ def test_an_export_brings_its_model_to_a_new_gallery_or_says_which_it_needs(fill
     assert imported("three.db", "--model", "vgg16-face").rows[0]["model"] == "vgg16-face"
 
 
+@pytest.mark.sqlite_only
 def test_the_move_to_a_new_release_shows_progress_and_lets_readers_in(filled, other_model, ada, monkeypatch):
     as_if_shipped_earlier(filled, other_model)
     monkeypatch.setattr(model_tables, "_STAGED_AT_ONCE", 5)
@@ -125,6 +129,27 @@ def test_the_move_to_a_new_release_shows_progress_and_lets_readers_in(filled, ot
         assert upgraded.pipeline.model.is_shipped and seen == [] and sizes(upgraded) == {2 * embedding_size()}
         assert upgraded.verify(ada[1], "Ada") and upgraded.info().fingerprint == Model().fingerprint
     assert len(seen) > 3 and seen == sorted(seen) and seen[-1] == (1, 1) and sizes(filled) == {embedding_size()}
+
+
+def test_a_shared_gallery_moves_to_a_new_release_only_when_it_is_told_to(address, other_model, ada):
+    with Gallery(address) as gallery:
+        gallery.enroll("Ada", ada[:3])
+        as_if_shipped_earlier(gallery, other_model)
+    for command in (["serve"], ["identify", ada[3]], ["enroll", "Ada", ada[3]]):
+        assert cli(*command, "--gallery", address).is_refusal("faceverify gallery migrate")
+    assert sizes(gallery) == {2 * embedding_size()} and cli("gallery", "migrate", "--gallery", address).code == 0
+    assert sizes(gallery) == {embedding_size()} and Gallery(address).verify(ada[3], "Ada")
+
+
+def test_a_shared_gallery_keeps_the_thresholds_of_the_release_that_made_it(address, ada):
+    Gallery(address).enroll("Ada", ada[:3])
+    shipped = Model().calibration
+    earlier = json.dumps(asdict(replace(shipped, thresholds=[0.99] * len(shipped.rates))))
+    query(address, "UPDATE state SET calibration = ?", earlier)
+    assert Gallery(address).verify(ada[3], "Ada").decision == "undecided"
+    assert query(address, "SELECT calibration FROM state") == [(earlier,)]
+    Gallery(address).migrate()
+    assert Gallery(address).verify(ada[3], "Ada").decision == "same"
 
 
 def test_a_killed_migration_resumes_and_takes_in_new_faces(filled, other_model, ada):

@@ -17,6 +17,8 @@ from faceverify.media.samples import group_photo
 from forms import as_dng, write_clip
 from helpers import cli, face_ids, stems, takeout_json
 
+pytestmark = pytest.mark.both_databases
+
 
 def files_under(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())

@@ -10,6 +10,8 @@ from faceverify.gallery.library import narrowing
 from faceverify.gallery.store.photos import Photos
 from helpers import cli, stems
 
+pytestmark = pytest.mark.both_databases
+
 
 def save_dated(source, path, taken):
     exif = Image.Exif()

@@ -20,7 +20,8 @@ from PIL import ImageEnhance, ImageOps, PngImagePlugin
 
 from faceverify import FaceVerifyError, Gallery, Pipeline
 from faceverify.gallery.names import name_digest
-from helpers import exported, is_sound, tagged
+from faceverify.gallery.store import Address
+from helpers import delete_gallery, exported, is_sound, stored_bytes, tagged
 
 STEPS = int(os.environ.get("FACEVERIFY_SEQUENCE_STEPS", "400"))
 SAMPLES = {"a": 5, "b": 13, "c": 10, "u": 0, "v": 1, "w": 2, "x": 3, "y": 4, "z": 7}
@@ -70,7 +71,10 @@ class Sequences(RuleBasedStateMachine):
         shutil.copytree(world.root / "start", self.root)
         self.folder = self.root / "photos"
         self.paths = {picture: self.folder / f"{picture}.png" for picture in LIBRARY}
-        self.open(self.root / "gallery.db")
+        self.open(world.address or self.root / "home/gallery.db")
+        if world.address:
+            delete_gallery(world.address)
+            self.gallery.index(self.folder)
         self.faces, self.located = {}, None
         self.said = {"indexed": True} | dict.fromkeys(LIBRARY)
         self.history = {}  # by the step's number
@@ -188,7 +192,7 @@ class Sequences(RuleBasedStateMachine):
     @invariant()
     def the_forgotten_have_left_no_bytes(self):
         names = [name for name in self.names if key_of(name) in self.forgotten]
-        stored = b"".join(path.read_bytes() for path in self.root.glob("gallery.db*")) if names else b""
+        stored = stored_bytes(self.gallery.path) if names else b""
         written = set(itertools.chain(*self.in_sidecars().values())) - set(self.tags.values())
         assert not [name for name in names if name in written or name_digest(name) in stored]
         assert not [key for key in self.forgotten if key[1:].encode() in stored]
@@ -504,7 +508,7 @@ class Sequences(RuleBasedStateMachine):
     def move_to_a_new_gallery(self):
         self.export()
         self.teardown()
-        (path := self.gallery.path).unlink()
+        delete_gallery(path := self.gallery.path)
         self.open(path)
         self.gallery.import_from(self.exports[-1])
         self.history, self.enrolments = {}, []
@@ -518,7 +522,8 @@ class Sequences(RuleBasedStateMachine):
 class World:
     """What every sequence starts from: an indexed folder, and portraits whose faces have been found."""
 
-    def __init__(self, root, samples, other_model):
+    def __init__(self, root, samples, other_model, address):
+        self.address = address  # None for a file
         self.root, self.other_model, self.steps = root, other_model, 0
         self.images = {one: samples[SAMPLES[one[0]]][int(one[1])] for one in LIBRARY + PORTRAITS + SPARE}
         for folder, pictures in (("run/photos", LIBRARY), ("portraits", PORTRAITS)):
@@ -527,13 +532,15 @@ class World:
                 self.images[picture].save(root / folder / f"{picture}.png")
         pipeline = Pipeline()
         self.portraits = {one: pipeline.analyse(root / "portraits" / f"{one}.png") for one in PORTRAITS}
-        with Gallery(root / "run/gallery.db") as gallery:
+        with Gallery(root / "run/home/gallery.db") as gallery:
             gallery.index(root / "run/photos")
         (root / "run").rename(root / "start")
 
 
-def test_any_sequence_agrees_with_what_the_user_said(samples, other_model, tmp_path):
-    world, rounds = World(tmp_path, samples, other_model), itertools.count(int(os.environ.get("FACEVERIFY_SEED", "0")))
+@pytest.mark.both_databases
+def test_any_sequence_agrees_with_what_the_user_said(samples, other_model, location, tmp_path):
+    world = World(tmp_path, samples, other_model, location if isinstance(location, Address) else None)
+    rounds = itertools.count(int(os.environ.get("FACEVERIFY_SEED", "0")))
     # Shrinking a failure would take many minutes. Hypothesis prints its steps as they are.
     how = settings(
         max_examples=5,

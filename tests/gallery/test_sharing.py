@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from faceverify import FaceVerifyError, Gallery
-from faceverify.gallery.store import NewFace, database
+from faceverify.gallery.store import NewFace, sqlite
 from helpers import cli, finished, free_port, is_listening, is_sound, query, spawn, wait_until
 
+pytestmark = pytest.mark.both_databases
 FACES = "SELECT path, geometry, embedding FROM photos JOIN faces USING (hash) ORDER BY 1, 2"
 
 
@@ -78,6 +79,7 @@ def test_a_cluster_elsewhere_needs_tls(gallery, library, monkeypatch):
         gallery.index(library, cluster="tcp://scheduler.invalid:8786")
 
 
+@pytest.mark.sqlite_only
 def test_a_deleted_or_replaced_gallery_names_nobody_from_the_old_file(gallery, ada, bob, tmp_path):
     gallery.enroll("Ada", ada[:3])
     with Gallery(gallery.path, missing_ok=True) as server, Gallery(tmp_path / "other.db") as other:
@@ -93,9 +95,10 @@ def test_a_deleted_or_replaced_gallery_names_nobody_from_the_old_file(gallery, a
         assert [server.identify(photo).faces[0].person for photo in (ada[3], bob[3])] == [None, "Bob"]
 
 
+@pytest.mark.sqlite_only
 def test_a_long_write_holds_up_no_reader_and_leaves_one_file(gallery, ada, monkeypatch):
     gallery.enroll("Ada", ada[:3])
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0)  # A reader that had to wait would fail.
+    monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", 0)  # A reader that had to wait would fail.
     with gallery._store.writing(long=True) as tx, Gallery(gallery.path) as elsewhere:
         face = tx.faces.of_person(1)[0].face
         tx.faces.add(b"", [NewFace(face, None, bytes(2**20))] * 40, "more than SQLite's cache holds")
@@ -104,15 +107,16 @@ def test_a_long_write_holds_up_no_reader_and_leaves_one_file(gallery, ada, monke
     assert query(gallery.path, "PRAGMA journal_mode") == [("delete",)]
 
 
+@pytest.mark.sqlite_only
 def test_a_long_read_holds_up_no_writer(gallery, ada, monkeypatch):
     gallery.enroll("Ada", ada[:3])
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", 0)
     with gallery._store.reading(long=True) as tx:
         assert tx.faces.count() == 3 and gallery.enroll("Ada", ada[3])[0].enrolled and tx.faces.count() == 3
     assert list(gallery.path.parent.iterdir()) == [gallery.path] and gallery.info().faces == 4
 
 
 def test_a_windows_share_is_named_with_an_empty_authority(monkeypatch):
-    monkeypatch.setattr(database.os, "sep", "\\")
-    assert database._uri("\\\\nas\\share\\my gallery.db") == "file:////nas/share/my%20gallery.db?mode=rw"
-    assert database._uri("C:\\gallery.db") == "file:///C%3A/gallery.db?mode=rw"
+    monkeypatch.setattr(sqlite.os, "sep", "\\")
+    assert sqlite._uri("\\\\nas\\share\\my gallery.db") == "file:////nas/share/my%20gallery.db?mode=rw"
+    assert sqlite._uri("C:\\gallery.db") == "file:///C%3A/gallery.db?mode=rw"

@@ -7,6 +7,7 @@ import pytest
 from faceverify import FaceVerifyError, Gallery
 from helpers import cli, exported, face_ids, grouped, roll
 
+pytestmark = pytest.mark.both_databases
 MEANWHILE = {
     "someone is merged in": lambda other, ada: other.merge("Bob", "Ada", force=True),
     "another photo is enrolled": lambda other, ada: other.enroll("Ada", ada[1]),

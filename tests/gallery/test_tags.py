@@ -11,6 +11,8 @@ from faceverify.gallery.library.survey import survey
 from forms import write_clip
 from helpers import cli, face_ids, kill_at, roll, stems, tagged, with_orientation
 
+pytestmark = pytest.mark.both_databases
+
 
 def tag(library, name, *photos):
     for photo in photos:

@@ -6,6 +6,8 @@ from faceverify import FaceVerifyError, Gallery, limits
 from faceverify.gallery.people import enrolment
 from helpers import cli, edit, exported, face_ids, grouped, query, roll, stems, tagged, takeout_json
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_every_kind_of_step_is_taken_back_in_turn_after_a_restart(gallery, library, ada, tmp_path):
     gallery.enroll("Ada", [library / "a0.png", ada[5]], id="1", metadata=[1])

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 import faceverify
-from faceverify.gallery.store.database import Database
+from faceverify.gallery.store.sqlite import SQLite
 from faceverify.server.collection_folder import Collections
 
 
@@ -186,7 +186,7 @@ def test_a_collection_that_is_read_from_memory_is_copied_once_and_freed_when_evi
         return connection
 
     keys, connections = [key_from(api, "/collections", str(number)) for number in range(33)], []
-    monkeypatch.setattr(Database, "_is_writable", lambda database: False)  # so their empty files cannot be set up
+    monkeypatch.setattr(SQLite, "_is_writable", lambda database: False)  # so their empty files cannot be set up
     monkeypatch.setattr(sqlite3, "connect", connect)
     assert {api.get("/people/show?id=1", headers=key).status_code for key in keys for _ in range(2)} == {404}
     assert len(connections) == 33 and connections[1].execute("SELECT 1").fetchall()

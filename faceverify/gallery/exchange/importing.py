@@ -69,7 +69,7 @@ def import_gallery(bound: BoundStore, path: StrPath, progress: Progress) -> None
         with zipfile.ZipFile(path) as archive:
             pipeline = bound.ready(if_new=(reader := Reader(archive)).model)
             job = _Import(reader, pipeline)  # Damage shows now, before a gallery is created or locked.
-            if bound.store.path.exists():
+            if bound.store.exists():
                 with bound.reading(pipeline, long=True) as tx:
                     job.match(tx)
             job.embed(progress)

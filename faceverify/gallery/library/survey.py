@@ -59,13 +59,13 @@ def survey(
                 raise FaceVerifyError("no folder has been indexed yet; give one")
     paths = sorted({Path(os.path.realpath(folder)) for folder in folders})
     roots = [root for root in paths if not any(root != other and root.is_relative_to(other) for other in paths)]
-    if not any(root.is_dir() for root in roots) and not (prune and store.path.exists()):
+    if not any(root.is_dir() for root in roots) and not (prune and store.exists()):
         raise FaceVerifyError(
             f"{folders[0]}: not a folder; check the path, or plug in the drive", Reason.FOLDER_MISSING
         )
     exclusions = _exclusions(store, paths, exclude, include)
     result = _survey_roots(store, pipeline, roots, exclusions, prune, again)
-    if result.changed and store.path.exists():
+    if result.changed and store.exists():
         moved = moved_exclusions(store, exclusions, [changed.file.path for changed in result.changed])
         if not moved <= exclusions:
             result = _survey_roots(store, pipeline, roots, exclusions | moved, prune, again)
@@ -79,7 +79,7 @@ def _survey_roots(
     result = Survey(list(map(str, roots)), exclusions=exclusions)
     for root in result.roots:
         stamps: dict[str, str | None] = {}
-        if store.path.exists():
+        if store.exists():
             with store.reading() as tx:
                 stamps = tx.photos.stamps_under(root, pipeline.detector.fingerprint, pipeline.smallest_face)
         if stamps and not os.path.lexists(root):
@@ -93,7 +93,7 @@ def _exclusions(
     store: Store, folders: list[Path], exclude: Sequence[str], include: Sequence[str]
 ) -> set[tuple[str, str]]:
     exclusions = set[tuple[str, str]]()
-    if store.path.exists():
+    if store.exists():
         with store.reading() as tx:
             exclusions.update(tx.folders.exclusions())
     for given in include:

@@ -1,5 +1,6 @@
-"""The only code that knows SQLite or FAISS. Callers get repositories from a transaction, and plain records back."""
+"""The only code that knows a database or FAISS. Callers get repositories from a transaction, and plain records."""
 
+from faceverify.gallery.store.address import Address, Location, location_of
 from faceverify.gallery.store.database import Access
 from faceverify.gallery.store.records import (
     DAY,
@@ -28,12 +29,14 @@ __all__ = [
     "DAY",
     "FORMAT",
     "Access",
+    "Address",
     "AuditRow",
     "Binding",
     "Content",
     "Dates",
     "IndexedPhoto",
     "Labels",
+    "Location",
     "Mark",
     "NewFace",
     "RegionRecord",
@@ -46,6 +49,7 @@ __all__ = [
     "despite_others",
     "face_fields",
     "face_from",
+    "location_of",
     "place_from",
     "short_tag",
 ]

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator
 
 from faceverify.gallery.store.records import AuditRow
-from faceverify.gallery.store.sql import Repository
+from faceverify.gallery.store.sql import Repository, at_most
 
 _COLUMNS = "time, nonce, action, uid, decision, code, api_key, expires_at"
 _THEIRS = "uid IN (SELECT uid FROM uids WHERE person = ?)"
 _PAGE = 5_000
-_NO_LIMIT = 2**62
+_END_OF_TIME = 2**62
 
 
 class Audit(Repository):
@@ -28,11 +28,11 @@ class Audit(Repository):
         """Oldest first, each with its person. The `span` is in microseconds, and its end is left out."""
         start, end = span
         which = "expires_at > ? AND time >= ? AND time < ?"
-        values = [int(time.time()), start or 0, _NO_LIMIT if end is None else end]
+        values = [int(time.time()), start or 0, _END_OF_TIME if end is None else end]
         if person is not None:
             which, values = f"{which} AND {_THEIRS}", [*values, person]
         query = f"SELECT {_COLUMNS}, person FROM audit LEFT JOIN uids USING (uid) WHERE {which}"
-        page = _NO_LIMIT if limit is None else limit, offset
+        page = at_most(limit), offset
         rows = self._rows(f"{query} ORDER BY time, nonce LIMIT ? OFFSET ?", *values, *page)
         return [(AuditRow(*row[:-1]), row[-1]) for row in rows]
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -16,11 +15,22 @@ from faceverify.gallery.store.labels import IS_LABELLED, TWINS_PERSON
 from faceverify.gallery.store.photos import KEPT_FOR_UNDO
 from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, short_tag
 from faceverify.gallery.store.rows import FACES, REJECTIONS, Change, JournalledRepository, RowWriter
-from faceverify.gallery.store.sql import AMONG, IS_COVERED, SEARCHABLE, as_blob, as_json, ids_and_vectors
+from faceverify.gallery.store.sql import (
+    AMONG,
+    BY_SEARCHABLE_INDEX,
+    IS_COVERED,
+    LAST_FACE,
+    SEARCHABLE,
+    Connection,
+    as_blob,
+    as_json,
+    at_most,
+    ids_and_vectors,
+)
 
-_PAGE = 20_000
+_PAGE, _CROPS_AT_ONCE = 20_000, 500
 _SELECT = f"""
-    SELECT id, hash, enrolled_from, geometry, code, ifnull(person, ({TWINS_PERSON})), from_tag, outlier, tag
+    SELECT id, hash, enrolled_from, geometry, code, coalesce(person, ({TWINS_PERSON})), from_tag, outlier, tag
     FROM faces LEFT JOIN names ON face = id
 """
 _NEW = "hash, enrolled_from, geometry, code, embedding"
@@ -28,7 +38,7 @@ _LIVE = "(enrolled_from IS NULL OR person IS NOT NULL)"
 
 
 class Faces(JournalledRepository):
-    def __init__(self, db: sqlite3.Connection, writer: RowWriter, journal: Journal) -> None:
+    def __init__(self, db: Connection, writer: RowWriter, journal: Journal) -> None:
         super().__init__(db, writer)
         self._journal = journal
 
@@ -56,12 +66,12 @@ class Faces(JournalledRepository):
             self._journal.copy(enrolled, in_library, REJECTIONS.name)
 
     def twin_links(self) -> list[tuple[int, int]]:
-        return self._rows("SELECT in_library, enrolled FROM twins")
+        return self._rows("SELECT in_library, enrolled FROM twins ORDER BY in_library, enrolled")
 
     def twins_of(self, face_ids: Iterable[int]) -> list[StoredFace]:
         linked = f"SELECT enrolled FROM twins WHERE in_library {AMONG} UNION "
         linked += f"SELECT in_library FROM twins WHERE enrolled {AMONG}"
-        return self._where(f"id IN ({linked}) AND {_LIVE}", *[as_json(face_ids)] * 2)
+        return self._where(f"id IN ({linked}) AND {_LIVE} ORDER BY id", *[as_json(face_ids)] * 2)
 
     def delete(self, face_ids: Iterable[int]) -> None:
         self._run(f"DELETE FROM faces WHERE id {AMONG}", as_json(face_ids))
@@ -72,8 +82,8 @@ class Faces(JournalledRepository):
 
     def pictures(self, face_ids: Iterable[int]) -> dict[int, bytes | int]:
         """By face, a key that is the same for the faces of one photo. Each track of a video has its own."""
-        key = "CASE WHEN json_extract(geometry, '$.start') IS NULL THEN hash ELSE id END"
-        return dict(self._rows(f"SELECT id, {key} FROM faces WHERE id {AMONG}", as_json(face_ids)))
+        query = f"SELECT id, hash, json_extract(geometry, '$.start') IS NULL FROM faces WHERE id {AMONG}"
+        return {face: digest if is_still else face for face, digest, is_still in self._rows(query, as_json(face_ids))}
 
     def set_tags(self, tag_by_face: dict[int, bytes | None]) -> None:
         self._db.executemany("UPDATE faces SET tag = ?2 WHERE id = ?1", tag_by_face.items())
@@ -90,11 +100,11 @@ class Faces(JournalledRepository):
 
     def person_tagged(self, tag: bytes) -> int | None:
         """Whose the faces with this tag are now, since the person may have been renamed or merged."""
-        query = "SELECT person FROM faces JOIN names ON face = id WHERE tag = ? AND from_tag LIMIT 1"
+        query = "SELECT person FROM faces JOIN names ON face = id WHERE tag = ? AND from_tag ORDER BY id LIMIT 1"
         return self._one(query, tag)
 
     def by_id(self, face_ids: Iterable[int]) -> dict[int, StoredFace]:
-        return {face.id: face for face in self._where(f"id {AMONG} AND {_LIVE}", as_json(face_ids))}
+        return {face.id: face for face in self._where(f"id {AMONG} AND {_LIVE} ORDER BY id", as_json(face_ids))}
 
     def in_content(self, content_hash: bytes) -> list[StoredFace]:
         """Indexed, enrolled and removed ones."""
@@ -125,19 +135,17 @@ class Faces(JournalledRepository):
         indexed = "enrolled_from IS NULL AND EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
         which = f"hash = ? AND {indexed}" if content_hash else f"({named} OR {indexed})"
         page = "ORDER BY id LIMIT ? OFFSET ?"
-        return self._where(
-            f"{which} AND NOT (? AND {named}) {page}", *values, unnamed, -1 if limit is None else limit, offset
-        )
+        return self._where(f"{which} AND NOT (? AND {named}) {page}", *values, unnamed, at_most(limit), offset)
 
     def of_person(self, person: int, offset: int = 0, limit: int | None = None) -> list[StoredFace]:
         """Those enrolled or named as theirs."""
-        return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, -1 if limit is None else limit, offset)
+        return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, at_most(limit), offset)
 
     def confirmed_for(self, person: int) -> list[StoredFace]:
         """The indexed faces that have this name, directly or through an enrolled twin."""
         theirs = "SELECT face FROM names WHERE person = ?1"
         either = f"{theirs} UNION SELECT in_library FROM twins WHERE enrolled IN ({theirs})"
-        found = self._where(f"id IN ({either}) AND enrolled_from IS NULL", person)
+        found = self._where(f"id IN ({either}) AND enrolled_from IS NULL ORDER BY id", person)
         return [face for face in found if face.named_by == "twin" or face.person == person]
 
     def removed_from(self, person: int) -> list[StoredFace]:
@@ -147,10 +155,10 @@ class Faces(JournalledRepository):
 
     def named_in_library(self) -> list[StoredFace]:
         named = "SELECT face FROM names UNION SELECT in_library FROM twins"
-        return [face for face in self._where(f"id IN ({named}) AND enrolled_from IS NULL") if face.person]
+        return [face for face in self._where(f"id IN ({named}) AND enrolled_from IS NULL ORDER BY id") if face.person]
 
     def disputed(self) -> list[StoredFace]:
-        return self._where("id IN (SELECT face FROM names WHERE from_tag AND outlier)")
+        return self._where("id IN (SELECT face FROM names WHERE from_tag AND outlier) ORDER BY id")
 
     def labelled(self, face_ids: Iterable[int]) -> set[int]:
         """Those about which something was said."""
@@ -159,14 +167,14 @@ class Faces(JournalledRepository):
     def labelled_without_photo(self) -> list[int]:
         pathless = "SELECT hash FROM loose WHERE NOT EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)"
         return self._column(
-            f"SELECT id FROM faces WHERE hash IN ({pathless}) AND enrolled_from IS NULL AND ({IS_LABELLED})"
+            f"SELECT id FROM faces WHERE hash IN ({pathless}) AND enrolled_from IS NULL AND ({IS_LABELLED}) ORDER BY id"
         )
 
     def in_fresh_photos(self) -> list[int]:
         """Leaving out the photos that were only copied or moved."""
         older = "SELECT 1 FROM photos AS older WHERE older.hash = photos.hash AND NOT older.fresh"
         fresh = f"SELECT hash FROM photos WHERE fresh AND NOT EXISTS ({older})"
-        return self._column(f"SELECT id FROM faces WHERE hash IN ({fresh}) AND enrolled_from IS NULL")
+        return self._column(f"SELECT id FROM faces WHERE hash IN ({fresh}) AND enrolled_from IS NULL ORDER BY id")
 
     def all(self) -> Iterator[StoredFace]:
         after = 0
@@ -176,15 +184,18 @@ class Faces(JournalledRepository):
 
     def all_crops(self) -> Iterator[bytes | None]:
         """One for each of `all`."""
-        rows = self._db.execute("SELECT jpeg FROM faces LEFT JOIN crops ON face = id ORDER BY id")
-        return (jpeg for (jpeg,) in rows)
+        query = "SELECT id, (SELECT jpeg FROM crops WHERE face = id) FROM faces WHERE id > ? ORDER BY id LIMIT ?"
+        after = 0
+        while page := self._rows(query, after, _CROPS_AT_ONCE):
+            yield from (jpeg for _, jpeg in page)
+            after = page[-1][0]
 
     def crop(self, face_id: int) -> bytes | None:
         return self._one("SELECT jpeg FROM crops WHERE face = ?", face_id)
 
     def embeddings(self, face_ids: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         """The ids that still exist, in rising order, and their embeddings."""
-        query = f"SELECT id, embedding FROM faces WHERE id {AMONG} AND length(embedding) ORDER BY id"
+        query = f"SELECT id, embedding FROM faces WHERE id {AMONG} AND length(embedding) > 0 ORDER BY id"
         return ids_and_vectors(self._rows(query, as_json(face_ids)))
 
     def searchable_after(self, face_id: int) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +204,7 @@ class Faces(JournalledRepository):
         return ids_and_vectors(self._rows(query, face_id, _PAGE))
 
     def count_searchable(self) -> int:
-        return self._one(f"SELECT count(*) FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE}")
+        return self._one(f"SELECT count(*) FROM faces {BY_SEARCHABLE_INDEX} WHERE {SEARCHABLE}")
 
     def count_indexed_in(self, content_hash: bytes) -> int:
         return self._one("SELECT count(*) FROM faces WHERE hash = ? AND enrolled_from IS NULL", content_hash)
@@ -206,7 +217,7 @@ class Faces(JournalledRepository):
 
     def last_id(self) -> int:
         """The last that was ever given."""
-        return self._one("SELECT seq FROM sqlite_sequence WHERE name = 'faces'") or 0
+        return self._one(LAST_FACE) or 0
 
     def _where(self, condition: str, *values: Any) -> list[StoredFace]:
         return [_stored(*row) for row in self._db.execute(f"{_SELECT} WHERE {condition}", values)]

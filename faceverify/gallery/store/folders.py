@@ -10,21 +10,21 @@ from faceverify.gallery.store.sql import paths_under
 
 class Folders(JournalledRepository):
     def all(self) -> list[str]:
-        return list(map(os.fsdecode, self._column("SELECT path FROM folders")))
+        return list(map(os.fsdecode, self._column("SELECT path FROM folders ORDER BY path")))
 
     def add(self, folder: str) -> None:
         around = (PurePath(folder), *PurePath(folder).parents)
         if not any(self._one("SELECT 1 FROM folders WHERE path = ?", os.fsencode(path)) for path in around):
             self.remove(folder)
-            self._writer.put(FOLDERS, [{"path": os.fsencode(folder), "unfinished": 0}])
+            self._writer.put(FOLDERS, [{"path": os.fsencode(folder), "unfinished": False}])
 
     def unfinished(self) -> set[str]:
         """Those in which an index began to read files, and has not run to its end."""
-        return set(map(os.fsdecode, self._column("SELECT path FROM folders WHERE unfinished = 1")))
+        return set(map(os.fsdecode, self._column("SELECT path FROM folders WHERE unfinished")))
 
     def set_unfinished(self, folders: Iterable[str], unfinished: bool) -> None:
         for folder in folders:
-            self._run("UPDATE folders SET unfinished = ? WHERE path = ?", int(unfinished), os.fsencode(folder))
+            self._run("UPDATE folders SET unfinished = ? WHERE path = ?", unfinished, os.fsencode(folder))
 
     def add_those_with_photos(self) -> None:
         """For photos that came with no record of their folder. Any wider guess could index what nobody asked for."""
@@ -39,9 +39,8 @@ class Folders(JournalledRepository):
 
     def exclusions(self) -> list[tuple[str, str]]:
         """Each pattern, after the folder that it was given for."""
-        return [
-            (os.fsdecode(folder), pattern) for folder, pattern in self._rows("SELECT folder, pattern FROM exclusions")
-        ]
+        rows = self._rows("SELECT folder, pattern FROM exclusions ORDER BY folder, pattern")
+        return [(os.fsdecode(folder), pattern) for folder, pattern in rows]
 
     def set_exclusions(self, exclusions: Iterable[tuple[str, str]]) -> None:
         rows = ({"folder": os.fsencode(folder), "pattern": pattern} for folder, pattern in exclusions)

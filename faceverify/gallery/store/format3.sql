@@ -113,12 +113,3 @@ CREATE TABLE audit (
 ) WITHOUT ROWID;
 CREATE INDEX audit_by_uid ON audit (uid) WHERE uid IS NOT NULL;
 CREATE INDEX audit_by_expiry ON audit (expires_at);
-
--- Reserved. Nothing fills these yet, and they are here so that the features that will need no further format.
-
-CREATE TABLE api_keys (
-    name TEXT PRIMARY KEY,
-    digest BLOB NOT NULL UNIQUE,
-    rights TEXT NOT NULL,
-    created_at INTEGER NOT NULL
-) WITHOUT ROWID;

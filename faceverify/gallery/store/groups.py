@@ -5,24 +5,24 @@ from collections.abc import Iterable
 
 from faceverify.gallery.store.labels import TWINS_PERSON
 from faceverify.gallery.store.rows import GROUPED, JournalledRepository
-from faceverify.gallery.store.sql import AMONG, SEARCHABLE, as_json
+from faceverify.gallery.store.sql import AMONG, BY_SEARCHABLE_INDEX, FACES_AS_JSON, SEARCHABLE, as_json, at_most
 
 _PRESENT = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
 _UNNAMED = f"NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({TWINS_PERSON})"
 _GROUPABLE = f"{_PRESENT} AND {_UNNAMED}"
 # The few faces whose photo is gone. Listing them is far quicker than checking each member's photo.
-_PATHLESS = f"SELECT id FROM loose CROSS JOIN faces USING (hash) WHERE NOT {_PRESENT}"
+_PATHLESS = f"SELECT id FROM loose CROSS JOIN faces WHERE faces.hash = loose.hash AND NOT {_PRESENT}"
 
 
 class Groups(JournalledRepository):
     def waiting(self, among: Iterable[int] | None = None) -> list[int]:
         """The unnamed faces that can be judged and that no grouping has looked at yet."""
-        unseen = "id NOT IN (SELECT face FROM grouped)"
+        unseen = "NOT EXISTS (SELECT 1 FROM grouped WHERE face = faces.id)"
         if among is not None:
             these = f"id {AMONG} AND {SEARCHABLE} AND {unseen} AND {_GROUPABLE}"
-            return self._column(f"SELECT id FROM faces WHERE {these}", as_json(among))
-        new = f"SELECT id FROM faces INDEXED BY searchable_faces WHERE {SEARCHABLE} AND {unseen}"
-        return self._column(f"SELECT id FROM faces WHERE id IN ({new}) AND {_GROUPABLE}")
+            return self._column(f"SELECT id FROM faces WHERE {these} ORDER BY id", as_json(among))
+        new = f"SELECT id FROM faces {BY_SEARCHABLE_INDEX} WHERE {SEARCHABLE} AND {unseen}"
+        return self._column(f"SELECT id FROM faces WHERE id IN ({new}) AND {_GROUPABLE} ORDER BY id")
 
     def numbers(self, face_ids: Iterable[int]) -> dict[int, int | None]:
         """By face, for those that grouping has looked at. None for one in no group."""
@@ -30,13 +30,13 @@ class Groups(JournalledRepository):
         return dict(self._rows(query, as_json(face_ids)))
 
     def members(self, numbers: Iterable[int]) -> dict[int, list[int]]:
-        return dict(self._listed(f"number {AMONG}", "", as_json(numbers)))
+        return dict(self._listed(f"number {AMONG}", "ORDER BY number", as_json(numbers)))
 
     def listing(self, ignored: bool, offset: int, limit: int | None) -> list[tuple[int, list[int]]]:
         """Numbers with members, the largest group first. A group is ignored if any face in it is."""
         hidden = "SELECT number FROM ignored JOIN grouped USING (face) WHERE number IS NOT NULL"
         order = "HAVING count(*) > 1 ORDER BY count(*) DESC, number LIMIT ? OFFSET ?"
-        return self._listed(f"(number IN ({hidden})) = ?", order, ignored, -1 if limit is None else limit, offset)
+        return self._listed(f"(number IN ({hidden})) = ?", order, ignored, at_most(limit), offset)
 
     def version(self) -> object:
         """Changes when faces are grouped, and with every step that the user takes or undoes."""
@@ -61,5 +61,5 @@ class Groups(JournalledRepository):
 
     def _listed(self, condition: str, order: str, *values: object) -> list[tuple[int, list[int]]]:
         present = f"number IS NOT NULL AND face NOT IN ({_PATHLESS})"
-        query = f"SELECT number, json_group_array(face) FROM grouped WHERE {present} AND {condition} GROUP BY number"
+        query = f"SELECT number, {FACES_AS_JSON} FROM grouped WHERE {present} AND {condition} GROUP BY number"
         return [(number, sorted(json.loads(faces))) for number, faces in self._rows(f"{query} {order}", *values)]

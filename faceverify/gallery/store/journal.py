@@ -5,7 +5,6 @@ Indexing and importing are no steps, and may have changed a row since. Taking a 
 
 import itertools
 import os
-import sqlite3
 import time
 from collections.abc import Collection, Iterable
 
@@ -23,7 +22,7 @@ from faceverify.gallery.store.rows import (
     Row,
     RowWriter,
 )
-from faceverify.gallery.store.sql import AMONG, as_json
+from faceverify.gallery.store.sql import AMONG, Connection, as_json
 
 _SAID = f"relation != '{GROUPED.name}'"
 
@@ -31,7 +30,7 @@ _SAID = f"relation != '{GROUPED.name}'"
 class Journal(JournalledRepository):
     released_contents = False  # whether this transaction dropped a step that kept a removed folder's faces
 
-    def __init__(self, db: sqlite3.Connection, writer: RowWriter, people: People) -> None:
+    def __init__(self, db: Connection, writer: RowWriter, people: People) -> None:
         super().__init__(db, writer)
         self._people = people
 

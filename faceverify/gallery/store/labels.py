@@ -25,6 +25,7 @@ IS_LABELLED = " OR ".join(
 TWINS_PERSON = """
     SELECT theirs.person FROM twins JOIN names AS theirs ON theirs.face = enrolled WHERE in_library = faces.id
     AND NOT EXISTS (SELECT 1 FROM rejections WHERE rejections.face = in_library AND rejections.person = theirs.person)
+    ORDER BY enrolled LIMIT 1
 """
 
 _RULED_OUT = """
@@ -32,8 +33,8 @@ _RULED_OUT = """
     SELECT face, person FROM (
         SELECT theirs.face AS face, names.person AS person FROM splits AS ours JOIN names ON names.face = ours.face
         JOIN splits AS theirs ON theirs.split = ours.split AND theirs.side != ours.side
-        WHERE theirs.face NOT IN (SELECT face FROM names)
-    ) WHERE {which}
+        WHERE NOT EXISTS (SELECT 1 FROM names AS own WHERE own.face = theirs.face)
+    ) AS apart WHERE {which}
 """
 
 
@@ -45,9 +46,10 @@ class LabelTables(JournalledRepository):
         for face, person, from_tag in self._rows(f"SELECT face, person, from_tag FROM names {where}", *values):
             fields[face] |= {"person": person, "from_tag": bool(from_tag)}
         for name, table in (("rejected", "rejections"), ("removed", "removals")):
-            for face, person in self._rows(f"SELECT face, person FROM {table} {where}", *values):
+            for face, person in self._rows(f"SELECT face, person FROM {table} {where} ORDER BY face, person", *values):
                 fields[face].setdefault(name, []).append(person)
-        for face, split, side in self._rows(f"SELECT face, split, side FROM splits {where}", *values):
+        sides = f"SELECT face, split, side FROM splits {where} ORDER BY face, split"
+        for face, split, side in self._rows(sides, *values):
             fields[face].setdefault("sides", {})[split] = side
         for face in self._column(f"SELECT face FROM ignored {where}", *values):
             fields[face]["ignored"] = True
@@ -61,7 +63,7 @@ class LabelTables(JournalledRepository):
         named = {face: labels for face, labels in said if labels.person in people}
         with_twins = f"face {AMONG} OR face IN (SELECT in_library FROM twins WHERE enrolled {AMONG})"
         self._writer.delete(GROUPED, with_twins, *[as_json(named)] * 2)
-        names = [{"face": face, "person": one.person, "from_tag": int(one.from_tag)} for face, one in named.items()]
+        names = [{"face": face, "person": one.person, "from_tag": one.from_tag} for face, one in named.items()]
         self._writer.replace(NAMES, names, *these)
         for field, table in (("rejected", REJECTIONS), ("removed", REMOVALS)):
             denied = [{"face": face, "person": person} for face, one in said for person in getattr(one, field)]
@@ -100,7 +102,7 @@ class LabelTables(JournalledRepository):
     def about(self, person: int) -> list[int]:
         """The faces that were said to be, or not to be, this person's."""
         each = (f"SELECT face FROM {table} WHERE person = ?1" for table in ("names", "rejections", "removals"))
-        return self._column(" UNION ".join(each), person)
+        return self._column(f"{' UNION '.join(each)} ORDER BY face", person)
 
     def ruled_out_faces(self, person: int) -> set[int]:
         """Faces rejected for this person, and unnamed ones that were split from one of theirs."""

@@ -16,15 +16,15 @@ _UNPLACED = """
 class ListedPeople(JournalledRepository):
     def all(self) -> dict[bytes, list[int]]:
         people = defaultdict(list)
-        for content_hash, person in self._rows("SELECT hash, person FROM listed_people"):
+        for content_hash, person in self._rows("SELECT hash, person FROM listed_people ORDER BY hash, person"):
             people[content_hash].append(person)
         return dict(people)
 
     def of(self, content_hash: bytes) -> list[int]:
-        return self._column("SELECT person FROM listed_people WHERE hash = ?", content_hash)
+        return self._column("SELECT person FROM listed_people WHERE hash = ? ORDER BY person", content_hash)
 
     def contents_of(self, person: int) -> list[bytes]:
-        return self._column("SELECT hash FROM listed_people WHERE person = ?", person)
+        return self._column("SELECT hash FROM listed_people WHERE person = ? ORDER BY hash", person)
 
     def put(self, content_hash: bytes, people: Iterable[int]) -> None:
         rows = ({"hash": content_hash, "person": person} for person in people)
@@ -49,7 +49,8 @@ class ListedPeople(JournalledRepository):
         )
         pairs = "SELECT id, person FROM faces JOIN listed_people AS listed USING (hash)"
         people = defaultdict(list)
-        for face_id, person in self._rows(f"{pairs} WHERE id {AMONG} AND {_UNPLACED} AND {denied}", as_json(face_ids)):
+        query = f"{pairs} WHERE id {AMONG} AND {_UNPLACED} AND {denied} ORDER BY id, person"
+        for face_id, person in self._rows(query, as_json(face_ids)):
             people[face_id].append(person)
         return dict(people)
 
@@ -59,7 +60,7 @@ class ListedPeople(JournalledRepository):
 
     def count_unsettled(self) -> int:
         """The indexed contents that have an unnamed face, and list someone who has none."""
-        unnamed = "SELECT 1 FROM faces WHERE hash = listed.hash AND id NOT IN (SELECT face FROM names)"
+        unnamed = "SELECT 1 FROM faces WHERE hash = listed.hash AND NOT EXISTS (SELECT 1 FROM names WHERE face = id)"
         indexed = "SELECT 1 FROM photos WHERE hash = listed.hash"
         query = f"SELECT count(DISTINCT hash) FROM listed_people AS listed WHERE {_UNPLACED}"
         return self._one(f"{query} AND EXISTS ({unnamed}) AND EXISTS ({indexed})")
@@ -67,4 +68,5 @@ class ListedPeople(JournalledRepository):
     def examples(self, person: int, inferred: bool, limit: int) -> list[int]:
         """Some of a person's usable faces; with `inferred`, those too."""
         theirs = "SELECT id FROM names JOIN faces ON id = face WHERE person = ? AND code IS NULL AND NOT outlier"
-        return self._column(f"{theirs} AND (? OR NOT from_tag OR tag IS NOT NULL) LIMIT ?", person, inferred, limit)
+        query = f"{theirs} AND (? OR NOT from_tag OR tag IS NOT NULL) ORDER BY face LIMIT ?"
+        return self._column(query, person, inferred, limit)

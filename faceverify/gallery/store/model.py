@@ -9,7 +9,7 @@ from dataclasses import asdict
 import numpy as np
 
 from faceverify.gallery.store.records import Binding
-from faceverify.gallery.store.sql import Repository, as_blob
+from faceverify.gallery.store.sql import Repository, as_blob, new_epoch
 from faceverify.models.calibration import Calibration
 
 _STAGED_AT_ONCE = 1024
@@ -37,10 +37,10 @@ class BoundModel(Repository):
             binding.folder and os.fsencode(binding.folder),
             binding.calibration and json.dumps(asdict(binding.calibration)),
         )
-        self._run("UPDATE people SET stale = 1")
+        self._run("UPDATE people SET stale = TRUE")
 
     def drop_caches(self) -> None:
-        self._run("UPDATE state SET faces_epoch = randomblob(8), people_epoch = randomblob(8)")
+        self._run("UPDATE state SET faces_epoch = ?, people_epoch = ?", new_epoch(), new_epoch())
         self._run("DELETE FROM search_cache")
 
     def crops_to_stage(self, fingerprint: str) -> list[tuple[int, bytes]]:
@@ -50,16 +50,16 @@ class BoundModel(Repository):
 
     def staging_progress(self, fingerprint: str) -> tuple[int, int]:
         """By face ids, which takes no counting."""
-        return self._last_staged(fingerprint), self._one("SELECT ifnull(max(face), 0) FROM crops")
+        return self._last_staged(fingerprint), self._one("SELECT coalesce(max(face), 0) FROM crops")
 
     def stage(self, fingerprint: str, face_ids: Iterable[int], embeddings: np.ndarray) -> None:
         """Faces that came from `crops_to_stage`. Work that another program has overtaken is dropped."""
-        if self._run("UPDATE state SET staged_model = ?1 WHERE staged_model IS NOT ?1", fingerprint):
+        if self._run("UPDATE state SET staged_model = ?1 WHERE coalesce(staged_model, '') != ?1", fingerprint):
             self._run("DELETE FROM staged")
         rows = list(zip(map(as_blob, embeddings), face_ids, strict=True))
         between = "SELECT 1 FROM crops WHERE face > ? AND face < ? LIMIT 1"
         if not self._one(between, self._last_staged(fingerprint), rows[0][1]):
-            self._db.executemany("INSERT OR IGNORE INTO staged SELECT id, ? FROM faces WHERE id = ?", rows)
+            self._db.executemany("INSERT INTO staged SELECT id, ? FROM faces WHERE id = ? ON CONFLICT DO NOTHING", rows)
 
     def _last_staged(self, fingerprint: str) -> int:
         query = "SELECT (SELECT max(face) FROM staged) FROM state WHERE staged_model = ?"

@@ -12,7 +12,16 @@ from faceverify.gallery.names import name_key, unaccented
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.records import StoredPerson, Template
 from faceverify.gallery.store.rows import FORMER_NAMES, LISTED, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
-from faceverify.gallery.store.sql import AMONG, IS_COVERED, as_blob, as_json, ids_and_vectors
+from faceverify.gallery.store.sql import (
+    AMONG,
+    IS_COVERED,
+    KEY_IS_NOT_ASCII,
+    as_blob,
+    as_json,
+    at_most,
+    ids_and_vectors,
+    new_epoch,
+)
 from faceverify.models.calibration import Calibration
 from faceverify.verification.templates import consistency, inliers, shaping, template_of
 
@@ -23,12 +32,12 @@ class People(JournalledRepository):
         return {"name": name, "key": name_key(name)}
 
     def called(self, name: str) -> list[StoredPerson]:
-        return self._where("key = ? ORDER BY exact_id", name_key(name))
+        return self._where("key = ? ORDER BY exact_id NULLS FIRST", name_key(name))
 
     def ever_called(self, name: str) -> list[StoredPerson]:
         """Now, or before a renaming or a merge."""
         earlier = {row for row, former in self.former_names() if name_key(former) == name_key(name)}
-        return self._where(f"key = ? OR id {AMONG}", name_key(name), as_json(earlier))
+        return self._where(f"key = ? OR id {AMONG} ORDER BY id", name_key(name), as_json(earlier))
 
     def with_id(self, exact_id: str) -> StoredPerson | None:
         return next(iter(self._where("exact_id = ?", exact_id)), None)
@@ -39,14 +48,14 @@ class People(JournalledRepository):
     def listing(self, containing: str = "", offset: int = 0, limit: int | None = None) -> list[StoredPerson]:
         """By name. `containing` is part of a name, with or without its accents, or a whole ID."""
         self.refresh_templates()
-        self._db.create_function("unaccented", 1, unaccented, deterministic=True)
-        # Only the few keys with more bytes than characters are worth a call into Python.
-        plain = "CASE WHEN ?1 != '' AND length(key) < length(CAST(key AS BLOB)) THEN unaccented(key) ELSE key END"
-        values = unaccented(name_key(containing)), containing, -1 if limit is None else limit, offset
-        return self._where(f"instr({plain}, ?1) OR exact_id = ?2 ORDER BY key, exact_id LIMIT ?3 OFFSET ?4", *values)
+        # Only the few keys with more bytes than characters are worth the slow function.
+        plain = f"CASE WHEN ?1 != '' AND {KEY_IS_NOT_ASCII} THEN unaccented(key) ELSE key END"
+        values = unaccented(name_key(containing)), containing, at_most(limit), offset
+        page = "ORDER BY key, exact_id NULLS FIRST LIMIT ?3 OFFSET ?4"
+        return self._where(f"instr({plain}, ?1) > 0 OR exact_id = ?2 {page}", *values)
 
     def first_faces(self, rows: Iterable[int]) -> dict[int, int]:
-        query = "SELECT value, (SELECT min(face) FROM names WHERE person = value) FROM json_each(?)"
+        query = f"SELECT id, (SELECT min(face) FROM names WHERE person = id) FROM people WHERE id {AMONG}"
         return dict(self._rows(query, as_json(rows)))
 
     def count(self) -> int:
@@ -102,8 +111,8 @@ class People(JournalledRepository):
     def uids(self, row: int | None = None) -> dict[str, int | None]:
         """Of one person, or of all, with None for the forgotten."""
         if row is None:
-            return dict(self._rows("SELECT uid, person FROM uids"))
-        return dict(self._rows("SELECT uid, person FROM uids WHERE person = ?", row))
+            return dict(self._rows("SELECT uid, person FROM uids ORDER BY uid"))
+        return dict(self._rows("SELECT uid, person FROM uids WHERE person = ? ORDER BY uid", row))
 
     def add_uids(self, row: int | None, uids: Iterable[str]) -> None:
         """Those that nobody has yet."""
@@ -127,34 +136,38 @@ class People(JournalledRepository):
         return before + self._column("SELECT id FROM people WHERE id > ? ORDER BY id LIMIT ?", row, count)
 
     def templates(self, rows: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-        query = f"SELECT id, template FROM people WHERE id {AMONG} AND template IS NOT NULL"
+        query = f"SELECT id, template FROM people WHERE id {AMONG} AND template IS NOT NULL ORDER BY id"
         return ids_and_vectors(self._rows(query, as_json(rows)))
 
     def refresh_templates(self) -> None:
         """Of the people whose faces changed, whom the schema's triggers mark."""
-        stale = self._column("SELECT id FROM people WHERE stale")
+        stale = self._column("SELECT id FROM people WHERE stale ORDER BY id")
         if not (stale and (binding := BoundModel(self._db).binding()) and (calibration := binding.calibration)):
             return
-        for row in stale:
-            theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
-            columns = f"id, embedding, hash, NOT from_tag, ifnull(json_extract(geometry, '$.quality'), 1), {IS_COVERED}"
-            faces = self._rows(f"SELECT {columns} {theirs} AND code IS NULL ORDER BY id", row)
-            values: tuple[object, ...] = None, 0, 1, 0
-            outliers = np.empty(0, int)
-            if faces:
-                template, outliers = _template_and_outliers(faces, calibration)
-                values = as_blob(template.embedding), *template[1:]
-            else:
-                self._run("UPDATE state SET people_epoch = randomblob(8)")
-            self._run(
-                f"UPDATE names SET outlier = NOT outlier WHERE person = ? AND outlier != (face {AMONG})",
-                row,
-                as_json(outliers),
-            )
-            photo_count = self._one(f"SELECT count(DISTINCT hash) {theirs}", row)
-            revision = self._one("UPDATE state SET revision = revision + 1 RETURNING revision")
-            derived = "(template, quality, consistency, covered, photos, revision, stale) = (?, ?, ?, ?, ?, ?, 0)"
-            self._run(f"UPDATE people SET {derived} WHERE id = ?", *values, photo_count, revision, row)
+        # One change to `state` for all, since PostgreSQL keeps every version of a row until the transaction ends.
+        last = self._one("UPDATE state SET revision = revision + ? RETURNING revision", len(stale))
+        revisions = enumerate(stale, last - len(stale) + 1)
+        has_template = [self._refresh(row, revision, calibration) for revision, row in revisions]
+        if not all(has_template):
+            self._run("UPDATE state SET people_epoch = ?", new_epoch())
+
+    def _refresh(self, row: int, revision: int, calibration: Calibration) -> bool:
+        """Gives whether they have a template."""
+        theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
+        quality = "coalesce(CAST(json_extract(geometry, '$.quality') AS DOUBLE PRECISION), 1)"
+        columns = f"id, embedding, hash, NOT from_tag, {quality}, {IS_COVERED}"
+        faces = self._rows(f"SELECT {columns} {theirs} AND code IS NULL ORDER BY id", row)
+        values: tuple[object, ...] = None, 0, 1, 0
+        outliers = np.empty(0, int)
+        if faces:
+            template, outliers = _template_and_outliers(faces, calibration)
+            values = as_blob(template.embedding), *template[1:]
+        flipped = f"UPDATE names SET outlier = NOT outlier WHERE person = ? AND outlier != (face {AMONG})"
+        self._run(flipped, row, as_json(outliers))
+        derived = f"(?, ?, ?, ?, (SELECT count(DISTINCT hash) {theirs}), ?, FALSE)"
+        update = f"UPDATE people SET (template, quality, consistency, covered, photos, revision, stale) = {derived}"
+        self._run(f"{update} WHERE id = ?", *values, row, revision, row)
+        return bool(faces)
 
     def _where(self, condition: str, *values: Any) -> list[StoredPerson]:
         rows = self._db.execute(f"SELECT id, name, exact_id, metadata, photos FROM people WHERE {condition}", values)

@@ -29,7 +29,7 @@ class Photos(JournalledRepository):
         return next((Content(*row) for row in self._rows(f"{_CONTENTS} WHERE hash = ?", content_hash)), None)
 
     def contents(self) -> Iterator[Content]:
-        return (Content(*row) for row in self._db.execute(_CONTENTS))
+        return (Content(*row) for row in self._db.execute(f"{_CONTENTS} ORDER BY hash"))
 
     def kept_for_undo(self) -> set[bytes]:
         return set(self._column(KEPT_FOR_UNDO))
@@ -41,8 +41,8 @@ class Photos(JournalledRepository):
     def put_content(self, content: Content) -> None:
         update = "UPDATE SET (width, height, detector, smallest_face) = (?2, ?3, ?4, ?5)"
         insert = f"INSERT INTO contents ({', '.join(Content._fields)}) VALUES (?1, ?2, ?3, ?4, ?5)"
-        self._run(f"{insert} ON CONFLICT DO {update}", *content)
-        self._run("INSERT OR IGNORE INTO loose VALUES (?)", content.hash)  # until it has a path
+        self._run(f"{insert} ON CONFLICT (hash) DO {update}", *content)
+        self._run("INSERT INTO loose VALUES (?) ON CONFLICT DO NOTHING", content.hash)  # until it has a path
 
     def at(self, path: str) -> IndexedPhoto | None:
         return next(iter(self._where("path = ?", os.fsencode(path))), None)
@@ -56,14 +56,15 @@ class Photos(JournalledRepository):
 
     def first_paths(self, face_ids: Iterable[int]) -> dict[int, str]:
         """By face, for those whose photo has a path."""
-        query = f"SELECT id, (SELECT min(path) FROM photos WHERE hash = faces.hash) FROM faces WHERE id {AMONG}"
+        first = "SELECT path FROM photos WHERE hash = faces.hash ORDER BY path LIMIT 1"
+        query = f"SELECT id, ({first}) FROM faces WHERE id {AMONG}"
         return {face_id: os.fsdecode(path) for face_id, path in self._db.execute(query, (as_json(face_ids),)) if path}
 
     def hashes_by_path(self) -> dict[str, bytes]:
         return {os.fsdecode(path): digest for path, digest in self._db.execute("SELECT path, hash FROM photos")}
 
     def all(self) -> dict[bytes, list[IndexedPhoto]]:
-        return _by_hash(self._where("1"))
+        return _by_hash(self._where("TRUE"))
 
     def under(self, folder: str) -> list[IndexedPhoto]:
         return self._where("path >= ? AND path < ?", *paths_under(folder))
@@ -80,10 +81,10 @@ class Photos(JournalledRepository):
         return self._one("SELECT count(*) FROM photos WHERE path >= ? AND path < ?", *paths_under(folder))
 
     def put(self, photo: IndexedPhoto, fresh: bool) -> None:
-        update = "UPDATE SET (hash, stamp, taken, fresh) = (?2, ?3, ?4, fresh OR ?5)"
+        update = "UPDATE SET (hash, stamp, taken, fresh) = (?2, ?3, ?4, photos.fresh OR ?5)"
         self._run("DELETE FROM loose WHERE hash = ?", photo.hash)
         values = os.fsencode(photo.path), photo.hash, photo.stamp, photo.taken, fresh
-        self._run(f"INSERT INTO photos VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {update}", *values)
+        self._run(f"INSERT INTO photos VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (path) DO {update}", *values)
 
     def restamp(self, photos: Iterable[IndexedPhoto]) -> None:
         """Those whose path still has that content."""
@@ -96,16 +97,15 @@ class Photos(JournalledRepository):
 
     def a_date_of(self, content_hash: bytes) -> str | None:
         """From its first few paths, so that a file with thousands of copies costs no more."""
-        return self._one(
-            "SELECT max(taken) FROM (SELECT taken FROM photos WHERE hash = ? LIMIT 16) AS few", content_hash
-        )
+        few = "SELECT taken FROM photos WHERE hash = ? ORDER BY path LIMIT 16"
+        return self._one(f"SELECT max(taken) FROM ({few}) AS few", content_hash)
 
     def fresh_contents(self) -> set[bytes]:
         return set(self._column("SELECT hash FROM photos WHERE fresh"))
 
     def settle(self) -> None:
         """No photo is fresh any longer."""
-        self._run("UPDATE photos SET fresh = 0 WHERE fresh")
+        self._run("UPDATE photos SET fresh = FALSE WHERE fresh")
 
     def remove(self, paths: Iterable[str]) -> None:
         olds = (self._writer.current(PHOTOS, {"path": os.fsencode(path)}) for path in paths)
@@ -129,12 +129,13 @@ class Photos(JournalledRepository):
             self._db.executemany("UPDATE contents SET detector = NULL, picture = NULL WHERE hash = ?", unwanted)
 
     def forgotten(self, content_hash: bytes) -> list[Mark]:
-        rows = self._rows("SELECT box, signature FROM forgotten WHERE hash = ?", content_hash)
+        rows = self._rows("SELECT box, signature FROM forgotten WHERE hash = ? ORDER BY box", content_hash)
         return [Mark(tuple(json.loads(place)), signature) for place, signature in rows]
 
     def all_forgotten(self) -> dict[bytes, list[Mark]]:
         marks = defaultdict(list)
-        for content_hash, place, signature in self._rows("SELECT hash, box, signature FROM forgotten"):
+        query = "SELECT hash, box, signature FROM forgotten ORDER BY hash, box"
+        for content_hash, place, signature in self._rows(query):
             marks[content_hash].append(Mark(tuple(json.loads(place)), signature))
         return dict(marks)
 
@@ -171,7 +172,7 @@ class Photos(JournalledRepository):
             self._run("INSERT INTO crashes VALUES (?, ?)", content_hash, version)
 
     def _where(self, condition: str, *values: Any) -> list[IndexedPhoto]:
-        rows = self._db.execute(f"SELECT {_COLUMNS} FROM photos WHERE {condition}", values)
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM photos WHERE {condition} ORDER BY path", values)
         return [IndexedPhoto(os.fsdecode(path), *rest) for path, *rest in rows]
 
 

@@ -11,7 +11,7 @@ from faceverify.gallery.store.sql import Repository
 
 class Regions(Repository):
     def all(self) -> list[RegionRecord]:
-        return self._where("1")
+        return self._where("TRUE")
 
     def in_sidecar(self, sidecar: str) -> list[RegionRecord]:
         return self._where("sidecar = ?", os.fsencode(sidecar))
@@ -21,7 +21,7 @@ class Regions(Repository):
 
     def of_person(self, person: int | None) -> list[RegionRecord]:
         """With None, those that are still to be erased."""
-        return self._where("person IS ?", person)
+        return self._where("person IS NULL") if person is None else self._where("person = ?", person)
 
     def put(self, records: Iterable[RegionRecord]) -> None:
         """A record of someone who was forgotten meanwhile is stored as still to be erased."""
@@ -40,9 +40,10 @@ class Regions(Repository):
         self._run("UPDATE state SET unrecorded_sidecars = ?", unrecorded)
 
     def _where(self, condition: str, *values: Any) -> list[RegionRecord]:
+        rows = self._rows(f"SELECT * FROM regions WHERE {condition} ORDER BY sidecar, area, digest", *values)
         return [
             RegionRecord(os.fsdecode(sidecar), tuple(json.loads(area)), digest, person, bool(copied))
-            for sidecar, area, digest, person, copied in self._rows(f"SELECT * FROM regions WHERE {condition}", *values)
+            for sidecar, area, digest, person, copied in rows
         ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from faceverify.gallery.store.records import DAY, Dates
-from faceverify.gallery.store.sql import AMONG, Repository, as_json
+from faceverify.gallery.store.sql import AMONG, Repository, as_json, at_most
 
 _IN_INDEXED_PHOTOS = """
     EXISTS (SELECT 1 FROM listed_people WHERE person = people.id) OR EXISTS (
@@ -37,4 +37,4 @@ class Retention(Repository):
 
     def erased(self, offset: int, limit: int | None) -> list[str]:
         query = "SELECT uid FROM uids WHERE person IS NULL ORDER BY uid LIMIT ? OFFSET ?"
-        return self._column(query, 2**62 if limit is None else limit, offset)
+        return self._column(query, at_most(limit), offset)

@@ -1,12 +1,11 @@
 """Finding the people nearest to a face, among templates that are kept in memory."""
 
-import sqlite3
 import threading
 
 import numpy as np
 
 from faceverify.gallery.store.people import People
-from faceverify.gallery.store.sql import Repository, ids_and_vectors
+from faceverify.gallery.store.sql import Connection, Repository, ids_and_vectors
 
 _PAGE = 10_000
 _FEW = 8  # passes for a maximum, which together take less time than one partition
@@ -41,35 +40,47 @@ class RosterCache:
 
 
 class Roster(Repository):
-    def __init__(self, db: sqlite3.Connection, people: People, cache: RosterCache) -> None:
+    """`seen` is the cache's revision from before the transaction began. A gallery that is behind that was restored.
+
+    The cache may be ahead all the same, since a transaction that began later can have brought it up to date.
+    """
+
+    def __init__(self, db: Connection, people: People, cache: RosterCache, seen: int, writing: bool) -> None:
         super().__init__(db)
-        self._people, self._cache, self._changes = people, cache, db.total_changes
-        ((self._epoch, self._committed),) = self._rows("SELECT people_epoch, revision FROM state")
+        self._people, self._cache, self._seen = people, cache, seen
+        self._committed = self._version() if writing else None  # A reader can ask later, and mostly need not.
 
     def nearest(self, embeddings: np.ndarray, count: int) -> list[list[tuple[int, np.ndarray]]]:
         """For each embedding, up to `count` people, best first, each with their template."""
+        epoch, revision = self._committed = self._committed or self._version()
         self._people.refresh_templates()
         # What this transaction changed may yet be rolled back, so it stays out of the cache.
-        changed = self._column("SELECT id FROM people WHERE revision > ?", self._committed)
+        changed = self._column("SELECT id FROM people WHERE revision > ?", revision)
         with self._cache.lock:
-            self._catch_up()
-            candidates = self._cache.nearest(embeddings, count + len(changed) + 1).tolist()
+            self._catch_up(epoch, revision)
+            ahead = max(0, self._cache.revision - revision)  # Each revision is one person's.
+            candidates = self._cache.nearest(embeddings, count + len(changed) + ahead + 1).tolist()
         people, templates = self._people.templates({*candidates, *changed})
         if not len(people):
             return [[] for _ in embeddings]
         nearest = _best_columns(embeddings @ templates.T, min(count, len(people)))
         return [[(int(people[row]), templates[row]) for row in rows] for rows in nearest.tolist()]
 
-    def _catch_up(self) -> None:
+    def _version(self) -> tuple[bytes, int]:
+        return self._rows("SELECT people_epoch, revision FROM state")[0]
+
+    def _catch_up(self, epoch: bytes, revision: int) -> None:
         cache = self._cache
-        if cache.epoch != self._epoch or cache.revision > self._committed:
-            cache.reset(self._epoch)
-        query = "SELECT id, template FROM people WHERE revision > ? AND revision <= ? AND template IS NOT NULL"
-        rows = self._db.execute(query, (cache.revision, self._committed))
-        while page := rows.fetchmany(_PAGE):
+        if cache.epoch != epoch or revision < min(self._seen, cache.revision):
+            cache.reset(epoch)
+        if (after := cache.revision) >= revision:
+            return
+        newer = "revision > ? AND revision <= ? AND template IS NOT NULL ORDER BY revision LIMIT ?"
+        while page := self._rows(f"SELECT id, template, revision FROM people WHERE {newer}", after, revision, _PAGE):
             cache.update(*ids_and_vectors(page))
-        if self._db.total_changes == self._changes:  # Otherwise some committed templates may have been out of sight.
-            cache.revision = self._committed
+            after = page[-1][2]
+        if self._version() == (epoch, revision):  # Otherwise some committed templates may have been out of sight.
+            cache.revision = revision
 
 
 def _best_columns(scores: np.ndarray, count: int) -> np.ndarray:

@@ -1,12 +1,11 @@
 """The tables that hold what the user said, and the one way of writing to them, which the journal sees."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from faceverify.gallery.store.sql import Repository
+from faceverify.gallery.store.sql import Connection, Repository
 
 Row = dict[str, Any]
 
@@ -138,14 +137,15 @@ class RowWriter(Repository):
         if not (changes := [change for change in changes if change.old != change.new]):
             return
         self.record(changes)
-        name, key, others = changes[0].table[:3]
-        this_row = " AND ".join(f"{column} = :{column}" for column in key)
+        name, key, others = (table := changes[0].table)[:3]
+        this_row = " AND ".join(f"{column} = ?" for column in key)
         update = ", ".join(f"{column} = excluded.{column}" for column in others)
-        insert = f"INSERT INTO {name} ({', '.join(key + others)}) VALUES (:{', :'.join(key + others)})"
-        self._db.executemany(f"DELETE FROM {name} WHERE {this_row}", [one.row for one in changes if not one.new])
+        insert = f"INSERT INTO {name} ({', '.join(table.columns)}) VALUES ({', '.join('?' * len(table.columns))})"
+        deleted = [table.key_of(change.row) for change in changes if not change.new]
+        self._db.executemany(f"DELETE FROM {name} WHERE {this_row}", deleted)
         self._db.executemany(
             f"{insert} ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {update}' if others else 'NOTHING'}",
-            [new for _, _, new in changes if new],
+            [[new[column] for column in table.columns] for _, _, new in changes if new],
         )
 
     def record(self, changes: Sequence[Change]) -> None:
@@ -157,7 +157,7 @@ class RowWriter(Repository):
             self._recorded += len(changes)
 
 
-def store_changes(db: sqlite3.Connection, step: int, changes: Iterable[Change], first_number: int = 1) -> None:
+def store_changes(db: Connection, step: int, changes: Iterable[Change], first_number: int = 1) -> None:
     rows = (
         (
             *(step, number, change.table.name, change.table.encoded(change.old), change.table.encoded(change.new)),
@@ -169,6 +169,6 @@ def store_changes(db: sqlite3.Connection, step: int, changes: Iterable[Change], 
 
 
 class JournalledRepository(Repository):
-    def __init__(self, db: sqlite3.Connection, writer: RowWriter) -> None:
+    def __init__(self, db: Connection, writer: RowWriter) -> None:
         super().__init__(db)
         self._writer = writer

@@ -1,20 +1,48 @@
-"""What the repositories share."""
+"""What the repositories share.
+
+Their SQL is what SQLite and PostgreSQL both accept, with `?` or `?1` for values. The few phrases that have no common
+form are written here as SQLite has them, and `postgres.py` puts its own in their place.
+"""
 
 import json
 import os
-import sqlite3
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes `as_json` of a list of any length
+FACES_AS_JSON = "json_group_array(face)"
+LAST_FACE = "SELECT seq FROM sqlite_sequence WHERE name = 'faces'"
+BY_SEARCHABLE_INDEX = "INDEXED BY searchable_faces"
+KEY_IS_NOT_ASCII = "length(key) < length(CAST(key AS BLOB))"
+SEARCH_CACHE = "SELECT checksum, CAST(faces AS BLOB), CAST(codes AS BLOB) FROM search_cache"
+
 SEARCHABLE = "enrolled_from IS NULL AND code IS NULL"
-IS_COVERED = "json_extract(geometry, '$.hindrance') IS 'covered'"
+IS_COVERED = "coalesce(json_extract(geometry, '$.hindrance'), '') = 'covered'"
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, statement: str, values: Sequence[Any] = ..., /) -> Cursor: ...
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+class Numbers(str):
+    """A JSON list of integers, which PostgreSQL is sent as an array."""
 
 
 class Repository:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def _one(self, query: str, *values: Any) -> Any:
@@ -33,8 +61,17 @@ class Repository:
         return self._db.execute(statement, values).rowcount
 
 
-def as_json(numbers: Iterable[int]) -> str:
-    return json.dumps(list(map(int, numbers)))
+def as_json(numbers: Iterable[int]) -> Numbers:
+    return Numbers(json.dumps(list(map(int, numbers))))
+
+
+def at_most(limit: int | None) -> int:
+    """For `LIMIT ?`, where None is no limit."""
+    return 2**62 if limit is None else limit
+
+
+def new_epoch() -> bytes:
+    return os.urandom(8)
 
 
 def as_blob(embedding: np.ndarray | None) -> bytes:

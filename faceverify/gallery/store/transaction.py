@@ -1,6 +1,5 @@
 """Transactions, which hand out the repositories and keep the invariants between them."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from faceverify.errors import GalleryError
+from faceverify.gallery.store.address import Location
 from faceverify.gallery.store.audit import Audit
 from faceverify.gallery.store.database import Access, Database
 from faceverify.gallery.store.faces import Faces
@@ -24,9 +24,12 @@ from faceverify.gallery.store.regions import Regions
 from faceverify.gallery.store.retention import Retention
 from faceverify.gallery.store.roster import Roster, RosterCache
 from faceverify.gallery.store.rows import RowWriter
+from faceverify.gallery.store.sql import Connection
+from faceverify.gallery.store.sqlite import SQLite
 from faceverify.gallery.store.thumbnails import Thumbnails
 from faceverify.gallery.store.vectors import FaceIndex, IndexCache
 from faceverify.reasons import Reason
+from faceverify.system.extras import require_extra
 
 Result = TypeVar("Result")
 
@@ -34,7 +37,7 @@ _ERASURE_PATIENCE_SECONDS = 120
 
 
 class Transaction:
-    def __init__(self, db: sqlite3.Connection, roster: RosterCache, index: IndexCache) -> None:
+    def __init__(self, db: Connection, roster: RosterCache, index: IndexCache, seen: int, writing: bool) -> None:
         self._db, writer = db, RowWriter(db)
         self.model = BoundModel(db)
         self.people = People(db, writer)
@@ -50,7 +53,7 @@ class Transaction:
         self.regions = Regions(db)
         self.audit = Audit(db)
         self.retention = Retention(db)
-        self.roster = Roster(db, self.people, roster)
+        self.roster = Roster(db, self.people, roster, seen, writing)
         self.index = FaceIndex(db, self.faces, index)
 
     def undo(self, step: int) -> None:
@@ -78,7 +81,7 @@ class Transaction:
             self.faces.drop_folders_called(name)
         self.photos.sweep_due = True
         self.model.drop_caches()
-        self._db.execute("UPDATE state SET needs_scrub = 1")
+        self._db.execute("UPDATE state SET needs_scrub = TRUE")
 
     def needs_scrub(self) -> bool:
         return bool(self._db.execute("SELECT needs_scrub FROM state").fetchall()[0][0])
@@ -91,13 +94,14 @@ class Transaction:
 
 
 class Store:
-    """With `missing_ok`, a file that does not exist reads as an empty gallery."""
+    """With `missing_ok`, a gallery that does not exist reads as an empty one."""
 
-    def __init__(self, path: Path, missing_ok: bool = False) -> None:
+    def __init__(self, path: Location, missing_ok: bool = False) -> None:
         self.path = path
-        self._database = Database(path, missing_ok)
-        self._roster, self._index = RosterCache(), IndexCache()
-        if path.exists():
+        self._database = database_at(path, missing_ok)
+        self.exists, self.is_shared = self._database.exists, self._database.is_shared
+        self._caches: tuple[object, RosterCache, IndexCache] = None, RosterCache(), IndexCache()
+        if self.exists():
             with self.reading():  # A damaged or newer file is refused now, and an older one upgraded.
                 pass
             with suppress(GalleryError):  # A `forget` may have been interrupted. If this fails, the next opening tries.
@@ -119,23 +123,36 @@ class Store:
 
     @contextmanager
     def transaction(self, access: Access, long: bool = False, wait: bool = True) -> Iterator[Transaction]:
+        origin, roster, index = self._caches
+        seen = roster.revision
         with self._database.transaction(access, long, wait) as db:
-            yield (transaction := Transaction(db, self._roster, self._index))
+            if origin != self._database.origin:
+                self._caches = origin, roster, index = self._database.origin, RosterCache(), IndexCache()
+            yield (transaction := Transaction(db, roster, index, seen, access != "read"))
             if access != "read":
                 transaction._finish()
         if transaction.index.is_worth_saving():
             # A gallery that is read-only or busy is only slower without its cache.
             with suppress(GalleryError), self._database.transaction("write", wait=False) as db:
-                Transaction(db, self._roster, self._index).index.save()
+                Transaction(db, roster, index, seen, True).index.save()
 
     def scrub(self, wait: bool = True) -> None:
-        """Rewrite the file if something was erased from it since the last time."""
+        """Purge the database if something was erased from it since the last time."""
         with self._database.transaction("read") as db:
             due = db.execute("SELECT faces_epoch FROM state WHERE needs_scrub").fetchall()
         if due:
-            self._database.rewrite(wait)
+            self._database.purge(wait)
             with self._database.transaction("write") as db:
-                db.execute("UPDATE state SET needs_scrub = 0 WHERE faces_epoch = ?", due[0])
+                db.execute("UPDATE state SET needs_scrub = FALSE WHERE faces_epoch = ?", due[0])
+
+
+def database_at(path: Location, missing_ok: bool = False) -> Database:
+    if isinstance(path, Path):
+        return SQLite(path, missing_ok)
+    require_extra("postgres")
+    from faceverify.gallery.store.postgres import PostgreSQL
+
+    return PostgreSQL(path, missing_ok)
 
 
 def despite_others(finishing: Callable[[], Result]) -> Result:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from faceverify.errors import GalleryError
 from faceverify.faces.results import same_place
+from faceverify.gallery.store.database import NEWER
 from faceverify.gallery.store.folders import Folders
 from faceverify.gallery.store.history_of_format_2 import convert_history
 from faceverify.gallery.store.records import code_of_format_1
@@ -25,7 +26,7 @@ def format_of(db: sqlite3.Connection, path: Path) -> int:
     if has_tables and application != _APPLICATION_ID:
         raise sqlite3.DatabaseError("another program's database")
     if version > FORMAT:
-        raise GalleryError(f"{path}: made by a newer faceverify; upgrade to open it")
+        raise GalleryError(f"{path}: {NEWER[1]}", NEWER[0])
     return version if has_tables else 0
 
 

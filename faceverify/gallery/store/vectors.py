@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Container
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from faceverify.gallery.store.faces import Faces
-from faceverify.gallery.store.sql import Repository
+from faceverify.gallery.store.sql import SEARCH_CACHE, Connection, Repository
 
 EXACT_UP_TO = 50_000  # faces; a larger gallery keeps a compressed index in its file
 _UNSAVED_FACES = 10_000
@@ -54,7 +53,7 @@ class FaceIndex(Repository):
     A transaction that adds or deletes faces must search first, or a rollback would leave the cache wrong.
     """
 
-    def __init__(self, db: sqlite3.Connection, faces: Faces, cache: IndexCache) -> None:
+    def __init__(self, db: Connection, faces: Faces, cache: IndexCache) -> None:
         super().__init__(db)
         self._faces, self._cache, self._used = faces, cache, False
 
@@ -152,9 +151,7 @@ class FaceIndex(Repository):
 
         cache = self._cache
         cache.reset(epoch)
-        for checksum, ids, codes in self._rows(
-            "SELECT checksum, CAST(faces AS BLOB), CAST(codes AS BLOB) FROM search_cache"
-        ):
+        for checksum, ids, codes in self._rows(SEARCH_CACHE):
             mostly_deleted = len(ids) // 8 > 2 * max(EXACT_UP_TO, self._faces.count_searchable())
             if checksum == zlib.crc32(codes, zlib.crc32(ids)) and not mostly_deleted:
                 with contextlib.suppress(RuntimeError):  # Written by a FAISS that this one cannot read.
