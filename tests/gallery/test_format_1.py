@@ -72,7 +72,7 @@ def test_an_old_export_brings_back_neither_an_old_name_nor_a_forgotten_person(ol
         assert (roll(upgraded), upgraded.info()) == ({"Bobby": 2}, before)
 
 
-@pytest.mark.parametrize("statement", ["DROP TABLE people", "PRAGMA user_version = 2", "INSERT OR IGNORE INTO staged"])
+@pytest.mark.parametrize("statement", ["DROP TABLE people", "PRAGMA user_version = 2", "INSERT INTO staged"])
 def test_a_kill_during_the_upgrade_loses_nothing(statement, old, ada, bob):
     query(old, "UPDATE meta SET value = 'an earlier model' WHERE key = 'model'")
     kill_at(statement, "identify", ada[0], "--gallery", old)

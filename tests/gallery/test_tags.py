@@ -139,7 +139,7 @@ def test_a_video_is_indexed_searched_identified_and_forgotten_by_track(gallery, 
     assert stems(gallery.index(library).skipped) == ["cut"]
     times = sorted(match.time for match in gallery.search(person="Ada") if match.time is not None)
     assert len(times) == 2 and times[0] < 2 and times[1] >= 4
-    assert stems(gallery.search(person=["Ada", "Bob"])) == ["clip"]
+    assert stems(gallery.search(person=["Ada", "Bob"])) == []  # They appear in turn.
     rows = cli("identify", library / "clip.mp4", "--json", "--gallery", gallery.path).rows
     assert [(row["person"], row["start"] // 2, row["end"] > row["start"]) for row in rows] == [
         ("Ada", 0, True),

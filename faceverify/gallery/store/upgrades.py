@@ -43,10 +43,10 @@ def upgrade(db: sqlite3.Connection, path: Path) -> None:
             if format_of(db, path) < step:
                 for statement in _statements(Path(__file__).with_name(f"format{step}.sql").read_text()):
                     db.execute(statement)
-                if step == 2:
-                    Folders(db, RowWriter(db)).add_those_with_photos()
-                elif step == 3:
+                if step == 3:  # The repositories know only the present tables.
                     convert_history(db)
+                    if not (folders := Folders(db, RowWriter(db))).all():
+                        folders.add_those_with_photos()
                 db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {step}")
     db.execute("PRAGMA foreign_keys = ON")
