@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.blurring import Blurred
@@ -22,7 +22,7 @@ from faceverify.gallery.library.search import Date
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
-from faceverify.gallery.people import blurring, corrections, enrolment, identify, undoing
+from faceverify.gallery.people import accuracy, blurring, corrections, enrolment, identify, undoing
 from faceverify.gallery.results import (
     Candidate,
     Enrolment,
@@ -48,6 +48,9 @@ from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
 from faceverify.verification.verdicts import Verdict
 from faceverify.verification.visits import Event
+
+if TYPE_CHECKING:
+    from faceverify.gallery.people.watching import Watcher
 
 
 def default_gallery() -> StrPath:
@@ -318,7 +321,20 @@ class Gallery:
         """
         from faceverify.gallery.people.watching import watch  # Few commands need FFmpeg.
 
-        return watch(self._bound, source, far, liveness, notify or logging.getLogger(__name__).info)
+        return watch(self.watcher(far=far, liveness=liveness), source, notify or logging.getLogger(__name__).info)
+
+    def watcher(self, *, far: float | None = None, liveness: bool = False) -> "Watcher":
+        """`watch` for frames that you supply. Its `update(seconds, frame)` gives the events that each one brings.
+
+        >>> watcher = gallery.watcher()
+        >>> [event.person for tenths in range(3) for event in watcher.update(tenths / 10, "webcam.jpg")]
+        ['Ada']
+        >>> [face.answer.person for face in watcher.in_view()]
+        ['Ada']
+        """
+        from faceverify.gallery.people.watching import Watcher
+
+        return Watcher(self._bound, far, liveness)
 
     def search(
         self,
@@ -532,6 +548,15 @@ class Gallery:
             binding = tx.model.binding()
             name, fingerprint = (binding.name, binding.fingerprint) if binding else (None, None)
             return Info(tx.photos.count(), tx.faces.count(), tx.people.count(), name, fingerprint, FORMAT)
+
+    def accuracy(self) -> accuracy.Accuracy:
+        """Try a sample of the named faces against their own people and against everyone else. Nothing is changed.
+
+        >>> measured = gallery.accuracy()
+        >>> measured.compared, measured.verified, measured.misnamed
+        (2, 2, 0)
+        """
+        return grouping.answered(self._bound, self._bound.ready(), accuracy.measure)
 
     # Reviewing. Each change is a step that `undo` can take back.
 

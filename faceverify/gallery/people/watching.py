@@ -11,27 +11,49 @@ from faceverify.faces.search import LONG_SIDE
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.people.identify import identify
+from faceverify.media.photos import read_photo
+from faceverify.media.pixels import Photo
+from faceverify.media.sources import PhotoSource
 from faceverify.media.streams import Notify, StreamSource, stream_frames
 from faceverify.reasons import Reason
 from faceverify.system.workers import no_progress
-from faceverify.verification.visits import Answer, Event, Visits
+from faceverify.verification.visits import Answer, Event, InView, Visits
 
 
-def watch(
-    bound: BoundStore, source: StreamSource, far: float | None, liveness: bool, notify: Notify
-) -> Generator[Event, None, None]:
-    """Whatever is wrong with the arguments or the gallery is raised at once, before the source is opened."""
-    pipeline = bound.ready()
-    with bound.reading(pipeline):
-        pipeline.load()
-    visits = Visits(pipeline.model, pipeline.liveness if liveness else None, partial(who_is, bound), naming_rate(far))
+class Watcher:
+    """Follows the people in frames that the caller supplies. It is for one thread at a time."""
+
+    def __init__(self, bound: BoundStore, far: float | None, liveness: bool) -> None:
+        self._pipeline = pipeline = bound.ready()
+        with bound.reading(pipeline):
+            pipeline.load()
+        stage = pipeline.liveness if liveness else None
+        self._visits = Visits(pipeline.model, stage, partial(who_is, bound), naming_rate(far))
+
+    def update(self, time: float, frame: PhotoSource | Photo | None) -> list[Event]:
+        """The events that a frame brings, at `time` in seconds. With None, time passes without a picture."""
+        if frame is None:
+            return list(self._visits.expire(time))
+        picture = frame if isinstance(frame, Photo) else read_photo(frame, LONG_SIDE)
+        return list(self._visits.update(analyse_frame(self._pipeline, time, picture)))
+
+    def in_view(self) -> list[InView]:
+        return self._visits.in_view()
+
+    def finish(self) -> list[Event]:
+        """The departures of those who are still there."""
+        return list(self._visits.finish())
+
+
+def watch(watcher: Watcher, source: StreamSource, notify: Notify) -> Generator[Event, None, None]:
+    """Whatever is wrong with the arguments is raised at once, before the source is opened."""
     frames = stream_frames(source, LONG_SIDE, notify)
 
     def events() -> Generator[Event, None, None]:
         with closing(frames):
             for time, picture in frames:
-                yield from visits.update(analyse_frame(pipeline, time, picture)) if picture else visits.expire(time)
-        yield from visits.finish()
+                yield from watcher.update(time, picture)
+        yield from watcher.finish()
 
     return events()
 
