@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from faceverify.faces.results import AlignedFaces, EmbeddedFaces, Face
     from faceverify.faces.shortcuts import detect, embed
     from faceverify.gallery.gallery import Gallery
+    from faceverify.gallery.people.audit_trail import AuditTrail
     from faceverify.verification.liveness import Liveness, liveness, liveness_each
     from faceverify.verification.verdicts import Verdict
     from faceverify.verification.verify import verify, verify_pairs
@@ -24,6 +25,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "AlignedFaces",
+    "AuditTrail",
     "Blurred",
     "Burst",
     "Capture",
@@ -57,6 +59,7 @@ _HOMES = {
     "faces.results": ("AlignedFaces", "EmbeddedFaces", "Face"),
     "faces.shortcuts": ("detect", "embed"),
     "gallery.gallery": ("Gallery",),
+    "gallery.people.audit_trail": ("AuditTrail",),
     "verification.liveness": ("Liveness", "liveness", "liveness_each"),
     "verification.verdicts": ("Verdict",),
     "verification.verify": ("verify", "verify_pairs"),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from faceverify.cli import options
+from faceverify.cli.audit import audit_days
 from faceverify.cli.options import Settings
 from faceverify.cli.output import DIFFERENT, FAILED, SAME, UNDECIDED, clock, emit, person_text, progress_bar, tell
 from faceverify.reasons import Reason
@@ -61,20 +62,28 @@ def _in_words(result: Liveness) -> str:
 @click.argument("sources", nargs=-1, metavar="SOURCE")  # Click would repeat a surplus argument, password and all.
 @click.option("--far", type=float, metavar="RATE", help="The share of strangers' visits to be named.  [default: 0.01]")
 @options.smallest_face
+@audit_days
 @options.liveness
 @options.common
-def watch(settings: Settings, sources: tuple[str, ...], far: float | None, liveness: bool) -> None:
+def watch(settings: Settings, sources: tuple[str, ...], far: float | None, audit_days: int, liveness: bool) -> None:
     """Print a line when someone arrives before a camera, and one when they leave.
 
     SOURCE is a camera's number, an rtsp or http address, or a video file. Without it, FACEVERIFY_WATCH_SOURCE is
     used, which keeps a password out of the list of processes. Stop with Ctrl-C.
+
+    Enrolled people's events are also kept in the gallery's audit trail. Nothing is kept about a stranger.
     """
+    from faceverify.gallery.people.audit_trail import AuditTrail
     from faceverify.media.streams import is_live
+    from faceverify.system.repeating import hourly
 
     if len(sources) > 1 or not (source := sources[0] if sources else os.environ.get("FACEVERIFY_WATCH_SOURCE")):
         raise click.UsageError("Give one SOURCE: a camera's number, an rtsp or http address, or a video file.")
-    is_endless = is_live(source)
-    events = settings.open_gallery().watch(source, far=far, liveness=liveness, notify=tell)
+    is_endless, gallery, context = is_live(source), settings.open_gallery(), click.get_current_context()
+    context.with_resource(hourly(gallery.tidy))
+    events = gallery.audited(context.with_resource(AuditTrail(audit_days))).watch(
+        source, far=far, liveness=liveness, notify=tell
+    )
     gc.set_threshold(2_000)  # The limit that suits short commands would let garbage pile up for minutes.
     if is_endless and not liveness:
         tell("a print or a screen would be named; add --liveness to refuse those")

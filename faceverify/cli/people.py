@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from faceverify.cli import options
+from faceverify.cli.forgetting import expire, forget
 from faceverify.cli.options import Settings, name_then
-from faceverify.cli.output import emit, face_text, person_text, say, tell
-from faceverify.system.text import counted, printable
+from faceverify.cli.output import emit, face_text, person_text, tell
+from faceverify.system.text import counted
 
 if TYPE_CHECKING:
-    from faceverify.gallery.results import Forgetting
+    from faceverify.gallery.results import Person
 
 _person = options.together(click.argument("name", required=False), options.person_id)
 
 
 @click.group(cls=options.Group)
 def people() -> None:
-    """List, change, merge and forget people. --id can take the place of a NAME."""
+    """List, change, merge, forget and expire people. --id can take the place of a NAME."""
 
 
 @people.command("list")
@@ -31,7 +30,7 @@ def list_people(settings: Settings) -> None:
     gallery = settings.open_gallery()
     everyone = gallery.people()
     for person in everyone:
-        emit(person, settings.as_json, f"{person_text(person.person, person.id)}: {counted(person.photos, 'photo')}")
+        emit(person, settings.as_json, _summary(person))
     if not everyone:
         tell(f"nobody is in {gallery.path} yet; add someone with `faceverify enroll`")
 
@@ -46,7 +45,12 @@ def show(settings: Settings, name: str | None, id: str | None) -> None:
     for face in gallery.faces_of(name, id=id):
         emit(vars(face) | {"metadata": person.metadata}, settings.as_json, face_text(face))
     if not settings.as_json:
-        tell(f"{person_text(person.person, person.id)}: {counted(person.photos, 'photo')}")
+        matched = f"last matched on {person.matched_on}" if person.matched_on else "never matched"
+        tell(f"{_summary(person)}; enrolled on {person.enrolled_on}, {matched}")
+
+
+def _summary(person: Person) -> str:
+    return f"{person_text(person.person, person.id)}: {counted(person.photos, 'photo')}"
 
 
 @people.command()
@@ -119,54 +123,6 @@ def merge(settings: Settings, names: tuple[str, ...], id: str | None, into_id: s
     emit({"person": into, "id": into_id}, settings.as_json, f"merged {name or id} into {into or into_id}")
 
 
-@people.command()
-@_person
-@click.option("--yes", is_flag=True, help="Do not ask first.")
-@click.option("--dry-run", is_flag=True, help="List every face and sidecar that would go, and erase nothing.")
-@click.option("--shown", metavar="TOKEN", help="A dry run's token. Refuse if what would go has changed since.")
-@options.common
-def forget(settings: Settings, name: str | None, id: str | None, yes: bool, dry_run: bool, shown: str | None) -> None:
-    """Erase a person's name and faces, for good. Photos are not touched."""
-    if not (yes or dry_run or sys.stdin.isatty()):
-        raise click.UsageError("Forgetting cannot be undone; add --yes to confirm, or --dry-run to see what would go.")
-    gallery = settings.open_gallery()
-    plan = gallery.forget(name, id=id, dry_run=True)
-    if dry_run:
-        emit(plan, settings.as_json)
-        _list(plan, (lambda line: None) if settings.as_json else say)
-        return
-    if not yes:
-        _list(plan, tell)
-        click.confirm(printable(f"Erase {plan.person} and {counted(len(plan.faces), 'face')}?"), abort=True, err=True)
-    erased = gallery.forget(name, id=id, shown=(None if yes else plan) if shown is None else shown)
-    result = {"person": plan.person, "id": plan.id, "faces": erased, "near": plan.near, "named_in": plan.named_in}
-    result["unsearched"] = plan.unsearched
-    emit(result, settings.as_json, f"forgot {plan.person} and {counted(erased, 'face')}")
-    if plan.unsearched and not settings.as_json:
-        tell("These folders are missing or empty and could not be searched. Sidecars there may still hold the name:")
-        for folder in plan.unsearched:
-            tell(f"  {folder}")
-    if plan.named_in and not settings.as_json:
-        tell("Other programs wrote the name in these files, which were left. Take it out with the program that did:")
-        for path in plan.named_in:
-            tell(f"  {path}")
-    if plan.near and not settings.as_json:
-        tell("These near matches were left. To erase some, give them a name with `people name`, and forget that name:")
-        for face in plan.near:
-            tell(f"  {face_text(face)}")
-
-
-def _list(plan: Forgetting, write: Callable[[str], None]) -> None:
-    for face in plan.faces:
-        write(f"erase {face_text(face)}")
-    for sidecar in plan.sidecars:
-        write(f"erase the name in {sidecar}")
-    for path in plan.named_in:
-        write(f"leave the name that another program wrote in {path}")
-    for face in plan.near:
-        write(f"leave near match {face_text(face)}")
-    for folder in plan.unsearched:
-        write(f"cannot look in {folder}, which is missing or empty; if its drive is unplugged, plug it in first")
-
-
+people.add_command(forget)
+people.add_command(expire)
 COMMANDS = [people]

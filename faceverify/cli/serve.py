@@ -6,6 +6,7 @@ import click
 
 from faceverify import limits
 from faceverify.cli import options
+from faceverify.cli.audit import audit_days
 from faceverify.cli.options import Settings
 from faceverify.system.extras import require_extra
 
@@ -23,6 +24,7 @@ from faceverify.system.extras import require_extra
     show_default=True,
     help="Requests of one kind that may wait in each process; more get status 503.",
 )
+@audit_days
 @options.liveness_model
 @options.common
 def serve(
@@ -33,6 +35,7 @@ def serve(
     origins: tuple[str, ...],
     processes: int,
     queue: int,
+    audit_days: int,
 ) -> None:
     """Offer the HTTP API."""
     require_extra("server")
@@ -41,7 +44,9 @@ def serve(
 
     with settings.open_gallery(missing_ok=True) as gallery:
         gallery.ready()  # A migration is done once, here, and not by each process.
-    service = Service(gallery.path, settings.pipeline(), secret_for(host), collections, origins, processes, queue)
+    service = Service(
+        gallery.path, settings.pipeline(), secret_for(host), collections, origins, processes, queue, audit_days
+    )
     serve(service, host, port)
 
 

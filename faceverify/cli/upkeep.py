@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from faceverify.cli import options
+from faceverify.cli.forgetting import apply_erasures
 from faceverify.cli.options import Settings
 from faceverify.cli.output import emit, face_text, person_text, progress_bar, tell
 from faceverify.system.text import counted
@@ -122,4 +123,17 @@ def write_xmp(settings: Settings, dry_run: bool) -> None:
         tell("nothing to write; guessed and inferred names are not written, so name some faces first")
 
 
+@upkeep.command()
+@click.option("--out", metavar="FILE", help="Add them to this list, which is kept apart from the backups.")
+@options.common
+def erasures(settings: Settings, out: str | None) -> None:
+    """List the random identifiers of those who were forgotten, for `apply-erasures`."""
+    listed = settings.open_gallery().erasures(out)
+    for erasure in listed if out is None or settings.as_json else ():
+        emit(erasure, as_json=True)  # The list has this one form, however it is saved.
+    if out is not None:
+        tell(f"{out} has this gallery's {counted(len(listed), 'erasure')}")
+
+
+upkeep.add_command(apply_erasures)
 COMMANDS = [upkeep]

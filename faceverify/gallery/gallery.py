@@ -3,6 +3,7 @@
 The examples start from an open `gallery` in which Ada is enrolled and the folder Photos is indexed.
 """
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -22,10 +23,14 @@ from faceverify.gallery.library.search import Date
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
-from faceverify.gallery.people import accuracy, blurring, corrections, enrolment, identify, undoing
+from faceverify.gallery.people import accuracy, blurring, corrections, enrolment, erasures, identify, retention, undoing
+from faceverify.gallery.people.audit_trail import AuditTrail
+from faceverify.gallery.people.recording import Recorder, read_trail
 from faceverify.gallery.results import (
+    AuditRecord,
     Candidate,
     Enrolment,
+    Erasure,
     Folder,
     Forgetting,
     GalleryFace,
@@ -51,6 +56,8 @@ from faceverify.verification.visits import Event
 
 if TYPE_CHECKING:
     from faceverify.gallery.people.watching import Watcher
+
+Plans = Iterable[Forgetting | str]
 
 
 def default_gallery() -> StrPath:
@@ -95,6 +102,8 @@ class Gallery:
         pipeline = pipeline or shared_pipeline(model, detector, smallest_face, workers)
         self._bound = BoundStore(self.path, pipeline, on_migration, missing_ok)
         self._store = self._bound.store
+        self._recorder = Recorder(self._store)
+        self.tidy()
 
     def __enter__(self) -> Self:
         return self
@@ -165,7 +174,7 @@ class Gallery:
         sources = [probe(photo, liveness) for photo in listed(photos)]
         allowed = force or allow_unlike, force or allow_duplicate
         options = enrolment.Options(face, *allowed, clean_metadata(metadata), replace)
-        return enrolment.enroll(self._bound, PersonKey(name, id), sources, options, progress)
+        return enrolment.enroll(self._bound, self._recorder, PersonKey(name, id), sources, options, progress)
 
     def enroll_folders(
         self,
@@ -188,7 +197,7 @@ class Gallery:
         """
         options = enrolment.Options(face, force or allow_unlike, force or allow_duplicate)
         labelled = [(name, probe(file.path, liveness)) for name, file in labelled_media(folder)]
-        return enrolment.enroll_many(self._bound, labelled, options, progress, on_result)
+        return enrolment.enroll_many(self._bound, self._recorder, labelled, options, progress, on_result)
 
     def unenroll(self, results: Iterable[Enrolment]) -> int:
         """Take back an enrolment, even if it is not the latest change, and give the number of faces that it stored.
@@ -200,7 +209,7 @@ class Gallery:
         (1, 1)
         """
         with self._changing() as tx:
-            return undoing.unenroll(tx, results)
+            return undoing.unenroll(tx, self._recorder, results)
 
     def index(
         self,
@@ -262,7 +271,7 @@ class Gallery:
         >>> gallery.verify("door.jpg", "Ada").decision
         'same'
         """
-        return identify.verify(self._bound, probe(photo, liveness), PersonKey(name, id), far, face)
+        return identify.verify(self._bound, self._recorder, probe(photo, liveness), PersonKey(name, id), far, face)
 
     def identify(
         self, photo: Source, *, far: float | None = None, top: int = 0, face: Wanted = "all", liveness: bool = False
@@ -296,8 +305,9 @@ class Gallery:
         >>> [len(result.faces) for result in gallery.identify_each(["door.jpg", "missing.jpg"])]
         [1, 0]
         """
-        return identify.identify(
-            self._bound, [probe(photo, liveness) for photo in photos], face, naming_rate(far), top, progress
+        probes = [probe(photo, liveness) for photo in photos]
+        return identify.recorded(
+            self._recorder, identify.identify(self._bound, probes, face, naming_rate(far), top, progress)
         )
 
     def watch(
@@ -308,7 +318,7 @@ class Gallery:
         liveness: bool = False,
         notify: Callable[[str], object] | None = None,
     ) -> Generator[Event, None, None]:
-        """Give an `Event` when someone arrives before a camera, and one when they leave. Nothing is stored.
+        """Give an `Event` when someone arrives before a camera, and one when they leave. No picture is stored.
 
         Args:
             source: A camera's number, an RTSP or HTTP address, or a video file. Only a recording ends by itself.
@@ -334,7 +344,7 @@ class Gallery:
         """
         from faceverify.gallery.people.watching import Watcher
 
-        return Watcher(self._bound, far, liveness)
+        return Watcher(self._bound, self._recorder, far, liveness)
 
     def search(
         self,
@@ -565,6 +575,15 @@ class Gallery:
         with self._bound.writing(self._bound.ready()) as tx:
             require_unchanged(tx, shown)
             yield tx
+            self._recorder.step(tx)
+
+    @contextmanager
+    def _editing(self, shown: Shown = (), long: bool = False) -> Iterator[Transaction]:
+        """For a change that compares no faces, and so needs no model."""
+        with self._store.writing(long) as tx:
+            require_unchanged(tx, shown)
+            yield tx
+            self._recorder.step(tx)
 
     def groups(
         self,
@@ -649,8 +668,7 @@ class Gallery:
         >>> gallery.split_group(first.group, first.faces[:2]) in [group.group for group in gallery.groups()]
         True
         """
-        with self._store.writing() as tx:
-            require_unchanged(tx, shown)
+        with self._editing(shown) as tx:
             return grouping.split_group(tx, group, face_ids)
 
     def ignore_groups(self, groups: int | Iterable[int], *, shown: Shown = ()) -> int:
@@ -659,8 +677,7 @@ class Gallery:
         >>> gallery.ignore_groups(gallery.groups()[0].group), len(gallery.groups()), len(gallery.groups(ignored=True))
         (5, 2, 1)
         """
-        with self._store.writing() as tx:
-            require_unchanged(tx, shown := listed_results(shown))
+        with self._editing(shown := listed_results(shown)) as tx:
             for group in (numbers := [groups] if isinstance(groups, int) else list(groups)):
                 require_same_members(shown, group, grouping.members_of(tx, group))
             return grouping.set_ignored(tx, numbers, True)
@@ -671,7 +688,7 @@ class Gallery:
         >>> gallery.ignore_groups(number := gallery.groups()[0].group), gallery.restore_groups(number)
         (5, 5)
         """
-        with self._store.writing() as tx:
+        with self._editing() as tx:
             return grouping.set_ignored(tx, groups, False)
 
     def rename(self, name: str | None, new_name: str, *, id: str | None = None, shown: Shown = ()) -> None:
@@ -679,8 +696,7 @@ class Gallery:
 
         >>> gallery.rename("Ada", "Ada Lovelace")
         """
-        with self._store.writing() as tx:
-            require_unchanged(tx, shown)
+        with self._editing(shown) as tx:
             corrections.rename(tx, PersonKey(name, id), new_name)
 
     def update(
@@ -697,8 +713,7 @@ class Gallery:
         >>> gallery.update("Ada", new_id="u1", metadata={"team": "engines"}).metadata
         {'team': 'engines'}
         """
-        with self._store.writing() as tx:
-            require_unchanged(tx, shown)
+        with self._editing(shown) as tx:
             return described(tx, [corrections.update(tx, PersonKey(name, id), new_id, metadata)])[0]
 
     def merge(
@@ -749,7 +764,7 @@ class Gallery:
         ('rename', 'Ada')
         """
         with self._changing() as tx:
-            return undoing.undo(tx, step)
+            return undoing.undo(tx, self._recorder, step)
 
     # Erasing
 
@@ -788,7 +803,64 @@ class Gallery:
         from faceverify.gallery.people import forgetting
 
         key = PersonKey(name, id)
-        return forgetting.plan(self._bound, key) if dry_run else forgetting.forget(self._bound, key, shown)
+        if dry_run:
+            return forgetting.plan(self._bound, key)
+        return forgetting.forget(self._bound, self._recorder, key, shown)
+
+    def expire(self, unused_for: int, *, dry_run: bool = False, shown: Plans | None = None) -> list[Forgetting]:
+        """`forget` everyone whose enrolment and last match were more than `unused_for` whole days ago.
+
+        Anyone who is named in an indexed photo stays. Gives what was erased, or with `dry_run` what would be.
+
+        Args:
+            shown: Results of a dry run, or their tokens. Nobody else is erased, and nor is anyone who has been
+                matched or changed since.
+
+        >>> gallery.expire(365, shown=gallery.expire(365, dry_run=True)), len(gallery.people())
+        ([], 1)
+        """
+        self._recorder.flush()
+        return self._forget_each("expire", retention.idle_for(unused_for), dry_run, shown)
+
+    def erasures(self, out: StrPath | None = None, *, offset: int = 0, limit: int | None = None) -> list[Erasure]:
+        """The random identifiers of those who were forgotten. With `out`, they are also added to that file.
+
+        >>> gallery.forget("Ada"), len(gallery.erasures("erased.jsonl"))
+        (7, 1)
+        """
+        with self._store.reading() as tx:
+            uids = tx.retention.erased(offset, limit)
+        if out is not None:
+            erasures.add_erasures(out, uids)
+        return list(map(Erasure, uids))
+
+    def apply_erasures(
+        self, listed: StrPath | Iterable[Erasure | str], *, dry_run: bool = False, shown: Plans | None = None
+    ) -> list[Forgetting]:
+        """`forget` again those whom a backup brought back. `listed` is what `erasures` gave, its file, or the uids.
+
+        The rest are remembered, so that no later import brings them. The options and the result are as for `expire`.
+
+        >>> gallery.export_to("backup.zip")
+        >>> _ = gallery.forget("Ada")
+        >>> with Gallery("restored.db") as restored:
+        ...     restored.import_from("backup.zip")
+        ...     [erased.person for erased in restored.apply_erasures(gallery.erasures())]
+        ['Ada']
+        """
+        uids = erasures.uids_in(listed)
+        if not dry_run:
+            erasures.remember(self._store, uids)
+        return self._forget_each("apply-erasures", erasures.holders_of(uids), dry_run, shown)
+
+    def _forget_each(
+        self, action: str, choose: retention.Choice, dry_run: bool, shown: Plans | None
+    ) -> list[Forgetting]:
+        from faceverify.gallery.people import forgetting
+
+        if dry_run:
+            return forgetting.plan_each(self._bound, choose)
+        return forgetting.forget_each(self._bound, self._recorder, action, choose, shown)
 
     def remove_folder(self, folder: StrPath) -> int:
         """Drop an indexed folder, and give its number of photos. Names return if the photos are indexed again.
@@ -798,10 +870,53 @@ class Gallery:
         >>> gallery.remove_folder("Photos")
         15
         """
-        with self._store.writing(long=True) as tx:
+        with self._editing(long=True) as tx:
             return folders.remove_folder(tx, folder)
 
+    # The audit trail
+
+    def audited(self, trail: AuditTrail, key: str | None = None) -> Self:
+        """This same gallery, with its decisions and changes recorded. `key` says who asks for them.
+
+        >>> with AuditTrail() as trail:
+        ...     gallery.audited(trail, key="front desk").rename("Ada", "Eve")
+        >>> [(record.action, record.key) for record in gallery.audit()]
+        [('rename', 'front desk')]
+        """
+        audited = copy.copy(self)
+        audited._recorder = Recorder(self._store, trail, key)
+        return audited
+
+    def audit(
+        self,
+        name: str | None = None,
+        *,
+        id: str | None = None,
+        after: Date | None = None,
+        before: Date | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[AuditRecord]:
+        """The audit trail, oldest first: all of it, or one person's. Dates are as for `search`, and in UTC.
+
+        >>> _ = gallery.forget("Ada")
+        >>> [(record.action, record.person, record.decision) for record in gallery.audit()]
+        [('forget', None, 'erased')]
+        """
+        self._recorder.flush()
+        with self._store.reading() as tx:
+            return read_trail(tx, PersonKey.optional(name, id), (after, before), offset, limit)
+
     # Looking after the file
+
+    def tidy(self) -> None:
+        """Drop the audit records whose time is up, and the steps that are 30 days old, with the faces that they kept.
+
+        Opening a gallery does this. A program that keeps one open for days should call it now and then.
+
+        >>> gallery.tidy()
+        """
+        retention.drop_overdue(self._store)
 
     def migrate(self, model: StrPath | None = None, progress: Progress = no_progress) -> int:
         """Embed every stored face with another model, keeping every name. Gives the number of faces.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Self
 
 from faceverify.errors import FaceVerifyError, UnknownPersonError
@@ -94,4 +95,13 @@ def located(tx: Transaction, faces: list[StoredFace]) -> list[GalleryFace]:
 
 def described(tx: Transaction, people: list[StoredPerson]) -> list[Person]:
     first_faces = tx.people.first_faces(person.row for person in people)
-    return [Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata, one.row) for one in people]
+    results, dates = [], tx.retention.dates(person.row for person in people)
+    for one in people:
+        enrolled_at, matched_at = dates[one.row]
+        days = _day_of(enrolled_at), None if matched_at is None else _day_of(matched_at)
+        results.append(Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata, one.row, *days))
+    return results
+
+
+def _day_of(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).date().isoformat()

@@ -189,7 +189,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Person:
-    """`face` is their first one. `number` is this gallery's own for them, and is never given to anyone else."""
+    """`face` is their first one. `number` is this gallery's own for them, and is never given to anyone else.
+
+    `enrolled_on` and `matched_on` are the days, in UTC, of their first enrolment and of their last match.
+    """
 
     person: str
     photos: int
@@ -197,6 +200,8 @@ class Person:
     id: str | None
     metadata: Any
     number: int = field(default=0, compare=False)
+    enrolled_on: str = field(default="", compare=False)
+    matched_on: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -267,6 +272,29 @@ class Forgetting:
     named_in: tuple[str, ...] = ()
     token: str = ""
     unsearched: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """The random identifier of someone who was forgotten. It says who they were only to a backup that holds them."""
+
+    uid: str
+
+
+@dataclass(frozen=True)
+class AuditRecord:
+    """A decision or a change. `time` is in UTC, `action` is the command's name, and `key` names the caller's key.
+
+    `person` and `id` are as they are now. They are None if it concerned nobody who is still in the gallery.
+    """
+
+    time: str
+    action: str
+    person: str | None
+    id: str | None
+    decision: str
+    code: Reason | None
+    key: str | None
 
 
 @dataclass(frozen=True)

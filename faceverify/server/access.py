@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from fastapi import Request
 
+from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.gallery import Gallery
+from faceverify.gallery.people.audit_trail import AuditTrail
 from faceverify.reasons import Reason
 from faceverify.server.collection_folder import Collections
 from faceverify.server.failures import RequestError
@@ -28,6 +30,8 @@ class Caller:
     _own: Gallery
     folder: Collections | None
     collection: str | None
+    trail: AuditTrail
+    key: str | None  # its name, for the trail
     check_key: Callable[[], object] = lambda: None  # raises if the key no longer opens the collection
     in_use: ExitStack = field(default_factory=ExitStack)
 
@@ -38,7 +42,8 @@ class Caller:
 
     @cached_property
     def gallery(self) -> Gallery:
-        return self.in_use.enter_context(self.collections.gallery(self.collection)) if self.collection else self._own
+        opened = self.in_use.enter_context(self.collections.gallery(self.collection)) if self.collection else self._own
+        return opened.audited(self.trail, self.key)
 
     @property
     def collections(self) -> Collections:
@@ -53,16 +58,29 @@ class Access:
         self._secret = service.secret and os.fsencode(service.secret).strip().decode("latin-1")
         self.gallery = Gallery(service.gallery, pipeline=service.pipeline, missing_ok=True)
         self._collections = Collections(service.collections, service.pipeline) if service.collections else None
+        self.trail = AuditTrail(service.audit_days)
+
+    def tidy(self) -> None:
+        """Every gallery, since one may go for months with no request."""
+        self.gallery.tidy()
+        if self._collections is None:
+            return
+        with suppress(FaceVerifyError):
+            for listed in self._collections.listing():
+                with suppress(FaceVerifyError, OSError), self._collections.gallery(listed.collection) as gallery:
+                    gallery.tidy()
 
     def caller(self, request: Request, audience: Audience) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = token.strip(" \t") if scheme.lower() == "bearer" else ""
         if self._secret is None or is_secret(token, self._secret) or (audience == "anyone" and not token):
-            return Caller(self.gallery, self._collections, None)
+            return Caller(self.gallery, self._collections, None, self.trail, "secret" if self._secret else None)
         if not (collection := self._collections and self._collections.opened_by(token)):
             message = "send the server's secret or a collection's key as `Authorization: Bearer TOKEN`"
             raise RequestError(message, Reason.UNAUTHORIZED)
         request.scope["outcome"].collection = collection
         if audience == "operator":
             raise RequestError("this needs the server's secret, and not a collection's key", Reason.FORBIDDEN)
-        return Caller(self.gallery, self._collections, collection, lambda: self.caller(request, audience))
+        return Caller(
+            self.gallery, self._collections, collection, self.trail, "default", lambda: self.caller(request, audience)
+        )

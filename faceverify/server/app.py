@@ -23,6 +23,7 @@ from faceverify.server.routes import router
 from faceverify.server.schema import completed
 from faceverify.server.service import Service
 from faceverify.system.network import SameSiteOnly
+from faceverify.system.repeating import hourly
 
 
 def create_app(service: Service) -> FastAPI:
@@ -61,7 +62,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     threads = app.state.service.cores + 1  # The spare one gets past a slow video.
     app.state.limiters = {work: anyio.CapacityLimiter(threads) for work in get_args(Work)}
     anyio.to_thread.current_default_thread_limiter().total_tokens += threads * len(app.state.limiters)
-    with app.state.access.gallery:
+    with app.state.access.gallery, app.state.access.trail, hourly(app.state.access.tidy):
         yield
 
 

@@ -23,6 +23,7 @@ from pydantic_core import PydanticCustomError, ValidationError
 from faceverify import limits
 from faceverify.gallery.library.search import moment
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
+from faceverify.gallery.people.erasures import UID
 from faceverify.gallery.people.identify import MOST_CANDIDATES
 from faceverify.media.sources import NamedBytes
 from faceverify.models.calibration import RATES
@@ -124,6 +125,7 @@ _TEXT = {"maxLength": limits.NAME_CHARACTERS, "pattern": f"^{_PRINTABLE}*$"}
 Name = Annotated[str, _checked_by(clean_name), _described(**_TEXT, minLength=1)]
 ExactId = Annotated[str, _checked_by(clean_id), _described(**_TEXT)]
 Date = Annotated[str, _checked_by(moment), _described(pattern="^[0-9]{4}([0-9-].*)?$")]
+Token = Annotated[str, Field(pattern="^([0-9a-f]+-[0-9a-f]+)?$")]
 Whole = BeforeValidator(_whole)
 Number = Annotated[int, Field(ge=1, le=_LARGEST_NUMBER), Whole]
 Box = Annotated[list[Annotated[float, Field(ge=-1e9, le=1e9)]], Field(min_length=4, max_length=4)]
@@ -317,6 +319,30 @@ class Forget(Who):
     """Erase nothing, and give what would go"""
     shown: str | None = None
     """A dry run's `token`. The request is refused as `stale` if what would go has changed since"""
+
+
+class ForgetEach(Fields):
+    dry_run: bool = False
+    """Erase nothing, and give what would go"""
+    shown: Annotated[list[Token] | None, REPEATABLE, MAY_BE_EMPTY] = None
+    """A dry run's tokens. Nobody else is erased, and nor is anyone who has been matched or changed since"""
+
+
+class Expire(ForgetEach):
+    unused_for: Annotated[int, Field(ge=1, le=limits.MOST_DAYS), Whole]
+    """The whole days that have passed since a person's enrolment and their last match"""
+
+
+class ApplyErasures(ForgetEach):
+    uids: Annotated[list[Annotated[str, Field(pattern=f"^{UID}$")]], REPEATABLE]
+    """Identifiers that `GET /erasures` gave"""
+
+
+class Audit(MaybeWho, Paged):
+    after: Date | None = None
+    """From this time, or the start of this year, month or day. It is in UTC unless it names a zone"""
+    before: Date | None = None
+    """Until this time, or the start of this year, month or day"""
 
 
 class NamedCollection(Fields):

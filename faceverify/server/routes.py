@@ -7,7 +7,16 @@ from fastapi import APIRouter, Path, Query, Response
 from faceverify.errors import FaceVerifyError
 from faceverify.faces import shortcuts
 from faceverify.faces.capture import Burst
-from faceverify.gallery.results import Enrolment, Forgetting, GalleryFace, Identified, Match, Person
+from faceverify.gallery.results import (
+    AuditRecord,
+    Enrolment,
+    Erasure,
+    Forgetting,
+    GalleryFace,
+    Identified,
+    Match,
+    Person,
+)
 from faceverify.reasons import Reason
 from faceverify.server import fields as takes
 from faceverify.server import monitoring
@@ -153,6 +162,34 @@ def forget(caller: Writer, fields: takes.Forget) -> Forgetting | None:
         return caller.gallery.forget(fields.person, id=fields.id, dry_run=True)
     caller.gallery.forget(fields.person, id=fields.id, shown=fields.shown)
     return None
+
+
+@router.post("/people/expire")
+def expire(caller: Writer, fields: takes.Expire) -> list[Forgetting]:
+    """Erase everyone who has not been matched for so long, for good. Gives what was erased, or what would be."""
+    return caller.gallery.expire(fields.unused_for, dry_run=fields.dry_run, shown=fields.shown)
+
+
+# Records
+
+
+@router.get("/audit", responses=PAGED)
+def audit(caller: Reader, fields: Annotated[takes.Audit, Query()]) -> list[AuditRecord]:
+    """List recorded decisions and changes, oldest first: all of them, or one person's."""
+    which = {"id": fields.id, "after": fields.after, "before": fields.before}
+    return paged(fields, lambda offset, limit: caller.gallery.audit(fields.person, **which, offset=offset, limit=limit))
+
+
+@router.get("/erasures", responses=PAGED)
+def erasures(caller: Reader, fields: Annotated[takes.Paged, Query()]) -> list[Erasure]:
+    """List the random identifiers of those who were forgotten, to keep apart from your backups."""
+    return paged(fields, lambda offset, limit: caller.gallery.erasures(offset=offset, limit=limit))
+
+
+@router.post("/erasures/apply")
+def apply_erasures(caller: Writer, fields: takes.ApplyErasures) -> list[Forgetting]:
+    """Erase again those whom a restored backup brought back. Gives what was erased, or what would be."""
+    return caller.gallery.apply_erasures(fields.uids, dry_run=fields.dry_run, shown=fields.shown)
 
 
 # Collections

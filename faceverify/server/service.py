@@ -26,6 +26,7 @@ class Service:
     origins: Sequence[str] = ()
     processes: int = 1
     queue: int = limits.WAITING_REQUESTS
+    audit_days: int = limits.AUDIT_DAYS
 
     def __post_init__(self) -> None:
         if self.secret is not None and not self.secret.strip():

@@ -52,7 +52,9 @@ def test_an_export_opens_whole(gallery, ada, bob):
         assert_whole(gallery, ada, bob, embedding_size())
 
 
-def test_a_new_export_says_what_that_release_said(old, tmp_path):
+def test_a_new_export_says_what_that_release_said(old, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 4e9)
+
     def records(files):
         return {name: list(map(json.loads, lines.splitlines())) for name, lines in files.items()}
 
@@ -60,6 +62,7 @@ def test_a_new_export_says_what_that_release_said(old, tmp_path):
         theirs = {name: earlier.read(name) for name in earlier.namelist()}
         added = {
             "format.jsonl": {"faceverify_gallery": 3, "model": None},
+            "people.jsonl": {"enrolled_at": 4e9, "matched_at": None},
             "folders.jsonl": {"exclusions": []},
             "photos.jsonl": {"misplaced_tags": [], "listed": [], "picture": None},
             "forgotten.jsonl": {"signature": None},
@@ -69,7 +72,7 @@ def test_a_new_export_says_what_that_release_said(old, tmp_path):
         for photo in expected["photos.jsonl"]:
             if any(mark["hash"] == photo["hash"] for mark in expected["forgotten.jsonl"]):
                 photo["detector"] = None  # The next index looks again, to give the mark its signature.
-        assert records(exported(opened, tmp_path / "new.zip")) == expected
+        assert records(exported(opened, tmp_path / "new.zip")) == expected | {"audit.jsonl": []}
 
 
 def test_its_sidecars_are_known_as_ours_and_cleaned(old, samples, tmp_path):

@@ -41,7 +41,9 @@ def told(events):
     return [(event.event, event.person) for event in events]
 
 
-def test_each_visit_is_one_arrival_and_one_departure_and_nothing_is_stored(door, recorded, ada, stranger, tmp_path):
+def test_each_visit_is_one_arrival_and_one_departure_and_no_stranger_is_recorded(
+    door, recorded, ada, stranger, tmp_path
+):
     clear = before_camera(ada[2])
     her_visit = (clear, 1), (clear.filter(ImageFilter.GaussianBlur(7)), 3), (NOBODY, 1), (before_camera(ada[3]), 1)
     video = recorded((NOBODY, 1), *her_visit, (NOBODY, 3), (before_camera(stranger[0]), 2))
@@ -53,7 +55,13 @@ def test_each_visit_is_one_arrival_and_one_departure_and_nothing_is_stored(door,
         ("arrived", 2, None, None, 11.6, None),
         ("left", 2, None, None, 11.8, None),
     ]
-    assert rows[0]["metadata"] == {"floor": 3} and exported(door, tmp_path / "after.zip") == before
+    assert rows[0]["metadata"] == {"floor": 3} and door.person("Ada").matched_on
+    assert [(one.action, one.id, one.decision) for one in door.audit()] == [
+        ("watch", "u1", "arrived"),
+        ("watch", "u1", "left"),
+    ]
+    after = exported(door, tmp_path / "after.zip")
+    assert [name for name in after if after[name] != before[name]] == ["people.jsonl", "audit.jsonl"]
 
 
 def test_people_side_by_side_each_arrive_once_though_one_shows_twice(door, recorded, ada, bob):

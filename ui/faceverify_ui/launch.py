@@ -10,6 +10,7 @@ from starlette.middleware import Middleware
 
 from faceverify import Gallery, limits
 from faceverify.system.network import SameSiteOnly, check_address, is_loopback, secret_for
+from faceverify.system.repeating import hourly
 from faceverify_ui.app import show_app
 from faceverify_ui.site import Site
 
@@ -44,4 +45,5 @@ def launch(gallery: Gallery, host: str, port: int, folders: Sequence[Path]) -> N
     print(f"Open {url} in your browser. Ctrl-C stops the server.", file=sys.stderr)
     guard = Middleware(SameSiteOnly, has_secret=secret is not None)
     app = st.App(partial(show_app, site), routes=[site.downloads.route], middleware=[guard])
-    app.run(config=_SETTINGS | {"server.address": host, "server.port": port})
+    with hourly(gallery.tidy):
+        app.run(config=_SETTINGS | {"server.address": host, "server.port": port})

@@ -17,7 +17,7 @@ _LONGEST_LINE, _LINES_AT_ONCE = 2**20, 32
 Record = dict[str, Any]
 
 _ADDED_IN_3: dict[str, Record] = {
-    "people": {"former_names": []},
+    "people": {"former_names": [], "enrolled_at": None, "matched_at": None},
     "folders": {"exclusions": []},
     "photos": {"misplaced_tags": [], "listed": [], "picture": None},
     "forgotten": {"signature": None},
@@ -46,6 +46,8 @@ class Reader:
             self.model = Binding(str(model["fingerprint"]), str(model["name"]), str(model["folder"]), calibration)
 
     def table(self, name: str) -> Iterator[Record]:
+        if name == "audit" and "audit.jsonl" not in self._archive.namelist():  # It came with format 3.
+            return iter(())
         records = self._from_format_1(name) if self.format == 1 else self._lines(name)
         return (_ADDED_IN_3[name] | record for record in records) if name in _ADDED_IN_3 else records
 

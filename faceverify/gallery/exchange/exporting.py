@@ -27,9 +27,11 @@ def export_gallery(store: Store, path: StrPath) -> None:
         former_names, left_out = defaultdict(list), tx.photos.kept_for_undo()
         for row, name in tx.people.former_names():
             former_names[row].append(name)
+        dates = tx.retention.dates(person.row for person in people)
         write_table(archive, "format", [_head(tx)])
         rows = (
             {"person": name, "id": exact_id, "metadata": metadata, "uids": uids[row], "former_names": former_names[row]}
+            | dates[row]._asdict()
             for row, name, exact_id, metadata, _ in people
         )
         write_table(archive, "people", rows)
@@ -45,6 +47,7 @@ def export_gallery(store: Store, path: StrPath) -> None:
         write_table(archive, "forgotten", marks)
         regions = (record._asdict() | {"person": numbers.get(record.person)} for record in tx.regions.all())
         write_table(archive, "regions", regions)
+        write_table(archive, "audit", (row._asdict() for row in tx.audit.all()))
 
 
 def _head(tx: Transaction) -> Record:

@@ -16,6 +16,7 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import embed_stored
 from faceverify.gallery.exchange.archive import Reader, Record
+from faceverify.gallery.exchange.dated import check_dated, store_dated
 from faceverify.gallery.exchange.regions import unlisted_mark
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name, name_digest
@@ -90,6 +91,7 @@ class _Import:
         small = ("people", "forgotten_people", "folders", "photos", "forgotten", "regions")
         self._tables = {name: list(reader.table(name)) for name in small}
         self._faces = list(map(_incoming, reader.table("faces")))
+        check_dated(reader, self._tables["people"])
         self._matched_at: object = None
 
     def match(self, tx: Transaction) -> None:
@@ -151,6 +153,7 @@ class _Import:
                 names = record["person"], *record["former_names"]
                 tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.ever_called(name))
         tx.people.add_uids(None, [str(record["uid"]) for record in self._tables["forgotten_people"]])
+        store_dated(tx, self._reader, [(rows[number], one) for number, one in enumerate(self._tables["people"], 1)])
         for record in self._tables["forgotten"]:
             x1, y1, x2, y2, *times = map(float, record["box"])
             mark = Mark((x1, y1, x2, y2, *times), record["signature"] and bytes.fromhex(record["signature"]))
@@ -196,6 +199,8 @@ class _Import:
                     name, exact_id, clean_metadata(record["metadata"]), record["uids"]
                 ).row
                 tx.people.add_former_names(row, map(clean_name, record["former_names"]))
+                if record["enrolled_at"] is not None:
+                    tx.retention.set_enrolled(row, record["enrolled_at"])
             tx.people.add_uids(rows[number], map(str, record["uids"]))
         return rows
 

@@ -1,6 +1,7 @@
 """Adding people from photos, with the checks that keep a wrong face from getting their name."""
 
 import itertools
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from faceverify.gallery.matching.appearances import probes_in
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.people.checks import FORCE, enrolment_doubts
 from faceverify.gallery.people.corrections import take_from_people
+from faceverify.gallery.people.recording import Recorder
+from faceverify.gallery.people.retention import note_use
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.results import Candidate, Enrolment
 from faceverify.gallery.store import Labels, NewFace, StoredPerson, Transaction
@@ -51,19 +54,27 @@ class _Refusal(NamedTuple):
 
 
 def enroll(
-    bound: BoundStore, key: PersonKey, photos: Sequence[Source], options: Options, progress: Progress
+    bound: BoundStore,
+    recorder: Recorder,
+    key: PersonKey,
+    photos: Sequence[Source],
+    options: Options,
+    progress: Progress,
 ) -> list[Enrolment]:
     pipeline = bound.ready()
     portraits = list(map(_portrait, pipeline.analyse_each(photos, options.face, progress=progress)))
     if not any(isinstance(portrait, _Portrait) for portrait in portraits):
-        return [_refused(portrait, key) for portrait in portraits if isinstance(portrait, _Refusal)]
-    with bound.transaction(pipeline, "create") as tx:
+        refusals = [_refused(portrait, key) for portrait in portraits if isinstance(portrait, _Refusal)]
+        recorder.refused("enroll", key, [refusal.code for refusal in refusals])
+        return refusals
+    with recorder.refusals("enroll", key), bound.transaction(pipeline, "create") as tx:
         tx.journal.begin("enroll")
-        return _enroll_person(tx, pipeline.model.calibration, key, portraits, options)
+        return _enroll_person(tx, recorder, pipeline.model.calibration, key, portraits, options)
 
 
 def enroll_many(
     bound: BoundStore,
+    recorder: Recorder,
     labelled: Sequence[tuple[str, Source]],
     options: Options,
     progress: Progress,
@@ -89,7 +100,9 @@ def enroll_many(
                 except FaceVerifyError as error:
                     results += [_refused(_Refusal(one.label, error.code, str(error)), name) for one in portraits]
                 else:
-                    results += _enroll_person(tx, pipeline.model.calibration, PersonKey(name), portraits, options)
+                    results += _enroll_person(
+                        tx, recorder, pipeline.model.calibration, PersonKey(name), portraits, options
+                    )
         step = tx.journal.step
         for result in results[earlier:]:
             on_result(result)
@@ -114,7 +127,12 @@ def _portrait(analysis: EmbeddedFaces | PhotoError) -> _Portrait | _Refusal:
 
 
 def _enroll_person(
-    tx: Transaction, calibration: Calibration, key: PersonKey, portraits: list[_Portrait | _Refusal], options: Options
+    tx: Transaction,
+    recorder: Recorder,
+    calibration: Calibration,
+    key: PersonKey,
+    portraits: list[_Portrait | _Refusal],
+    options: Options,
 ) -> list[Enrolment]:
     person = key.find(tx)
     new = [one for one in portraits if isinstance(one, _Portrait) and not _enrolled_face(tx, person, one)]
@@ -131,6 +149,10 @@ def _enroll_person(
             results.append(_refused(outcome, PersonKey(person.name, person.id) if person else key))
         elif person:
             results.append(_stored(tx, person, outcome))
+    for result in results:
+        recorder.change(tx, "enroll", person, "enrolled" if result.enrolled else "refused", result.code)
+    if person and any(result.enrolled and not result.code for result in results):
+        note_use(tx, person.row, int(time.time()))
     if person and options.replace:
         kept = {result.face for result in results if result.enrolled}
         others = [face for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]

@@ -1,7 +1,9 @@
-"""`forget`: erasing a person from the gallery and from the sidecars that we wrote."""
+"""`forget`: erasing one person, or many, from the gallery and from the sidecars that we wrote."""
 
 import hashlib
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +18,9 @@ from faceverify.gallery.library.listed import forget_listings
 from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
 from faceverify.gallery.matching.matcher import Matcher
-from faceverify.gallery.names import name_digest
+from faceverify.gallery.names import name_digest, name_key
+from faceverify.gallery.people.recording import Recorder
+from faceverify.gallery.people.retention import Choice
 from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
 from faceverify.gallery.shown import stale
@@ -24,6 +28,8 @@ from faceverify.gallery.store import RegionRecord, StoredFace, StoredPerson, Tra
 from faceverify.media.folders import holds_media
 from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
+
+_PEOPLE_A_TRANSACTION = 100
 
 
 class _Target(NamedTuple):
@@ -33,34 +39,33 @@ class _Target(NamedTuple):
     token: str
 
 
+class _Draft(NamedTuple):
+    """A plan as far as the gallery alone can give it."""
+
+    plan: Forgetting
+    subject: Subject
+    tagged: list[str]  # the photos whose tags named them
+
+
 def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
-    pipeline = bound.ready()
-    regions.record_earlier_sidecars(bound.store)
-    refresh_groups(bound, pipeline)
-    with bound.reading(pipeline) as tx:
+    with bound.reading(pipeline := _prepared(bound)) as tx:
         if (target := _target(tx, pipeline, key, None)) is None:
             unfinished = tuple(sorted({record.sidecar for record in regions.to_erase(tx, key.name)}))
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
-        subject, faces, near = _subject(tx, target), tuple(located(tx, target.faces)), tuple(located(tx, target.near))
-        tagged = tx.photos.of_faces(face.id for face in target.faces if face.named_by == "tag" and face.tag)
-        folders = {str(Path(photo.path).parent) for copies in tx.photos.all().values() for photo in copies}
-        folders.update(tx.folders.all())
-    ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
-    # An unplugged drive cannot be looked through, but its tags named them when they were last read.
-    paths, known = [photo.path for photos in tagged.values() for photo in photos], dict[str, bool]()
-    named_in = tuple(sorted(other_files + [path for path in paths if not holds_media(Path(path).parent, known)]))
-    missing = {Path(folder) for folder in folders if not holds_media(folder, known)}
-    unsearched = tuple(sorted(str(folder) for folder in missing if missing.isdisjoint(folder.parents)))
-    sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
-    return Forgetting(target.person.name, target.person.id, faces, sidecars, near, named_in, target.token, unsearched)
+        draft = _draft(tx, target)
+    return _completed(bound, pipeline, [draft])[0]
 
 
-def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | str | None) -> int:
+def plan_each(bound: BoundStore, choose: Choice) -> list[Forgetting]:
+    with bound.reading(pipeline := _prepared(bound), long=True) as tx:
+        keys = [PersonKey(person.name, person.id or "") for person in tx.people.by_row(choose(tx, None)).values()]
+        drafts = [_draft(tx, target) for key in keys if (target := _target(tx, pipeline, key, None))]
+    return sorted(_completed(bound, pipeline, drafts), key=lambda one: (name_key(one.person), one.id or ""))
+
+
+def forget(bound: BoundStore, recorder: Recorder, key: PersonKey, shown: Forgetting | str | None) -> int:
     """Gives the number of faces erased. Run again after a failure or a kill, it finishes what is left."""
-    pipeline = bound.ready()
-    regions.record_earlier_sidecars(bound.store)
-    refresh_groups(bound, pipeline)
-    with bound.reading(pipeline) as tx:
+    with bound.reading(pipeline := _prepared(bound)) as tx:
         subject = _subject(tx, target) if (target := _target(tx, pipeline, key, shown)) else None
         tx.index.leave_unsaved()
     if subject:
@@ -70,13 +75,97 @@ def forget(bound: BoundStore, key: PersonKey, shown: Forgetting | str | None) ->
                 if target.person.row != subject.row:
                     raise stale(f'"{target.person.name}" has become someone else')
                 _erase(tx, target.person, target.faces, ours)
+                recorder.erasure(tx, "forget")
+    _finish(bound)
+    return len(target.faces) if target else 0
+
+
+def forget_each(
+    bound: BoundStore, recorder: Recorder, action: str, choose: Choice, shown: Iterable[Forgetting | str] | None
+) -> list[Forgetting]:
+    """Gives what was erased. Someone who has changed since they were shown, or is no longer chosen, is passed over."""
+    plans, pipeline, erased = _plans_shown(bound, choose, shown), _prepared(bound), []
+    for first in range(0, len(plans), _PEOPLE_A_TRANSACTION):
+        some = plans[first : first + _PEOPLE_A_TRANSACTION]
+        with bound.reading(pipeline, long=True) as tx:
+            subjects = [_subject(tx, target) for target, _ in _still_due(tx, pipeline, choose, some)]
+            tx.index.leave_unsaved()
+        ours = {one.row: find_mentions(bound.store, pipeline, one, in_photos=False).ours for one in subjects}
+        with bound.writing(pipeline, long=True) as tx:
+            for target, planned in _still_due(tx, pipeline, choose, some):
+                if target.person.row in ours:
+                    faces = tuple(located(tx, target.faces))
+                    _erase(tx, target.person, target.faces, ours[target.person.row])
+                    recorder.erasure(tx, action)
+                    erased.append(replace(planned, faces=faces))
+    _finish(bound)
+    return erased
+
+
+def _prepared(bound: BoundStore) -> Pipeline:
+    pipeline = bound.ready()
+    regions.record_earlier_sidecars(bound.store)
+    refresh_groups(bound, pipeline)
+    return pipeline
+
+
+def _draft(tx: Transaction, target: _Target) -> _Draft:
+    person, faces, near = target.person, tuple(located(tx, target.faces)), tuple(located(tx, target.near))
+    tagged = tx.photos.of_faces(face.id for face in target.faces if face.named_by == "tag" and face.tag)
+    paths = [photo.path for photos in tagged.values() for photo in photos]
+    return _Draft(Forgetting(person.name, person.id, faces, (), near, token=target.token), _subject(tx, target), paths)
+
+
+def _completed(bound: BoundStore, pipeline: Pipeline, drafts: list[_Draft]) -> list[Forgetting]:
+    """With what the indexed folders hold."""
+    with bound.reading(pipeline) as tx:
+        folders = {str(Path(photo.path).parent) for copies in tx.photos.all().values() for photo in copies}
+        folders.update(tx.folders.all())
+    known, plans = dict[str, bool](), []
+    missing = {Path(folder) for folder in folders if not holds_media(folder, known)}
+    unsearched = tuple(sorted(str(folder) for folder in missing if missing.isdisjoint(folder.parents)))
+    for planned, subject, tagged in drafts:
+        ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
+        # An unplugged drive cannot be looked through, but its tags named them when they were last read.
+        named_in = tuple(sorted(other_files + [path for path in tagged if not holds_media(Path(path).parent, known)]))
+        sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
+        plans.append(replace(planned, sidecars=sidecars, named_in=named_in, unsearched=unsearched))
+    return plans
+
+
+def _plans_shown(bound: BoundStore, choose: Choice, shown: Iterable[Forgetting | str] | None) -> list[Forgetting]:
+    if shown is None:
+        return plan_each(bound, choose)
+    given = [shown] if isinstance(shown, str) else list(shown)
+    plans, tokens = (
+        [one for one in given if isinstance(one, Forgetting)],
+        {one for one in given if isinstance(one, str)},
+    )
+    return plans + [one for one in (plan_each(bound, choose) if tokens else ()) if one.token in tokens]
+
+
+def _still_due(
+    tx: Transaction, pipeline: Pipeline, choose: Choice, plans: list[Forgetting]
+) -> list[tuple[_Target, Forgetting]]:
+    due = {}
+    for planned in plans:
+        try:
+            if target := _target(tx, pipeline, PersonKey(planned.person, planned.id or ""), planned):
+                due[target.person.row] = target, planned
+        except FaceVerifyError as error:
+            if error.code not in (Reason.STALE, Reason.CONFLICT):
+                raise
+    chosen = set(choose(tx, due))
+    return [pair for row, pair in due.items() if row in chosen]
+
+
+def _finish(bound: BoundStore) -> None:
     failures = despite_others(lambda: regions.finish_erasures(bound.store, look_everywhere=True))
     despite_others(bound.store.scrub)
     if failures:
         listed = ", ".join(f"{sidecar} ({cause})" for sidecar, cause in failures.items())
         message = f"erased from the gallery, but a forgotten name is still in {listed}; mend that and forget again"
         raise FaceVerifyError(message, Reason.UNWRITABLE)
-    return len(target.faces) if target else 0
 
 
 def _target(tx: Transaction, pipeline: Pipeline, key: PersonKey, shown: Forgetting | str | None) -> _Target | None:

@@ -16,8 +16,10 @@ from faceverify.gallery.lookup import PersonKey, require_template
 from faceverify.gallery.matching.appearances import probes_in
 from faceverify.gallery.matching.claims import contender, denies
 from faceverify.gallery.matching.matcher import Answer, Matcher
+from faceverify.gallery.people.recording import Outcome, Recorder, outcome, person_shown
 from faceverify.gallery.people.replays import refusing_stored
 from faceverify.gallery.results import Candidate, GalleryFace, Identified, Identity
+from faceverify.gallery.store import StoredPerson, Transaction
 from faceverify.models.calibration import Threshold
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
@@ -28,17 +30,28 @@ MOST_CANDIDATES = 100
 _DENIED = "you said that this face is not theirs, or they stand beside it in this photo"
 
 
-def verify(bound: BoundStore, photo: Source, key: PersonKey, far: float | None, face: FaceChoice) -> Verdict:
+def verify(
+    bound: BoundStore, recorder: Recorder, photo: Source, key: PersonKey, far: float | None, face: FaceChoice
+) -> Verdict:
     pipeline = bound.ready()
     threshold = pipeline.model.calibration.one_to_one(far)
-    with bound.reading(pipeline) as tx:
-        require_template(tx, key.require(tx))  # A wrong name is reported before the photo is read.
-    return answered(bound, pipeline, partial(_verdict, pipeline.analyse(photo, face), key, threshold))
+
+    def ask(matcher: Matcher) -> tuple[Verdict, Outcome]:
+        verdict = _verdict(analysis, person := key.require(matcher.tx), threshold, matcher)
+        return verdict, outcome(matcher.tx, person, verdict.decision, verdict.code)
+
+    with recorder.refusals("verify", key):
+        with bound.reading(pipeline) as tx:
+            require_template(tx, key.require(tx))  # A wrong name is reported before the photo is read.
+        analysis = pipeline.analyse(photo, face)
+        verdict, decided = answered(bound, pipeline, ask)
+    recorder.decisions("verify", [decided])
+    return verdict
 
 
-def _verdict(analysis: EmbeddedFaces, key: PersonKey, threshold: Threshold, matcher: Matcher) -> Verdict:
+def _verdict(analysis: EmbeddedFaces, person: StoredPerson, threshold: Threshold, matcher: Matcher) -> Verdict:
     tx, calibration = matcher.tx, matcher.rules.calibration
-    template = require_template(tx, person := key.require(tx))
+    template = require_template(tx, person)
     enrolled = Subject(person.name, template.embedding, template.quality, id=person.id, metadata=person.metadata)
     if not analysis.faces:
         return judge(Subject.of(analysis), enrolled, calibration, threshold)
@@ -64,14 +77,39 @@ def _undecided(verdict: Verdict, code: Reason) -> Verdict:
 
 def identify(
     bound: BoundStore, photos: Sequence[Source], face: Wanted, far: float, top: int, progress: Progress
-) -> Iterator[Identified]:
+) -> Iterator[tuple[Identified, list[Outcome]]]:
+    """Each result comes with what there is to record of it."""
     if not 0 <= top <= MOST_CANDIDATES:
         raise FaceVerifyError(f"expected 0 to {MOST_CANDIDATES} candidates, got {top}")
     pipeline = bound.ready()
     with bound.reading(pipeline):
         pass  # A missing gallery is reported before any photo is read.
+
+    def ask(analysis: EmbeddedFaces | PhotoError, matcher: Matcher) -> tuple[Identified, list[Outcome]]:
+        identified = _identified(analysis, top, matcher)
+        return identified, _outcomes(matcher.tx, identified)
+
     for analysis in pipeline.analyse_each(photos, face, progress=progress):
-        yield answered(bound, pipeline, partial(_identified, analysis, top), far)
+        yield answered(bound, pipeline, partial(ask, analysis), far)
+
+
+def recorded(recorder: Recorder, results: Iterator[tuple[Identified, list[Outcome]]]) -> Iterator[Identified]:
+    with recorder.refusals("identify"):
+        for identified, outcomes in results:
+            recorder.decisions("identify", outcomes)
+            yield identified
+
+
+def _outcomes(tx: Transaction, identified: Identified) -> list[Outcome]:
+    """One for each face, in the words of a verdict; or one for a photo that has none."""
+    if not identified.faces:
+        return [Outcome("refused" if identified.code == Reason.UNREADABLE else "undecided", identified.code)]
+    return [
+        outcome(tx, person_shown(tx, face.person, face.id), "same")
+        if face.person
+        else Outcome("undecided" if face.code else "different", face.code)
+        for face in identified.faces
+    ]
 
 
 def _identified(analysis: EmbeddedFaces | PhotoError, top: int, matcher: Matcher) -> Identified:

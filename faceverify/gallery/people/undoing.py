@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.library.listed import after_undo
 from faceverify.gallery.library.tags import return_tags
+from faceverify.gallery.people.recording import Recorder
+from faceverify.gallery.people.retention import note_match
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason
@@ -24,26 +26,31 @@ def _described(tx: Transaction, step: int) -> Step:
     return Step(number, action, name, exact_id, tuple(face_ids), folder)
 
 
-def undo(tx: Transaction, expected: int | None) -> Step:
+def undo(tx: Transaction, recorder: Recorder, expected: int | None) -> Step:
     step = last_step(tx)
     if expected is not None and expected != (step and step.step):
         raise FaceVerifyError("that change is no longer the latest; look at the gallery again", Reason.STALE)
     if step is None:
         raise FaceVerifyError("there is nothing to undo")
     holder, returning = tx.journal.described(step.step).person, tx.journal.people_deleted(step.step)
+    matched_at = tx.retention.dates([holder.row])[holder.row].matched_at if holder else None
     tx.undo(step.step)
     if holder:
         for person in tx.people.by_row(returning).values():
             return_tags(tx, person, holder.row)
+            note_match(tx, person.row, matched_at)  # It may have been either's.
     if (binding := tx.model.binding()) and binding.calibration:
         after_undo(tx, step.step, binding.calibration)
+    recorder.change(tx, "undo", holder)
     return step
 
 
-def unenroll(tx: Transaction, results: Iterable[Enrolment]) -> int:
+def unenroll(tx: Transaction, recorder: Recorder, results: Iterable[Enrolment]) -> int:
     """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
     added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
     faces = {face.id: face.person for face in added.values() if face.enrolled and face.person}
+    for person in tx.people.by_row(faces.values()).values():
+        recorder.change(tx, "unenroll", person)
     left = dict(faces)
     for step in tx.journal.steps_that_added(faces):
         if (theirs := tx.journal.faces_added(step)) <= faces.keys():

@@ -1,7 +1,7 @@
 """A camera, a stream or a recording against the enrolled people."""
 
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
 from functools import partial
 
 from faceverify.errors import GalleryError
@@ -11,6 +11,7 @@ from faceverify.faces.search import LONG_SIDE
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.people.identify import identify
+from faceverify.gallery.people.recording import Recorder, outcome, person_shown
 from faceverify.media.photos import read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource
@@ -23,7 +24,8 @@ from faceverify.verification.visits import Answer, Event, InView, Visits
 class Watcher:
     """Follows the people in frames that the caller supplies. It is for one thread at a time."""
 
-    def __init__(self, bound: BoundStore, far: float | None, liveness: bool) -> None:
+    def __init__(self, bound: BoundStore, recorder: Recorder, far: float | None, liveness: bool) -> None:
+        self._store, self._recorder = bound.store, recorder
         self._pipeline = pipeline = bound.ready()
         with bound.reading(pipeline):
             pipeline.load()
@@ -33,16 +35,26 @@ class Watcher:
     def update(self, time: float, frame: PhotoSource | Photo | None) -> list[Event]:
         """The events that a frame brings, at `time` in seconds. With None, time passes without a picture."""
         if frame is None:
-            return list(self._visits.expire(time))
+            return self._recorded(self._visits.expire(time))
         picture = frame if isinstance(frame, Photo) else read_photo(frame, LONG_SIDE)
-        return list(self._visits.update(analyse_frame(self._pipeline, time, picture)))
+        return self._recorded(self._visits.update(analyse_frame(self._pipeline, time, picture)))
 
     def in_view(self) -> list[InView]:
         return self._visits.in_view()
 
     def finish(self) -> list[Event]:
         """The departures of those who are still there."""
-        return list(self._visits.finish())
+        return self._recorded(self._visits.finish())
+
+    def _recorded(self, events: Iterable[Event]) -> list[Event]:
+        """Nothing is kept about a stranger, or about someone who was forgotten during their visit."""
+        events, outcomes = list(events), []
+        for event in (event for event in events if event.person):
+            with suppress(GalleryError), self._store.reading() as tx:
+                if person := person_shown(tx, event.person, event.id):
+                    outcomes.append(outcome(tx, person, event.event))
+        self._recorder.decisions("watch", outcomes)
+        return events
 
 
 def watch(watcher: Watcher, source: StreamSource, notify: Notify) -> Generator[Event, None, None]:
@@ -62,7 +74,7 @@ def who_is(bound: BoundStore, found: EmbeddedFaces, far: float) -> Answer:
     """Each look reads the gallery afresh, and so sees who was enrolled or forgotten meanwhile."""
     live = found.faces[0].live
     try:
-        (identified,) = identify(bound, [found], "all", far, 0, no_progress)
+        ((identified, _),) = identify(bound, [found], "all", far, 0, no_progress)
     except GalleryError as error:
         if error.code != Reason.BUSY:
             raise
