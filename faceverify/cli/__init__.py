@@ -22,7 +22,7 @@ from faceverify.system.workers import allow_forking
 # The modules that hold commands, the most used first.
 _FAMILIES = (
     *("verify", "gallery", "liveness", "faces", "groups", "people", "upkeep", "blur", "audit"),
-    *("evaluation", "training", "models", "servers", "serve", "demo"),
+    *("evaluation", "training", "models", "ui", "serve", "demo"),
 )
 
 

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
@@ -14,9 +15,9 @@ from faceverify.media.dates import iso_time
 from faceverify.media.rdf import Element
 from faceverify.media.regions import Area, Region, area_within_photo
 from faceverify.media.sources import read_sidecar
-from faceverify.system.files import StrPath
+from faceverify.system.files import PUBLIC, StrPath, replacing
 
-__all__ = ["Region", "Xmp", "read_xmp"]
+__all__ = ["Region", "Xmp", "read_xmp", "write_xmp"]
 
 _EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{rdf.NAMESPACES["rdf"]}"/></x:xmpmeta>
@@ -200,3 +201,10 @@ def read_xmp(path: StrPath) -> Xmp:
     """A sidecar. The error's message gives the cause alone; the caller knows which file it asked for."""
     packet = read_sidecar(path)
     return Xmp(packet if packet.strip() else None)
+
+
+def write_xmp(sidecar: StrPath, document: Xmp) -> None:
+    """Replace or create a sidecar, following a link to it and keeping its permissions."""
+    path = Path(sidecar).resolve()
+    with replacing(path, path.stat().st_mode & 0o777 if path.exists() else PUBLIC) as file:
+        file.write(document.to_bytes())

@@ -153,3 +153,9 @@ def create(path: Path, mode: int = PRIVATE) -> None:
 
         # Windows ignores modes. S-1-3-4 stands for whoever owns the file.
         subprocess.run(["icacls", path, "/inheritance:r", "/grant:r", "*S-1-3-4:F"], capture_output=True)
+
+
+def cause_of(error: OSError | FaceVerifyError) -> str:
+    """Why a file could not be read or written, without its name and the advice, which the caller gives."""
+    cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+    return (cause.strerror or str(cause)).lower() if isinstance(cause, OSError) else str(cause)

@@ -16,7 +16,8 @@ import numpy as np
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.detections import overlaps
 from faceverify.faces.pipeline import Pipeline
-from faceverify.gallery.exchange.regions import is_record_of, record_of, regions_at, short_digest
+from faceverify.gallery.exchange.own_regions import is_record_of, record_of, short_digest
+from faceverify.gallery.exchange.regions import regions_at
 from faceverify.gallery.names import name_key
 from faceverify.gallery.store import Content, RegionRecord, Store
 from faceverify.media.captions import captions_of

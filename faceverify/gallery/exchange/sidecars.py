@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.exchange import regions
+from faceverify.gallery.exchange.own_regions import own_records, record_earlier_sidecars, record_of
+from faceverify.gallery.exchange.regions import faces_under, tags_on_faces
+from faceverify.gallery.exchange.sidecar_erasure import NAME_LEFT, finish_erasures
 from faceverify.gallery.names import name_key
 from faceverify.gallery.results import Sidecar
 from faceverify.gallery.store import Content, RegionRecord, Store, StoredFace, Transaction
@@ -19,8 +21,9 @@ from faceverify.media.folders import MediaFile
 from faceverify.media.metadata import Metadata, read_metadata
 from faceverify.media.regions import Region
 from faceverify.media.sources import content_hash
-from faceverify.media.xmp import Xmp, read_xmp
+from faceverify.media.xmp import Xmp, read_xmp, write_xmp
 from faceverify.reasons import Reason, sentence
+from faceverify.system.files import cause_of
 from faceverify.system.workers import Progress, chunks
 
 _PHOTOS_A_TRANSACTION = 200
@@ -45,7 +48,7 @@ class _Update:
 
 def write_sidecars(store: Store, progress: Progress, dry_run: bool = False) -> list[Sidecar]:
     """Write each indexed photo's named faces beside it, and clear our regions where a name has gone."""
-    regions.record_earlier_sidecars(store)
+    record_earlier_sidecars(store)
     files_in = functools.lru_cache(64)(folders.files_in)
     with store.reading(long=True) as tx:
         paths = _photos_to_visit(tx, files_in)
@@ -57,8 +60,8 @@ def write_sidecars(store: Store, progress: Progress, dry_run: bool = False) -> l
             _save_all(store, updates)
         results += [update.result(dry_run) for update in updates]
         progress(done := done + len(some), len(paths))
-    for sidecar, cause in () if dry_run else regions.finish_erasures(store).items():
-        results.append(Sidecar(sidecar, sidecar, False, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
+    for sidecar, cause in () if dry_run else finish_erasures(store).items():
+        results.append(Sidecar(sidecar, sidecar, False, NAME_LEFT.format(cause), Reason.UNWRITABLE))
     return results
 
 
@@ -96,7 +99,7 @@ def _planned(tx: Transaction, path: str, file: MediaFile | None) -> _Update:
             raise FaceVerifyError("the photo has changed; index again")
         _edit(tx, update, file, content)
     except (OSError, FaceVerifyError) as error:
-        return _Update(path, update.sidecar, code=Reason.UNREADABLE, reason=f"left as it is: {regions.cause_of(error)}")
+        return _Update(path, update.sidecar, code=Reason.UNREADABLE, reason=f"left as it is: {cause_of(error)}")
     return update
 
 
@@ -107,11 +110,11 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
     if not document.has_region_list():
         _show_what_it_would_hide(tx, document, file, metadata, content, faces)
     before = document.regions(metadata.stored_size)
-    records = regions.own_records(tx, update.sidecar, before)
+    records = own_records(tx, update.sidecar, before)
     ours = [region for region, record in records.items() if not record.copied]
-    theirs = regions.tags_on_faces(tx, [region for region in before if region not in ours], faces, metadata, content)
+    theirs = tags_on_faces(tx, [region for region in before if region not in ours], faces, metadata, content)
     their_names = {face.id: region.name for region, face in theirs.items()}
-    own_regions = {face.id: region for region, face in regions.faces_under(ours, faces, metadata, content).items()}
+    own_regions = {face.id: region for region, face in faces_under(ours, faces, metadata, content).items()}
 
     people, kept = tx.people.by_row({face.person for face in faces if face.person}), {}
     to_add = []
@@ -134,7 +137,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
         document.add(Region(name, metadata.as_stored(shares), marked=True), metadata.stored_size)
         kept |= dict.fromkeys(set(document.regions()) - earlier, face.person)  # as it will be read back
 
-    update.records = [regions.record_of(update.sidecar, region, person) for region, person in kept.items()]
+    update.records = [record_of(update.sidecar, region, person) for region, person in kept.items()]
     update.people = tuple(sorted(region.name for region in kept))
     update.obsolete = [record for record in tx.regions.in_sidecar(update.sidecar) if not record.copied]
     if to_add or any(region not in kept for region in ours):
@@ -142,7 +145,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
         copied = ((region, face) for region, face in theirs.items() if region not in present)
         for region, face in copied:
             if person := face.person if face.named_by == "tag" else _row_called(tx, region.name):
-                update.records.append(regions.record_of(update.sidecar, region, person, copied=True))
+                update.records.append(record_of(update.sidecar, region, person, copied=True))
 
 
 def _show_what_it_would_hide(
@@ -152,8 +155,8 @@ def _show_what_it_would_hide(
     if file.sidecar is None and file.shared_sidecar:
         document.merge_missing(read_xmp(file.shared_sidecar))
         shared = document.regions(metadata.stored_size)
-        on_faces = regions.faces_under(shared, faces, metadata, content)
-        ours = regions.own_records(tx, file.shared_sidecar, shared)
+        on_faces = faces_under(shared, faces, metadata, content)
+        ours = own_records(tx, file.shared_sidecar, shared)
         for region in (region for region in shared if region in ours or region not in on_faces):
             document.remove(region)  # The others are about another photo of the same name.
     if metadata.embedded and (metadata.regions or file.sidecar is None):
@@ -163,7 +166,7 @@ def _show_what_it_would_hide(
         document.add_captions(captions_of(file.path))
     forgotten = tx.photos.forgotten(content.hash)
     for region in document.regions(metadata.stored_size) if forgotten else ():
-        if region not in regions.faces_under([region], faces, metadata, content):
+        if region not in faces_under([region], faces, metadata, content):
             document.remove(region, keywords=True)
 
 
@@ -174,8 +177,8 @@ def _row_called(tx: Transaction, name: str) -> int | None:
 def _saved(update: _Update) -> bool:
     try:
         if update.document:
-            regions.save(update.sidecar, update.document)
+            write_xmp(update.sidecar, update.document)
     except (OSError, FaceVerifyError) as error:
-        update.code, update.reason = Reason.UNWRITABLE, f"left as it is: {regions.cause_of(error)}"
+        update.code, update.reason = Reason.UNWRITABLE, f"left as it is: {cause_of(error)}"
         return False
     return True

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from PIL import ExifTags, Image
 
 from faceverify.errors import FaceVerifyError, GalleryError, PhotoError
-from faceverify.gallery.exchange.regions import own_records
+from faceverify.gallery.exchange.own_regions import own_records
 from faceverify.gallery.results import Match
 from faceverify.gallery.store import Store
 from faceverify.media import formats

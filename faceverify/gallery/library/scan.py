@@ -14,7 +14,9 @@ from faceverify.faces.pipeline import Pipeline
 from faceverify.faces.results import Box
 from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.crops import new_faces
-from faceverify.gallery.exchange import regions
+from faceverify.gallery.exchange.own_regions import record_earlier_sidecars
+from faceverify.gallery.exchange.regions import faces_under
+from faceverify.gallery.exchange.sidecar_erasure import NAME_LEFT, finish_erasures
 from faceverify.gallery.library.cuts import sightings_in
 from faceverify.gallery.library.distributed import Cluster
 from faceverify.gallery.library.inheritance import (
@@ -107,13 +109,13 @@ class Scan:
                 tx.folders.set_exclusions(plan.exclusions)
             if plan.changed and not self._again:
                 self._crashed = tx.photos.crashed(_release())
-        regions.record_earlier_sidecars(bound.store)
+        record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
         removed, disputed, lost = self._finish(plan, answered_for)
         for path, cause in self._folder_metadata.unreadable.items():
             self._skipped.append(Skipped(path, _TAGS_UNREADABLE.format(cause), Reason.UNREADABLE))
-        for sidecar, cause in regions.finish_erasures(bound.store).items():
-            self._skipped.append(Skipped(sidecar, regions.NAME_LEFT.format(cause), Reason.UNWRITABLE))
+        for sidecar, cause in finish_erasures(bound.store).items():
+            self._skipped.append(Skipped(sidecar, NAME_LEFT.format(cause), Reason.UNWRITABLE))
         counts = self._counts
         return Indexing(
             added=counts["added"],
@@ -210,9 +212,7 @@ class Scan:
         if self._again or content is None or content.detector != pipeline.detector.fingerprint:
             return True
         tags = read.metadata.regions
-        missed = tags and len(regions.faces_under(tags, tx.faces.indexed_in(read.hash), read.metadata, content)) < len(
-            tags
-        )
+        missed = tags and len(faces_under(tags, tx.faces.indexed_in(read.hash), read.metadata, content)) < len(tags)
         return bool(missed) or (content.smallest_face or 0) > pipeline.smallest_face
 
     def _store(self, tx: Transaction, task: _Task, reads: list[_Read]) -> None:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.exchange.regions import own_records, tags_on_faces
+from faceverify.gallery.exchange.own_regions import own_records
+from faceverify.gallery.exchange.regions import tags_on_faces
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import name_digest
 from faceverify.gallery.store import Content, StoredFace, StoredPerson, Transaction

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from faceverify.errors import FaceVerifyError, UnknownPersonError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.exchange import regions
 from faceverify.gallery.exchange.mentions import Subject, find_mentions
+from faceverify.gallery.exchange.own_regions import record_earlier_sidecars
+from faceverify.gallery.exchange.sidecar_erasure import finish_erasures, to_erase
 from faceverify.gallery.library.grouping import refresh_groups
 from faceverify.gallery.library.inheritance import mark_of
 from faceverify.gallery.library.listed import forget_listings
@@ -50,7 +51,7 @@ class _Draft(NamedTuple):
 def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
     with bound.reading(pipeline := _prepared(bound)) as tx:
         if (target := _target(tx, pipeline, key, None)) is None:
-            unfinished = tuple(sorted({record.sidecar for record in regions.to_erase(tx, key.name)}))
+            unfinished = tuple(sorted({record.sidecar for record in to_erase(tx, key.name)}))
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
         draft = _draft(tx, target)
     return _completed(bound, pipeline, [draft])[0]
@@ -104,7 +105,7 @@ def forget_each(
 
 def _prepared(bound: BoundStore) -> Pipeline:
     pipeline = bound.ready()
-    regions.record_earlier_sidecars(bound.store)
+    record_earlier_sidecars(bound.store)
     refresh_groups(bound, pipeline)
     return pipeline
 
@@ -160,7 +161,7 @@ def _still_due(
 
 
 def _finish(bound: BoundStore) -> None:
-    failures = despite_others(lambda: regions.finish_erasures(bound.store, look_everywhere=True))
+    failures = despite_others(lambda: finish_erasures(bound.store, look_everywhere=True))
     despite_others(bound.store.scrub)
     if failures:
         listed = ", ".join(f"{sidecar} ({cause})" for sidecar, cause in failures.items())
@@ -208,7 +209,7 @@ def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | Non
     try:
         return key.require(tx)
     except UnknownPersonError:
-        if regions.to_erase(tx, key.name) or tx.needs_scrub():
+        if to_erase(tx, key.name) or tx.needs_scrub():
             return None
         raise
 

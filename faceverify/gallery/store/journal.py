@@ -3,7 +3,6 @@
 Indexing and importing are no steps, and may have changed a row since. Taking a step back then keeps what they brought.
 """
 
-import itertools
 import os
 import time
 from collections.abc import Collection, Iterable
@@ -23,6 +22,7 @@ from faceverify.gallery.store.rows import (
     RowWriter,
 )
 from faceverify.gallery.store.sql import AMONG, Connection, as_json
+from faceverify.system.text import numbered
 
 _SAID = f"relation != '{GROUPED.name}'"
 
@@ -195,7 +195,7 @@ class Journal(JournalledRepository):
             and holder.row != row["id"]
         ):
             row = row | {"exact_id": None}
-        names = itertools.chain([row["name"]], (f"{row['name']} ({number})" for number in itertools.count(2)))
+        names = numbered(row["name"])
 
         def is_free(name: str) -> bool:
             return all(other.id is not None or other.row == row["id"] for other in self._people.called(name))
