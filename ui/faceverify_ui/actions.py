@@ -15,7 +15,7 @@ from faceverify import FaceVerifyError, Reason
 from faceverify.gallery.results import Step
 from faceverify_ui import markup, state
 from faceverify_ui.site import Site
-from faceverify_ui.wording import FORCEABLE, explain, what_was_done
+from faceverify_ui.wording import FORCEABLE, explain
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Message:
     text: str
     tone: markup.Tone = "good"
     undo: Callable[[], object] | None = None
-    insist: Callable[[], None] | None = None
+    insist: Callable[[], Any] | None = None
 
 
 Change = Callable[..., str | Message | None]
@@ -34,33 +34,44 @@ Change = Callable[..., str | Message | None]
 def button(site: Site, label: str, change: Change, *shown: object, forceable: bool = False, **details: Any) -> None:
     """Calls `change(*shown)` when pressed."""
     key = f"{label} {hash(shown)}"
-    st.button(label, key, on_click=perform, args=(site, partial(change, *shown), forceable), **details)
+    st.button(label, key, on_click=callback(site, partial(change, *shown), forceable), **details)
 
 
-def perform(site: Site, change: Change, forceable: bool = False) -> None:
-    """A `forceable` change takes `force=True`, which is offered if the faces look wrong to the gallery."""
-    place, held = state.address(), state.visit().get("held", ())
+def callback(site: Site, change: Change, forceable: bool = False) -> Callable[[], Any]:
+    return partial(perform, site, change, forceable)
+
+
+def perform(site: Site, change: Change, forceable: bool = False) -> bool:
+    """Gives whether it was done. A `forceable` change takes `force=True`, which is offered if the faces look wrong."""
+    place, held, after = state.address(), state.visit().get("held"), None
     try:
         with site.changing:
             before = site.gallery.last_step()
             said = change()
             after = site.gallery.last_step()
     except Exception as error:
+        done = False
         if forceable and isinstance(error, FaceVerifyError) and error.code in FORCEABLE:
-            said = Message(explain(error), "unsure", insist=partial(perform, site, partial(change, force=True)))
+            said = Message(explain(error), "unsure", insist=callback(site, partial(change, force=True)))
         else:
             said = Message(explain(error), "bad")
     else:
+        done = True
         if isinstance(said, str):
-            undo = partial(_undo_steps, site, before, after, place, held) if after and after != before else None
+            undo = partial(_undo_since, site, before, after, place, held) if after and after != before else None
             said = Message(said, undo=undo)
-    state.visit().update({"message": said, "said at": state.address()})
+    state.visit().update({"message": said, "said at": state.address(), "said after": _number(after)})
+    return done
 
 
-def _undo_steps(site: Site, before: Step | None, after: Step, place: state.Address, held: object) -> None:
-    if site.gallery.last_step() != after:
-        raise FaceVerifyError("that can no longer be undone here, since the gallery was changed again", Reason.STALE)
-    while (step := site.gallery.last_step()) and step.step > (before.step if before else 0):
+def _number(step: Step | None) -> int:
+    return step.step if step else 0
+
+
+def _undo_since(site: Site, before: Step | None, after: Step, place: state.Address, held: object) -> None:
+    if _number(site.gallery.last_step()) != after.step:
+        raise FaceVerifyError("the gallery was changed again", Reason.STALE)
+    while (step := site.gallery.last_step()) and step.step > _number(before):
         site.gallery.undo(step.step)
     state.return_to(place)
     state.visit()["held"] = held
@@ -69,20 +80,7 @@ def _undo_steps(site: Site, before: Step | None, after: Step, place: state.Addre
 def _undo(message: Message) -> Message:
     if message.undo:
         message.undo()
-    return Message("Undone.", "plain")
-
-
-def offer_last_step(site: Site) -> None:
-    """From the gallery's journal, so that it is there after a reload, and for a change that was made elsewhere."""
-    message: Message | None = state.visit().get("message")
-    if not (message and message.undo) and (step := site.gallery.last_step()):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            markup.lines(f"Last change: {what_was_done(step)}")
-            button(site, "Undo this change", partial(_undo_step, site), step, type="tertiary")
-
-
-def _undo_step(site: Site, step: Step) -> Message:
-    return Message(f"Undone: {what_was_done(site.gallery.undo(step.step))}", "plain")
+    return Message(f"Undone: {message.text}", "plain")
 
 
 def drop_refusal() -> None:
@@ -93,16 +91,20 @@ def drop_refusal() -> None:
 
 
 def show_message(site: Site) -> None:
-    """Fixed to the foot of the window, so that it is seen wherever the page is scrolled to."""
-    if state.visit().get("said at") != state.address():
-        drop_refusal()
-    message: Message | None = state.visit().get("message")
+    """Fixed to the foot of the window. It goes when the visitor moves on, or the change is no longer the latest."""
+    visit = state.visit()
+    message: Message | None = visit.get("message")
     if message is None:
+        return
+    if visit["said at"] != state.address() or (
+        message.undo and visit["said after"] != _number(site.gallery.last_step())
+    ):
+        del visit["message"]
         return
     with st.container(key="message", horizontal=True, vertical_alignment="center"):
         markup.notice(message.text, message.tone)
         if message.undo:
-            button(site, "Undo", _undo, message, shortcut="U")
+            button(site, "Undo", _undo, message)
         if message.insist:
             st.button("Do it anyway", f"insist {hash(message)}", on_click=message.insist)
-        st.button("Close", on_click=state.visit().pop, args=("message", None), type="tertiary")
+        st.button("Close", on_click=visit.pop, args=("message", None), type="tertiary")

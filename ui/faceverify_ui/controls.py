@@ -1,45 +1,29 @@
 """Controls that several pages share: choosing people and folders, and laying out long lists."""
 
+import datetime
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
 from faceverify import UnknownPersonError
 from faceverify.gallery.results import Person
 from faceverify.system.text import printable
-from faceverify_ui import state
+from faceverify_ui import markup, state
+from faceverify_ui.components import folders
 from faceverify_ui.site import Site
+from faceverify_ui.who import Who
 
 Item = TypeVar("Item")
 
 PAGE = 24
 NOBODY = "Nobody is enrolled yet. Add someone on the Enrol page."
-_MOST_LISTED = 500
-
-
-class _Named(Protocol):
-    @property
-    def person(self) -> str | None: ...
-    @property
-    def id(self) -> str | None: ...
-
-
-class Who(NamedTuple):
-    """Exactly one person, even among namesakes. `id` is empty for someone who has none."""
-
-    name: str
-    id: str
-
-    @classmethod
-    def of(cls, result: _Named) -> Self:
-        return cls(result.person or "", result.id or "")
-
-    def __str__(self) -> str:
-        return printable(f"{self.name} (ID {self.id})" if self.id else self.name)
+_MOST_LISTED, _MOST_LINES = 500, 2000
+_WITH_ID = re.compile(r"(.+?) \(ID (.+)\)")
 
 
 def look_up(site: Site, who: Who) -> Person | None:
@@ -47,6 +31,13 @@ def look_up(site: Site, who: Who) -> Person | None:
         return site.gallery.person(None if who.id else who.name, id=who.id)
     except UnknownPersonError:
         return None
+
+
+def person_meant(site: Site, text: str) -> Who | None:
+    """From a person as the pages write them. A bare name means the namesake who has no ID."""
+    with_id = _WITH_ID.fullmatch(text)
+    meanings = [Who(text, ""), *([Who(with_id[1], with_id[2])] if with_id else [])] if text.strip() else []
+    return next((Who.of(person) for who in meanings if (person := look_up(site, who))), None)
 
 
 def as_shown(site: Site, *people: Who | None) -> list[Person]:
@@ -66,6 +57,11 @@ def go_to_people(people: Iterable[Who | None], **more: str | None) -> None:
     state.go(person=[who.name for who in chosen if not who.id], id=[who.id for who in chosen if who.id], **more)
 
 
+def some_people(site: Site) -> list[Who]:
+    """Those whom a name box offers. Anyone else's name can still be typed."""
+    return list(map(Who.of, site.gallery.people(limit=_MOST_LISTED)))
+
+
 def listed_people(site: Site, key: str, including: Sequence[Who] = ()) -> list[Who]:
     """The options for a list of people. Where there are too many to send, a box above the list narrows them."""
     people = site.gallery.people(limit=_MOST_LISTED + 1)
@@ -83,7 +79,7 @@ def people_input(site: Site, label: str, several: bool = False) -> list[Person]:
     if not (options := listed_people(site, label, chosen)):
         st.info(NOBODY)
     elif several:
-        mirrored = state.mirror("people", chosen, lambda new: go_to_people(new, page=None))
+        mirrored = state.mirror("people", chosen, go_to_people)
         st.multiselect(label, options, chosen, placeholder=hint, **mirrored)
     else:
         mirrored = state.mirror("person", next(iter(chosen), None), lambda new: go_to_people([new]))
@@ -96,19 +92,41 @@ def folder_form(site: Site, label: str, verb: str, disabled: bool) -> Path | Non
     if site.folders == []:
         st.info("This server offers no folders. To offer one, start it with `--folder DIR`.")
         return None
-    with st.form(verb, border=False):
+    key = f"path {verb}"
+    with st.form(verb, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         if site.folders is None:
-            typed = st.text_input(label, key=f"path {verb}", placeholder="~/Pictures", persist_state="session")
-            typed = typed.strip().strip('"')
-            folder = Path(os.path.expanduser(typed)) if typed else None  # noqa: PTH111 (pathlib raises on ~nobody)
+            folder = typed_folder(st.text_input(label, key=key, placeholder="~/Pictures", persist_state="session"))
         else:
             folder = st.selectbox(label, site.folders, format_func=lambda folder: printable(str(folder)))
-        if not st.form_submit_button(verb, type="primary", disabled=disabled):
-            return None
+        submitted = st.form_submit_button(verb, type="primary", disabled=disabled)
+        browsing = site.folders is None and st.form_submit_button("Browse", icon=":material/folder_open:")
+    if browsing:
+        folders.browse(folder, lambda chosen: st.session_state.update({key: str(chosen)}))
+    if not submitted:
+        return None
     if folder is None or not site.allows(folder):
-        st.warning("Type the path of a folder first.")
+        st.warning("Type the path of a folder first, or browse for one.")
         return None
     return folder
+
+
+def typed_folder(text: str) -> Path | None:
+    text = text.strip().strip('"')
+    return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111 (pathlib raises on ~nobody)
+
+
+def period_input() -> dict[str, datetime.date | None]:
+    """The `after` and `before` of a search."""
+    with st.container(horizontal=True, wrap=False):
+        return {"after": state.date("From", "after"), "before": state.date("Before", "before")}
+
+
+def long_list(title: str, texts: Sequence[str], expanded: bool = False) -> None:
+    """Folded away under a title of our own words, and left out if it is empty."""
+    if texts:
+        with st.expander(title, expanded), st.container(height=240 if len(texts) > 8 else "content", border=False):
+            more = [f"And {len(texts) - _MOST_LINES:,} more."] * (len(texts) > _MOST_LINES)
+            markup.lines(*texts[:_MOST_LINES], *more)
 
 
 def page_of(count: int, size: int = PAGE, name: str = "page") -> slice:

@@ -1,46 +1,45 @@
-"""Indexed files for the browser to fetch. They are streamed, since a video or a ZIP may not fit in memory."""
+"""Files for the browser to save. They are streamed, since a ZIP may not fit in memory."""
 
-import hmac
 import io
-import itertools
 import os
 import secrets
+import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from faceverify import PhotoError
-from faceverify.media.photos import as_jpeg, read_photo
-from faceverify.media.sources import is_video, open_file
-from faceverify.system.text import printable
+from faceverify import FaceVerifyError, Gallery, PhotoError
+from faceverify.media.sources import open_file
+from faceverify.system.text import numbered, printable
+from faceverify_ui.who import Who
+from faceverify_ui.wording import explain
 
-Answer = Callable[[Sequence[str]], Response]
+Answer = Callable[[], Response]
 
-_LINKS, _LINK_SECONDS = 256, 3600
-_LONGEST_SIDE = 8192
+LINK_SECONDS = 3600
+_LINKS = 64
 _CHUNK_BYTES = 2**20
 
 
 class Downloads:
-    """Only what a page has shown can be fetched, through a link that cannot be guessed and soon expires."""
+    """Each link is made when a visitor asks for it. It cannot be guessed, and soon expires."""
 
     def __init__(self) -> None:
-        self._key, self._lock = secrets.token_bytes(), threading.Lock()
-        self._links: dict[str, tuple[Answer, Sequence[str], float]] = {}
+        self._lock = threading.Lock()
+        self._links: dict[str, tuple[Answer, float]] = {}
         self.route = Route("/files/{token}", self._fetch)
 
-    def link(self, answer: Answer, *paths: str) -> str:
-        token = hmac.digest(self._key, ascii((answer.__name__, paths)).encode(), "sha256").hex()
+    def link(self, answer: Answer) -> str:
+        token = secrets.token_hex()
         with self._lock:
-            self._links.pop(token, None)
-            self._links[token] = answer, paths, time.monotonic() + _LINK_SECONDS
+            self._links[token] = answer, time.monotonic() + LINK_SECONDS
             if len(self._links) > _LINKS:
                 del self._links[next(iter(self._links))]
         return f"files/{token}"
@@ -51,26 +50,21 @@ class Downloads:
 
     def _fetch(self, request: Request) -> Response:
         link = self._links.get(request.path_params["token"])
-        if link is None or link[2] < time.monotonic():
-            return PlainTextResponse("This link has expired. Reload the page that it came from.", 404)
-        try:
-            response = link[0](link[1])
-        except PhotoError as error:
-            return PlainTextResponse(printable(str(error)), 404)
-        response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
-        return response
+        return expired() if link is None or link[1] < time.monotonic() else private_response(link[0])
 
 
-def full_photo(paths: Sequence[str]) -> Response:
-    """Upright and as a JPEG, since browsers cannot show HEIC, TIFF or raw files."""
-    rgb = read_photo(paths[0], _LONGEST_SIDE).overview(_LONGEST_SIDE).rgb
-    return Response(as_jpeg(rgb), media_type="image/jpeg")
+def expired() -> Response:
+    return PlainTextResponse("This link has expired. Reload the page that it came from.", 404)
 
 
-def whole_video(paths: Sequence[str]) -> Response:
-    if not is_video(paths[0]):
-        raise PhotoError(paths[0], "no longer there; check the drive")
-    return FileResponse(paths[0], media_type="video/mp4", filename=printable(Path(paths[0]).name))
+def private_response(answer: Answer) -> Response:
+    """One that the browser does not store, or else the reason why there is none."""
+    try:
+        response = answer()
+    except FaceVerifyError as error:
+        response = PlainTextResponse(printable(explain(error)), 404)
+    response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+    return response
 
 
 def path_list(paths: Sequence[str]) -> Response:
@@ -78,7 +72,25 @@ def path_list(paths: Sequence[str]) -> Response:
 
 
 def originals(paths: Sequence[str]) -> Response:
-    return StreamingResponse(_zipped(paths), media_type="application/zip", headers=_saved_as("photos.zip"))
+    files = _zipped((path, path) for path in paths)
+    return StreamingResponse(files, media_type="application/zip", headers=_saved_as("photos.zip"))
+
+
+def blurred(gallery: Gallery, paths: Sequence[str], spared: Sequence[Who]) -> Response:
+    files = _zipped(_blurred_copies(gallery, paths, spared))
+    return StreamingResponse(files, media_type="application/zip", headers=_saved_as("blurred.zip"))
+
+
+def _blurred_copies(gallery: Gallery, paths: Sequence[str], spared: Sequence[Who]) -> Iterator[tuple[str, str | None]]:
+    """Each copy is on the disk only while it is being sent."""
+    names, ids = [who.name for who in spared if not who.id], [who.id for who in spared]
+    for path in paths:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                copy = gallery.blur(path, folder, except_=names, except_id=ids)[0].out
+            except FaceVerifyError:  # Someone to be spared has left the gallery since the download began.
+                copy = None
+            yield path, copy
 
 
 def _saved_as(name: str) -> dict[str, str]:
@@ -104,16 +116,18 @@ class _Pipe(io.RawIOBase):
         return b"".join(chunks)
 
 
-def _zipped(paths: Sequence[str]) -> Iterator[bytes]:
-    """Files that cannot be opened are listed in missing.txt."""
+def _zipped(files: Iterable[tuple[str, str | None]]) -> Iterator[bytes]:
+    """From each photo and the file to send for it. Those with no file that can be opened are listed in missing.txt."""
     pipe, missing, taken = _Pipe(), [], {"missing.txt"}
     with zipfile.ZipFile(pipe, "w") as archive:
-        for path in paths:
+        for photo, path in files:
             with ExitStack() as stack:
                 try:
-                    original = stack.enter_context(open_file(path))
+                    original = stack.enter_context(open_file(path)) if path else None
                 except PhotoError:
-                    missing.append(path)
+                    original = None
+                if path is None or original is None:
+                    missing.append(photo)
                     continue
                 entry = zipfile.ZipInfo.from_file(path, _free_name(path, taken), strict_timestamps=False)
                 copy = stack.enter_context(archive.open(entry, "w"))
@@ -127,7 +141,6 @@ def _zipped(paths: Sequence[str]) -> Iterator[bytes]:
 
 def _free_name(path: str, taken: set[str]) -> str:
     file = Path(printable(Path(path).name).replace("\\", "_"))
-    numbered = (f"{file.stem} ({number}){file.suffix}" for number in itertools.count(2))
-    name = next(name for name in itertools.chain([file.name], numbered) if name.casefold() not in taken)
+    name = next(name for stem in numbered(file.stem) if (name := stem + file.suffix).casefold() not in taken)
     taken.add(name.casefold())
     return name

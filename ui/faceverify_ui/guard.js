@@ -1,15 +1,20 @@
-// The second click of a double-click, or a key that is held down, would act on whatever took the first one's place.
+// Keeps stray clicks and keys from acting on whatever happens to be under them.
 if (!window.faceverifyGuard) {
   window.faceverifyGuard = true;
   const swallow = (event) => { event.preventDefault(); event.stopImmediatePropagation(); };
+  const isTyping = (event) => event.target.closest("input[type=text], input[type=search], textarea");
+
+  // The second click of a double-click would reach whatever took the first one's place.
   for (const kind of ["mousedown", "mouseup", "click"]) {
     window.addEventListener(kind, (event) => {
-      if (event.detail > 1 && !event.target.closest("input, textarea, video, .fv-text, .stPagination")
-          && event.target.closest("button, label, a, [role=dialog], [data-testid=stDialog]")) swallow(event);
+      if (event.detail > 1 && !event.target.closest("input, textarea, video, .fv-text, .fv-turn, .stPagination")
+          && event.target.closest("button, label, a, .fv-tile, [role=dialog], [data-testid=stDialog]")) swallow(event);
     }, true);
   }
   window.addEventListener("keydown", (event) => {
-    const acts = event.key.length === 1 || event.key === "Enter";
-    if (event.repeat && acts && !event.target.closest("input[type=text], input[type=search], textarea")) swallow(event);
+    if (event.repeat && (event.key.length === 1 || event.key === "Enter") && !isTyping(event)) swallow(event);
+    // Streamlit has shortcuts of one letter, which a name typed outside a box would fire.
+    const isLetter = /^\p{L}$/u.test(event.key) && !(event.ctrlKey || event.metaKey || event.altKey);
+    if (isLetter && !event.target.closest("input, textarea, [contenteditable]")) event.stopImmediatePropagation();
   }, true);
 }

@@ -18,7 +18,7 @@ _SETTINGS = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
-    "client.toolbarMode": "viewer",
+    "client.toolbarMode": "minimal",
     "global.developmentMode": False,
     "global.disableWidgetStateDuplicationWarning": True,  # Controls take their values from the URL.
     "logger.hideWelcomeMessage": True,  # It asks a web service for this machine's public address.
@@ -44,6 +44,6 @@ def launch(gallery: Gallery, host: str, port: int, folders: Sequence[Path]) -> N
     gallery.ready()
     print(f"Open {url} in your browser. Ctrl-C stops the server.", file=sys.stderr)
     guard = Middleware(SameSiteOnly, has_secret=secret is not None)
-    app = st.App(partial(show_app, site), routes=[site.downloads.route], middleware=[guard])
+    app = st.App(partial(show_app, site), routes=[site.downloads.route, site.tiles.route], middleware=[guard])
     with hourly(gallery.tidy):
         app.run(config=_SETTINGS | {"server.address": host, "server.port": port})

@@ -3,11 +3,13 @@
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from faceverify import Gallery
 from faceverify.gallery.results import Indexing
 from faceverify_ui.downloads import Downloads
 from faceverify_ui.jobs import Job, is_running
+from faceverify_ui.tiles import TileLinks
 
 
 @dataclass
@@ -19,15 +21,19 @@ class Site:
     changing: threading.Lock = field(default_factory=threading.Lock)
     indexing: Job[Indexing] | None = None
     grouping: Job[object] | None = None
+    tiles: TileLinks = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tiles = TileLinks(self.gallery)
 
     def allows(self, folder: Path) -> bool:
         return self.folders is None or any(folder.is_relative_to(offered) for offered in self.folders)
 
-    def start_indexing(self, folder: Path) -> bool:
-        """False if another folder is being indexed."""
+    def start_indexing(self, folder: Path, **options: Any) -> bool:
+        """With the options of `Gallery.index`. False if another folder is being indexed."""
         if is_running(self.indexing):
             return False
-        self.indexing = Job(lambda progress: self.gallery.index(folder, progress=progress))
+        self.indexing = Job(lambda progress: self.gallery.index(folder, progress=progress, **options))
         return True
 
     def start_grouping(self) -> None:

@@ -1,12 +1,19 @@
 """Where a visitor is. The URL holds it, so that Back, Reload and bookmarks work; controls only mirror the URL."""
 
-from collections.abc import Callable, Mapping, Sequence
+import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import streamlit as st
 
+from faceverify import FaceVerifyError
+from faceverify.gallery.library.search import moment
+
 Value = TypeVar("Value")
 Address = Mapping[str, str | Sequence[str] | None]
+
+_FIRST_DAY, _LAST_DAY = datetime.date(1850, 1, 1), datetime.date(datetime.date.today().year + 1, 12, 31)
 
 
 def arrive(page: str) -> None:
@@ -60,24 +67,51 @@ def mirror(key: str, value: Value, on_change: Callable[[Value], None]) -> dict[s
     return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
 
 
-def choice(label: str, name: str, options: Mapping[str, str], hide_label: bool = False, resets: str = "page") -> str:
-    """One of the keys of `options`, by default the first. A change turns the list called `resets` back to its start."""
-    default = next(iter(options))
-    chosen = get(name) if get(name) in options else default
-    mirrored = mirror(f"url {name}", chosen, lambda new: go(**{name: None if new == default else new, resets: None}))
+def choice(label: str, name: str, options: Mapping[str, str], hide_label: bool = False) -> str:
+    """One of the keys of `options`, by default the first."""
+    chosen = _chosen(name, options)
+    mirrored = mirror(f"url {name}", chosen, lambda new: _choose(name, options, new))
     visibility: Any = "collapsed" if hide_label else "visible"
     position = list(options).index(chosen)
     st.radio(label, options, position, options.__getitem__, horizontal=True, label_visibility=visibility, **mirrored)
     return chosen
 
 
+@contextmanager
+def tabs(name: str, options: Mapping[str, str]) -> Iterator[str]:
+    """Like `choice`. Only the open tab is drawn, inside the `with` block."""
+    chosen, keys = _chosen(name, options), {label: key for key, label in options.items()}
+    mirrored = mirror(f"url {name}", options[chosen], lambda label: _choose(name, options, keys[label]))
+    with st.tabs(list(keys), default=options[chosen], **mirrored)[list(options).index(chosen)]:
+        yield chosen
+
+
+def _chosen(name: str, options: Mapping[str, str]) -> str:
+    return get(name) if get(name) in options else next(iter(options))
+
+
+def _choose(name: str, options: Mapping[str, str], key: str) -> None:
+    """What is chosen has other lists, which begin at their start."""
+    go(**{name: None if key == next(iter(options)) else key, "page": None})
+
+
 def text(label: str, name: str, **details: Any) -> str:
-    mirrored = mirror(f"url {name}", get(name), lambda new: go(**{name: new, "page": None}))
-    st.text_input(label, get(name), **mirrored, **details)
+    st.text_input(label, get(name), **mirror(f"url {name}", get(name), lambda new: go(**{name: new})), **details)
     return get(name).strip()
 
 
 def flag(label: str, name: str, **details: Any) -> bool:
-    mirrored = mirror(f"url {name}", bool(get(name)), lambda new: go(**{name: "1" if new else None, "page": None}))
+    mirrored = mirror(f"url {name}", bool(get(name)), lambda new: go(**{name: "1" if new else None}))
     st.checkbox(label, bool(get(name)), **mirrored, **details)
     return bool(get(name))
+
+
+def date(label: str, name: str) -> datetime.date | None:
+    """The URL may also give a year or a month, which stands for its first day."""
+    day = None
+    with suppress(FaceVerifyError):
+        if start := moment(get(name) or None):
+            day = min(max(datetime.datetime.fromisoformat(start).date(), _FIRST_DAY), _LAST_DAY)
+    mirrored = mirror(f"url {name}", day, lambda new: go(**{name: new.isoformat() if new else None}))
+    st.date_input(label, day, _FIRST_DAY, _LAST_DAY, format="YYYY-MM-DD", **mirrored)
+    return day

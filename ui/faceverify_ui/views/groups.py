@@ -1,7 +1,7 @@
 """Review of the faces that have no name: one group at a time, and the next ones in bulk."""
 
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
@@ -9,34 +9,25 @@ import streamlit as st
 from faceverify import FaceVerifyError
 from faceverify.gallery.results import GalleryFace, Group, Person
 from faceverify.system.text import counted
-from faceverify_ui import actions, controls, markup, state, viewer
-from faceverify_ui.controls import Who
+from faceverify_ui import actions, controls, corrections, markup, state
+from faceverify_ui.components import grid
+from faceverify_ui.components.grid import Action
 from faceverify_ui.jobs import show_progress
 from faceverify_ui.site import Site
+from faceverify_ui.tiles import Tile
+from faceverify_ui.who import Who
 from faceverify_ui.wording import FORCEABLE
 
-Faces = tuple[int, ...]
-Seen = list[Person | GalleryFace | Group]
-
 _LISTS = {"unnamed": "To name", "ignored": "Ignored", "disputed": "Doubtful tags"}
-_NEXT_GROUPS, _SAMPLE = 6, 5
+_NEXT_GROUPS, _SAMPLE, _MOST_LISTED_NAMES = 6, 5, 3
 _QUICK_GROUPING = 0.1  # seconds worth waiting for, to spare drawing the page twice
 
 
-class Shown(NamedTuple):
-    """A group as it was on screen. One face that was split off has no `number`."""
+class Held(NamedTuple):
+    """The group on show, and then any that were split from it. The list is by size, and would carry them away."""
 
-    number: int | None
-    faces: Faces
-    suggestion: Who | None = None
-
-    @classmethod
-    def of(cls, group: Group) -> "Shown":
-        return cls(group.group, group.faces, Who.of(group.suggestion) if group.suggestion else None)
-
-    def unnamed(self) -> Group:
-        """For a change that must be refused if another tab has named any of the faces."""
-        return Group(self.number or 0, self.faces, None)
+    place: tuple[bool, int]
+    numbers: tuple[int, ...]
 
 
 def show(site: Site) -> None:
@@ -44,7 +35,7 @@ def show(site: Site) -> None:
         listing = state.choice("Show", "list", _LISTS, hide_label=True)
         again = st.button("Look for new groups", type="tertiary", icon=":material/refresh:")
     if again or not state.visit().get("grouped"):
-        state.visit()["grouped"] = True
+        state.visit().update({"grouped": True, "held": None})
         site.start_grouping()
         if site.grouping:
             site.grouping.join(_QUICK_GROUPING)
@@ -56,160 +47,122 @@ def show(site: Site) -> None:
             markup.notice(site.grouping.error, "bad")
     if listing == "disputed":
         _disputed(site)
-    elif listing == "unnamed" and (halves := _halves(site)):
-        st.write("You split this group. Name each part, or leave them for later.")
-        for half in halves:
-            _review(site, half, leads=half is halves[0])
-        st.button("Leave them for later", on_click=state.visit().pop, args=("held", None), shortcut="Right")
     else:
         _queue(site, listing == "ignored", grouping)
 
 
-def _halves(site: Site) -> list[Shown]:
-    """What is left of the parts of a split. The list is ordered by size, so it would carry them out of sight."""
-    halves = []
-    for half in state.visit().get("held", ()):
-        if unnamed := tuple(face.face for face in site.gallery.faces(half.faces) if face.person is None):
-            halves.append(half._replace(faces=unnamed))
-    return halves
-
-
 def _queue(site: Site, ignored: bool, grouping: bool) -> None:
-    position = state.number("page")
-    listed = partial(site.gallery.groups, False, ignored=ignored, limit=_NEXT_GROUPS + 1)
-    if not (groups := listed(offset=position - 1)) and position > 1:  # The last ones were dealt with.
-        groups = listed(offset=(position := position - 1) - 1) or listed(offset=(position := 1) - 1)
-    if not groups:
+    numbers = [group.group for group in site.gallery.groups(False, ignored=ignored, suggest=False)]
+    if not numbers:
         if not grouping:
             st.info("No group is ignored." if ignored else "No groups are waiting for a name. Index more photos.")
         return
-    current, *following = map(Shown.of, groups)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**Group {position:,}**, largest first", width="content")
-        st.button("Previous", on_click=_go, args=(position - 1,), shortcut="Left", disabled=position == 1)
-        st.button("Next", on_click=_go, args=(position + 1,), shortcut="Right", disabled=not following)
-    _review(site, current, leads=True, ignored=ignored)
+    position, place = min(state.number("page"), len(numbers)), (ignored, state.number("page"))
+    earlier: Held | None = state.visit().get("held")
+    held = (
+        tuple(number for number in earlier.numbers if number in numbers) if earlier and earlier.place == place else ()
+    )
+    held = held or (numbers[position - 1],)
+    state.visit()["held"] = Held(place, held)
+    listed = partial(site.gallery.groups, False, ignored=ignored)
+    window = enumerate(listed(offset=position - 1, limit=_NEXT_GROUPS + 1), position)
+    following = {at: group for at, group in window if group.group != held[0]}
+    if not (current := listed(offset=numbers.index(held[0]), limit=1)):  # Another tab has just dealt with it.
+        st.rerun()
+
+    moves = [Action("Previous", lambda _: _go(position - 1), "all", False, shortcut="PageUp")] * (position > 1)
+    if held[1:]:
+        moves.append(Action("Next", lambda _: _hold(*held[1:]), "all", False, shortcut="PageDown"))
+    elif following:
+        moves.append(Action("Next", lambda _: _go(min(following)), "all", False, shortcut="PageDown"))
+    with st.container(border=True, gap="xsmall"):
+        left = counted(len(numbers), "group") + (" ignored" if ignored else " left")
+        st.caption(f"{left}, largest first. Number {position:,} has {counted(len(current[0].faces), 'face')}.")
+        _review(site, current[0], ignored, moves)
     if following:
-        _in_bulk(site, following, position + 1, ignored)
+        _in_bulk(site, dict(list(following.items())[:_NEXT_GROUPS]), ignored)
 
 
 def _go(position: int) -> None:
-    state.go(page=str(position), faces=None)
+    state.visit()["held"] = None
+    state.go(page=str(position))
 
 
-def _review(site: Site, group: Shown, leads: bool, ignored: bool = False) -> None:
-    """The group that `leads` has the keyboard."""
-    # Kept apart from the boxes themselves, whose state Streamlit drops when their page is turned.
-    ticked: set[int] = state.visit().setdefault("ticked", set())
-    with st.container(border=True):
-        top = st.container()
-        shown = tuple(controls.paged(group.faces, name="faces" if leads else f"faces{group.number}"))
-        for face in controls.grid(site.gallery.faces(shown)):
-            markup.face(markup.card(site.gallery.crop(face.face), hover=face.photo or ""))
-            mirrored = state.mirror(f"wrong {face.face}", face.face in ticked, partial(_tick, ticked, face.face))
-            st.checkbox("Not them", face.face in ticked, **mirrored)
-            viewer.open_button(site, face.face, face.photo)
-        with top:
-            _choices(site, group, shown, tuple(sorted(ticked.intersection(group.faces))), leads, ignored)
+def _hold(*numbers: int) -> None:
+    state.visit()["held"] = state.visit()["held"]._replace(numbers=numbers)
 
 
-def _tick(ticked: set[int], face: int, on: bool) -> None:
-    (ticked.add if on else ticked.discard)(face)
+def _review(site: Site, group: Group, ignored: bool, moves: list[Action]) -> None:
+    who = Who.of(group.suggestion) if group.suggestion else None
+    people = controls.as_shown(site, who)
+    tiles = [Tile.of_face(face)._replace(who=who, owner=None) for face in site.gallery.faces(group.faces)]
+    if who:
+        crop = site.gallery.crop(people[0].face or 0) if people else None
+        prompt = grid.Prompt(f"Is this {who}?", markup.inline(crop) if crop else None)
+        confirm = partial(corrections.confirm, site, people)
+        offered = [
+            Action("Yes", confirm, "all", forceable=True, primary=True, shortcut="Ctrl+Enter"),
+            Action("No", partial(_reject, site, people), "all"),
+        ]
+    else:
+        prompt, offered = grid.Prompt("Who is this?"), []
+    for name in group.listed[:_MOST_LISTED_NAMES]:
+        offered.append(Action(f"It is {name}", partial(corrections.name, site, typed=name), "all", forceable=True))
+    hide = partial(_set_ignored_as_shown, site, group, not ignored)
+    offered += [
+        Action("Show again" if ignored else "Ignore", hide, "all", shortcut="Ctrl+I"),
+        *moves,
+        Action("Not in this group", partial(_leave, site, people)),
+        Action("Split off", partial(_split, site, group)),
+    ]
+    grid.show(site, "group", tiles, "faces", offered, subject=(group.group, who), prompt=prompt, short=True)
 
 
-def _choices(site: Site, group: Shown, shown: Faces, wrong: Faces, leads: bool, ignored: bool) -> None:
-    st.write(f"{counted(len(group.faces), 'face')}, seemingly of one person. Tick any that are someone else.")
-    if unseen := len(group.faces) - len(shown):
-        everyone = st.checkbox(f"Also name the {unseen:,} on the other pages", key=f"all {hash(group.faces)}")
-        shown = group.faces if everyone else shown
-    right = tuple(face for face in shown if face not in wrong)
-    if group.suggestion:
-        seen: Seen = [group.unnamed(), *controls.as_shown(site, group.suggestion)]
-        name = partial(_name, site, seen)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            markup.notice(f"Is this {group.suggestion}?")
-            keys = ("Y", "N") if leads else (None, None)
-            details = {"forceable": True, "disabled": not right, "type": "primary", "shortcut": keys[0]}
-            actions.button(site, "Yes", name, right, wrong, group.suggestion, **details)  # type: ignore[arg-type]
-            actions.button(site, "No", partial(_reject, site, seen), shown, group.suggestion, shortcut=keys[1])
-    options, key = controls.listed_people(site, f"group {group.faces[0]}"), f"name {hash((right, wrong))}"
-
-    def name_typed() -> None:
-        if typed := st.session_state[key]:
-            st.session_state[key] = None
-            actions.perform(site, partial(_name, site, [group.unnamed()], right, wrong, typed), forceable=True)
-
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.selectbox(
-            "Name",
-            options,
-            None,
-            key=key,
-            on_change=name_typed,
-            placeholder="Type a name and press Enter",
-            accept_new_options=True,
-            filter_mode="contains",
-            disabled=not right,
-            width=320,
-        )
-        if group.number is not None:
-            can_split = 0 < len(wrong) < len(group.faces)
-            actions.button(site, "Split off the ticked", partial(_split, site), group, wrong, disabled=not can_split)
-            label, key_press = "Show again" if ignored else "Ignore", "I" if leads else None
-            actions.button(site, label, partial(_set_ignored, site), (group,), not ignored, shortcut=key_press)
-
-
-def _name(site: Site, seen: Seen, right: Faces, wrong: Faces, who: Who | str, force: bool = False) -> str:
-    name, exact_id = (who, None) if isinstance(who, str) else who
-    named = site.gallery.name_faces(right, name, id=exact_id, force=force, shown=seen)
-    if wrong:
-        site.gallery.reject(wrong, name, id=exact_id)
-    state.visit().pop("ticked", None)
-    return f"Named {counted(named, 'face')} {who}."
-
-
-def _reject(site: Site, seen: Seen, faces: Faces, who: Who) -> str:
-    site.gallery.reject(faces, who.name, id=who.id, shown=seen)
+def _reject(site: Site, people: list[Person], tiles: Sequence[Tile]) -> str:
+    said = corrections.reject(site, people, tiles)
     site.start_grouping()
-    return f"{counted(len(faces), 'face')} will not be taken for {who} again."
+    return said
 
 
-def _split(site: Site, group: Shown, wrong: Faces) -> str:
-    number = site.gallery.split_group(group.number or 0, wrong, shown=group.unnamed())
-    rest = Shown(group.number, tuple(face for face in group.faces if face not in wrong))
-    state.visit()["held"] = (rest, Shown(number, wrong), *_held_besides([group]))
-    state.visit().pop("ticked", None)
-    return f"Split off {counted(len(wrong), 'face')}."
+def _leave(site: Site, people: list[Person], tiles: Sequence[Tile]) -> str:
+    return _reject(site, people, [tile._replace(who=None) for tile in tiles])
 
 
-def _held_besides(groups: list[Shown] | tuple[Shown, ...]) -> tuple[Shown, ...]:
-    numbers = {group.number for group in groups}
-    return tuple(half for half in state.visit().get("held", ()) if half.number not in numbers)
+def _split(site: Site, group: Group, tiles: Sequence[Tile]) -> str:
+    number = site.gallery.split_group(group.group, [tile.face or 0 for tile in tiles], shown=group)
+    if number is None:
+        return "Split off 1 face. It is under Unnamed."
+    _hold(group.group, number, *state.visit()["held"].numbers[1:])
+    return f"Split off {counted(len(tiles), 'face')}. They come next."
 
 
-def _set_ignored(site: Site, groups: tuple[Shown, ...], ignored: bool) -> str:
-    state.visit()["held"] = _held_besides(groups)  # Even if refused, since a held part is never read afresh.
-    ignore = partial(site.gallery.ignore_groups, shown=[group.unnamed() for group in groups])
-    change = ignore if ignored else site.gallery.restore_groups
-    faces = counted(change(group.number for group in groups if group.number), "face")
+def _set_ignored_as_shown(site: Site, group: Group, ignored: bool, tiles: Sequence[Tile]) -> str:
+    return _set_ignored(site, (Group(group.group, tuple(tile.face or 0 for tile in tiles), None),), ignored)
+
+
+def _set_ignored(site: Site, groups: tuple[Group, ...], ignored: bool) -> str:
+    change = partial(site.gallery.ignore_groups, shown=groups) if ignored else site.gallery.restore_groups
+    faces = counted(change(group.group for group in groups), "face")
     return f"Ignored {faces}. They are under Ignored." if ignored else f"{faces} can be named again."
 
 
-def _in_bulk(site: Site, groups: list[Shown], first_position: int, ignored: bool) -> None:
+def _in_bulk(site: Site, by_position: dict[int, Group], ignored: bool) -> None:
     st.subheader("Next groups", anchor=False)
-    ticked = []
-    for position, group in enumerate(groups, first_position):
+    ticked: dict[Group, Who | None] = {}
+    for position, listed in by_position.items():
+        # A suggestion holds its person's metadata, which need not be hashable.
+        group, who = Group(listed.group, listed.faces, None), listed.suggestion and Who.of(listed.suggestion)
         with st.container(horizontal=True, vertical_alignment="center"):
-            if st.checkbox(counted(len(group.faces), "face"), key=f"bulk {hash(group)}", width=110):
-                ticked.append(group)
+            if st.checkbox(counted(len(group.faces), "face"), key=f"bulk {hash((group, who))}", width=110):
+                ticked[group] = who
             sample = group.faces[:: max(1, len(group.faces) // _SAMPLE)][:_SAMPLE]
             markup.faces((markup.card(site.gallery.crop(face), small=True) for face in sample), fill=False)
-            st.button("Review", f"review {group.number}", on_click=_go, args=(position,))
-            if group.suggestion:
-                markup.lines(f"Looks like {group.suggestion}")
-    suggested = tuple(group for group in ticked if group.suggestion)
+            st.button("Review", f"review {group.group}", on_click=_go, args=(position,), type="tertiary")
+            if who:
+                markup.lines(f"Looks like {who}")
+    suggested = tuple((group, who) for group, who in ticked.items() if who)
     with st.container(horizontal=True):
-        people = {Who.of(one): [one] for one in controls.as_shown(site, *(group.suggestion for group in suggested))}
+        people = {Who.of(one): [one] for one in controls.as_shown(site, *(who for _, who in suggested))}
         actions.button(
             site, "Accept the ticked suggestions", partial(_accept, site, people), suggested, disabled=not suggested
         )
@@ -217,11 +170,11 @@ def _in_bulk(site: Site, groups: list[Shown], first_position: int, ignored: bool
         actions.button(site, label, hide, tuple(ticked), not ignored, disabled=not ticked)
 
 
-def _accept(site: Site, people: dict[Who, list[Person]], groups: tuple[Shown, ...]) -> str:
+def _accept(site: Site, people: dict[Who, list[Person]], suggested: tuple[tuple[Group, Who], ...]) -> str:
     named = left = 0
-    for group, who in ((group, group.suggestion) for group in groups if group.suggestion):
+    for group, who in suggested:
         try:
-            seen: Seen = [group.unnamed(), *people.pop(who, ())]  # Their first group changes them.
+            seen: list[Person | GalleryFace | Group] = [group, *people.pop(who, ())]  # Their first group changes them.
             named += site.gallery.name_faces(group.faces, who.name, id=who.id, shown=seen)
         except FaceVerifyError as error:
             if error.code not in FORCEABLE:
@@ -234,10 +187,10 @@ def _disputed(site: Site) -> None:
     if not (faces := site.gallery.disputed()):
         st.info("No tag in your files disagrees with the gallery.")
         return
-    st.write("A tag in each of these files names the face, but it is unlike that person's other faces.")
-    for face in controls.grid(controls.paged(faces)):
-        who, one = Who.of(face), (face.face,)
-        markup.face(markup.card(site.gallery.crop(face.face), str(who), Path(face.photo or "").name))
-        viewer.open_button(site, face.face, face.photo)
-        actions.button(site, "It is them", partial(_name, site, [face], force=True), one, (), who, width="stretch")
-        actions.button(site, "Not them", partial(_reject, site, [face]), one, who, width="stretch")
+    tiles = sorted((Tile.of_face(face, f"Tagged {Who.of(face)}") for face in faces), key=lambda tile: tile.section)
+    offered = [
+        Action("It is them", partial(corrections.confirm, site, (), force=True)),
+        Action("Not them", partial(corrections.reject, site, ())),
+    ]
+    summary = "A tag in each file names the face, but it is unlike that person's others. Select some to settle them."
+    grid.show(site, "disputed", tiles, "faces", offered, summary=summary)

@@ -1,88 +1,94 @@
 """Find people, or the face in a photo, among the indexed photos and videos."""
 
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from faceverify.gallery.results import Group, Match, Matches, Person
+from faceverify import FaceVerifyError
+from faceverify.gallery.results import Person
 from faceverify.system.text import counted
-from faceverify_ui import actions, controls, downloads, markup, state, viewer, wording
-from faceverify_ui.controls import Who
+from faceverify_ui import controls, markup, results, state
 from faceverify_ui.site import Site
 from faceverify_ui.uploads import one_photo, pick_face
+from faceverify_ui.wording import explain
+
+_FILTERS = ("after", "before", "maybe", "alone", "confirmed", "without")
 
 
 def show(site: Site) -> None:
-    left, right = st.columns(2, gap="medium")
-    with left:
-        query = _query(site)
-    with right:
-        with st.container(horizontal=True, wrap=False):
-            after = state.text("From", "after", placeholder="2019 or 2019-07-04")
-            before = state.text("Before", "before", placeholder="2020")
-        maybe = state.flag("Include near matches", "maybe", help="Less certain faces, for you to confirm or reject.")
+    by_photo = state.choice("Search by", "by", {"person": "Person", "photo": "Photo"}, hide_label=True) == "photo"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container(width=480):
+            people = [] if by_photo else controls.people_input(site, "People", several=True)
+            query = _photo_query(site) if by_photo else _people_query(people)
+        in_use = sum(bool(state.get(name)) for name in _FILTERS)
+        with st.popover(f"Filters ({in_use})" if in_use else "Filters", icon=":material/tune:", key="filters"):
+            filters = _filters(site)
+            faces = state.flag("Show the faces, not whole photos", "faces")
+        if query and site.folders is None:
+            with st.popover("Copy to a folder", icon=":material/drive_file_move:"):
+                _copy_form(site, query | filters | {"maybe": False})
     if query is None:
         st.caption("Say whom to look for, and their photos appear here.")
         return
-    matches = site.gallery.search(**query, after=after or None, before=before or None, maybe=maybe)
-    _heading(site, matches, maybe=maybe)
-    for match in controls.grid(controls.paged(matches)):
-        _match(site, match)
+    matches = site.gallery.search(**query, **filters)
+    results.show(site, matches, people, "faces" if faces else "photos", repr(state.address()))
+    if not (matches or filters["maybe"]):
+        st.caption("Try including near matches, under Filters.")
 
 
-def _query(site: Site) -> dict[str, Any] | None:
-    if state.choice("Search by", "by", {"person": "Person", "photo": "Photo"}, hide_label=True) == "photo":
-        if not (upload := one_photo(site, "Photo of the person", liveness=False)):
-            return None
-        pick_face(upload)
-        return {"photo": face} if (face := upload.usable_face) else None
-    people = controls.people_input(site, "People", several=True)
+def _photo_query(site: Site) -> dict[str, Any] | None:
+    if not (upload := one_photo(site, "Photo of the person", liveness=False)):
+        return None
+    pick_face(upload)
+    return {"photo": face} if (face := upload.usable_face) else None
+
+
+def _people_query(people: list[Person]) -> dict[str, Any] | None:
     either = len(people) > 1 and state.flag("Any of them, not only all together", "any")
     names, ids = [one.person for one in people if not one.id], [one.id or "" for one in people]
     return {"person": names, "id": ids, "any": either} if people else None
 
 
-def _heading(site: Site, matches: Matches, maybe: bool) -> None:
-    sure = list(dict.fromkeys(match.photo for match in matches if not match.maybe))
-    text = f"{counted(len(sure), 'photo')} found."
-    if near := sum(match.maybe for match in matches):
-        text = (
-            f"{text[:-1]}, then {counted(near, 'near match', 'near matches')}, left out of downloads until confirmed."
-        )
-    if matches.undated:
-        text += f" {counted(matches.undated, 'photo')} with no date left out."
-    if not matches and not maybe:
-        text += " Try including near matches."
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(text, width="stretch")
-        if sure:
-            st.link_button("Download as ZIP", site.downloads.link(downloads.originals, *sure))
-            st.link_button("List of paths", site.downloads.link(downloads.path_list, *sure))
-
-
-def _match(site: Site, match: Match) -> None:
-    standing = (
-        "Confirmed" if match.confirmed else f"{'Near match' if match.maybe else 'Similarity'} {match.similarity:.2f}"
+def _filters(site: Site) -> dict[str, Any]:
+    return (
+        controls.period_input()
+        | {
+            "maybe": state.flag(
+                "Include near matches", "maybe", help="Less certain faces, for you to confirm or reject."
+            ),
+            "alone": state.flag("With nobody else in the picture", "alone"),
+            "confirmed": state.flag("Only faces that have the name, and no guesses", "confirmed"),
+        }
+        | _without(site)
     )
-    when = (match.taken or "No date")[:10] if match.start is None else f"Video, at {wording.clock(match.start)}"
-    captions = Path(match.photo).name, when, standing, match.person or ""
-    markup.face(markup.card(site.gallery.crop(match.face), *captions, hover=match.photo))
-    viewer.open_button(site, match.face, match.photo, match.start)
-    if match.person:
-        shown = match.face, Who.of(match), match.photo
-        people = controls.as_shown(site, Who.of(match))
-        actions.button(site, "Not them", partial(_reject, site, people), *shown, width="stretch")
-        if match.maybe:
-            actions.button(site, "It is them", partial(_confirm, site, people), *shown, forceable=True, width="stretch")
 
 
-def _reject(site: Site, people: list[Person], face: int, who: Who, photo: str) -> str:
-    site.gallery.reject(face, who.name, id=who.id, shown=people)
-    return f"That face in {Path(photo).name} will not be taken for {who} again."
+def _without(site: Site) -> dict[str, list[str]]:
+    chosen = [who for text in st.query_params.get_all("without") if (who := controls.person_meant(site, text))]
+    options = controls.listed_people(site, "without", chosen)
+    mirrored = state.mirror("without", chosen, lambda new: state.go(without=list(map(str, new))))
+    st.multiselect("Without", options, chosen, placeholder="Leave out the pictures of", **mirrored)
+    return {"without": [who.name for who in chosen if not who.id], "without_id": [who.id for who in chosen]}
 
 
-def _confirm(site: Site, people: list[Person], face: int, who: Who, photo: str, force: bool = False) -> str:
-    site.gallery.name_faces([face], who.name, id=who.id, force=force, shown=[*people, Group(0, (face,), None)])
-    return f"Named that face in {Path(photo).name} {who}."
+def _copy_form(site: Site, query: dict[str, Any]) -> None:
+    with st.form("copy", border=False):
+        folder = controls.typed_folder(st.text_input("Copy the photos found to", placeholder="~/For Grandma"))
+        by_year: Any = "year" if st.checkbox("In a folder for each year") else None
+        jpeg = st.checkbox("Convert to JPEG")
+        if not st.form_submit_button("Copy", type="primary"):
+            return
+    if folder is None:
+        st.warning("Type the path of a folder first.")
+        return
+    try:
+        with st.spinner("Copying"):
+            matches = site.gallery.search(**query, copy_to=folder, by=by_year, jpeg=jpeg)
+    except FaceVerifyError as error:
+        markup.notice(explain(error), "bad")
+        return
+    copies = {match.photo: match.copy for match in matches}
+    failed = list(copies.values()).count(None)
+    text = f"Copied {counted(len(copies) - failed, 'photo')} to {folder.absolute()}."
+    markup.notice(text + f" {failed:,} could not be read." * bool(failed), "unsure" if failed else "good")

@@ -1,0 +1,150 @@
+"""A grid of photos or faces, with selection, actions on it, and a viewer. The browser draws only the rows in view."""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from faceverify import FaceVerifyError, Reason
+from faceverify.gallery.results import Person
+from faceverify.system.text import printable
+from faceverify_ui import actions, controls, corrections, downloads, state
+from faceverify_ui.components import Component
+from faceverify_ui.site import Site
+from faceverify_ui.tiles import Tile
+from faceverify_ui.who import Who
+
+Kind = Literal["photos", "faces", "people"]
+"""Whole photos; faces; or faces with two lines under each."""
+
+_GRID = Component("grid", "faces_on_photo", "name_box", "viewer")
+
+
+class Action(NamedTuple):
+    """`run` is given the selected tiles, or all of them. One that `changes` nothing may give a link to download.
+
+    A `shortcut` works in the prompt's name box, and is never a bare letter.
+    """
+
+    label: str
+    run: Callable[..., Any]
+    on: Literal["selection", "all"] = "selection"
+    changes: bool = True
+    forceable: bool = False
+    primary: bool = False
+    shortcut: str = ""
+
+
+class Prompt(NamedTuple):
+    """A name box for all the faces, which keeps the keyboard's focus. `face` is the picture of whom it asks about."""
+
+    question: str
+    face: str | None = None
+
+
+def show(
+    site: Site,
+    key: str,
+    tiles: Sequence[Tile],
+    kind: Kind,
+    offered: Sequence[Action] = (),
+    *,
+    summary: str = "",
+    subject: object = None,
+    prompt: Prompt | None = None,
+    on_open: Callable[[Tile], object] | None = None,
+    short: bool = False,
+) -> None:
+    """A click opens the viewer, or calls `on_open`. A `short` grid scrolls by itself, to leave room below it.
+
+    A new `subject` clears the selection, and a request that was made about another one is refused.
+    """
+    keyed, about = site.tiles.offer(tiles), str(hash(subject))
+    sections = itertools.groupby(tile.section for tile in keyed.values())
+    data = {
+        "tiles": [[key, _title(tile), tile.label, tile.note] for key, tile in keyed.items()],
+        "sections": [[title, len(list(members))] for title, members in sections],
+        "kind": kind,
+        "short": short,
+        "summary": printable(summary),
+        "subject": about,
+        "actions": [[action.label, action.on, action.primary, action.shortcut] for action in offered],
+        "prompt": prompt and prompt._asdict(),
+        "names": [] if on_open else list(map(str, controls.some_people(site))),
+        "canName": bool(offered) and all(tile.face for tile in tiles),
+        "hasViewer": on_open is None,
+        "reply": state.visit().get("reply"),
+    }
+    _GRID.show(key, data, request=partial(_handle, site, keyed, about, offered, on_open))
+
+
+def _title(tile: Tile) -> str:
+    return printable(tile.photo.rpartition(os.sep)[2]) if tile.photo else ""
+
+
+def _handle(
+    site: Site,
+    keyed: dict[str, Tile],
+    subject: str,
+    offered: Sequence[Action],
+    on_open: Callable[[Tile], object] | None,
+    request: dict[str, Any],
+) -> None:
+    """The browser sends one request at a time, and waits for its `reply`."""
+    reply = state.visit()["reply"] = {"to": request["id"], "done": True}
+    if request["do"] == "renew":  # Drawing the page again is enough.
+        return
+    if face := request.get("face"):
+        who, owner = (Who(*face[part]) if face[part] else None for part in ("who", "owner"))
+        tiles, offered = [Tile(None, face["face"], who, owner)], corrections_of(site, ())
+    else:
+        tiles = [keyed[key] for key in request["keys"] if key in keyed]
+    action = next((one for one in offered if [one.label, one.on] == request["do"]), None)
+    if not face and (len(tiles) < len(request["keys"]) or request["subject"] != subject):
+        reply["done"] = actions.perform(site, _refuse)
+    elif request["do"] == "name":
+        reply["done"] = actions.perform(site, partial(corrections.name, site, tiles, request["name"]), forceable=True)
+    elif request["do"] == "open" and on_open:
+        on_open(tiles[0])
+    elif action and action.changes:
+        reply["done"] = actions.perform(site, partial(action.run, tiles), action.forceable)
+    elif action:
+        reply["download"] = action.run(tiles)
+
+
+def _refuse() -> None:
+    raise FaceVerifyError("the page has changed", Reason.STALE)
+
+
+def corrections_of(site: Site, people: Sequence[Person]) -> list[Action]:
+    """For faces that are shown under a name. `people` are those whom the page is about."""
+    return [
+        Action("It is them", partial(corrections.confirm, site, people), forceable=True),
+        Action("Not them", partial(corrections.reject, site, people)),
+    ]
+
+
+def downloads_of(site: Site, spared: Sequence[Who] = ()) -> list[Action]:
+    """With people to be `spared`, a second kind of blurred copy leaves them visible."""
+    blurred = partial(downloads.blurred, site.gallery)
+    offered = [
+        download(site, "Download", downloads.originals),
+        download(site, "Download blurred", partial(blurred, spared=())),
+    ]
+    return offered + [download(site, "Blur the others", partial(blurred, spared=spared))] * bool(spared)
+
+
+def download(
+    site: Site,
+    label: str,
+    answer: Callable[[Sequence[str]], Any],
+    of: Sequence[Tile] | None = None,
+) -> Action:
+    """Of the selected tiles' files, or of those given."""
+
+    def link(selected: Sequence[Tile]) -> str:
+        paths = list(dict.fromkeys(tile.photo for tile in of or selected if tile.photo))
+        return site.downloads.link(partial(answer, paths))
+
+    return Action(label, link, "selection" if of is None else "all", changes=False)

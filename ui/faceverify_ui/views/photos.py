@@ -1,0 +1,40 @@
+"""Every indexed picture by date, and every face that has no name."""
+
+import streamlit as st
+
+from faceverify.media.folders import has_video_suffix
+from faceverify.system.text import counted
+from faceverify_ui import controls, dates
+from faceverify_ui.components import grid
+from faceverify_ui.site import Site
+from faceverify_ui.tiles import Tile
+
+
+def show(site: Site) -> None:
+    with st.container(width=360):
+        period = controls.period_input()
+    pictures = site.gallery.pictures(**period)
+    heading = dates.headings(one.taken for one in pictures)
+    tiles = [
+        Tile(
+            one.photo,
+            note="Video" * has_video_suffix(one.photo),
+            section=heading(one.taken),
+            taken=one.taken,
+            copies=one.copies,
+        )
+        for one in pictures
+    ]
+    summary = counted(len(tiles), "picture") + " from those dates" * any(period.values())
+    grid.show(site, "photos", tiles, "photos", grid.downloads_of(site), summary=summary)
+
+
+def show_unnamed(site: Site) -> None:
+    """Those that the gallery has no guess for come first."""
+    tiles = [Tile.of_face(face) for face in site.gallery.faces(unnamed=True)]
+    tiles = [tile._replace(section=f"Taken for {tile.who}" if tile.who else "Unknown") for tile in tiles]
+    tiles.sort(key=lambda tile: tile.who or ())
+    hint = "Select some and type a name." if tiles else "Index more photos."
+    summary = f"{counted(len(tiles), 'face')} with no name. {hint}"
+    offered = [*grid.corrections_of(site, ()), *grid.downloads_of(site)]
+    grid.show(site, "unnamed", tiles, "faces", offered, summary=summary)
