@@ -1,37 +1,13 @@
 import http.client
-import io
 import os
-import re
 import shutil
 import subprocess
-import zipfile
-from pathlib import Path
 
 import pytest
-from PIL import ExifTags, Image, ImageOps
 from playwright.sync_api import expect
 
-import faceverify
-from browsing import (
-    AWKWARD,
-    button,
-    choose,
-    download,
-    name_group,
-    press,
-    roll,
-    says,
-    select,
-    settle,
-    shows,
-    slow_double_click,
-    stems,
-    type_in,
-    upload,
-    visit,
-)
-from faceverify.media.samples import group_photo
-from forms import as_video
+from browsing import AWKWARD, button, choose, press, roll, says, select, shows, slow_double_click, type_in, visit
+from grids import saved, tab, tick, tile, tiles, unzipped, viewer
 from helpers import COMMAND, free_port, is_listening, serving, wait_until
 
 SECRET = "correct horse battery staple"
@@ -47,7 +23,6 @@ def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, li
         (library / f"broken{number:02}.jpg").write_text(f"not picture {number}")
     type_in(page, "Folder", library)
     says(page, "15 added, 55 skipped")
-    press(page, "Page 3")
     shows(page, "broken54.jpg")
     press(page, "Remove")
     says(page, "its 15 photos")
@@ -62,154 +37,59 @@ def test_folders_are_indexed_listed_cancelled_and_removed(page, url, gallery, li
     for number in range(1, 4000):
         (many / f"{number}.jpg").write_bytes(content + str(number).encode())
     type_in(page, "Folder", many)
-    choose(page, "Search")
+    tab(page, "Search")
     says(page, "Indexing is still going on")
-    choose(page, "Index")
+    tab(page, "Folders")
     expect(page.get_by_role("textbox", name="Folder")).to_have_value(str(many))
     press(page, "Cancel")
     says(page, "Stopped")
     assert gallery.info().photos < 4000
+    shows(page, "Indexing stopped before the end")
+    expect(button(page, "Finish")).to_be_enabled()
+    tab(page, "Photos")
+    says(page, "is only partly indexed")
 
 
-def test_search_results_can_be_narrowed_opened_and_taken_out(page, url, gallery, samples, ada, bob, library, portrait):
-    exif = Image.Exif()
-    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 12:00:00"
-    both = group_photo([samples[5][3], samples[13][3]])
-    ImageOps.contain(both, (3000, 3000)).save(library / "both.jpg", exif=exif)
-    frames = [Image.new("RGB", portrait.size, "gray")] * 30 + [portrait] * 30
-    (library / "clip.webm").write_bytes(as_video(frames, "webm", "libvpx-vp9"))
-    (library / "more").mkdir()
-    samples[5][0].rotate(3).save(library / "more" / "a0.png")
-    gallery.index(library)
-    gallery.enroll("Ada", ada[:2])
-    gallery.enroll("Bob", bob[:2], id="b7")
+def test_a_folder_is_browsed_for_trimmed_and_given_sidecars(page, url, gallery, library, tmp_path):
+    for stem, inner in (("b", "**Trip**"), ("s", "Screenshots")):
+        (library / inner).mkdir()
+        for photo in library.glob(f"{stem}?.png"):
+            photo.rename(library / inner / photo.name)
+    page.goto(url)
+    page.get_by_role("link", name="Add a folder of photos").click()
+    shows(page, "Start with a folder of photos")
+    page.get_by_role("textbox", name="Folder").fill(str(tmp_path / "mistyped"))
+    press(page, "Browse")
+    for name in ("library", "**Trip**"):
+        press(page, name)
+    shows(page, str(library / "**Trip**"))
+    press(page, "Up")
+    expect(button(page, "Screenshots")).to_be_visible()
+    press(page, "Choose this folder")
+    expect(page.get_by_role("textbox", name="Folder")).to_have_value(str(library))
+    press(page, "Index this folder")
+    says(page, "15 added")
 
-    page.goto(f"{url}/gallery?task=search&person=Ada")
-    shows(page, "8 photos found")
-    paths = [match.photo for match in gallery.search(person="Ada")]
-    assert download(page, "List of paths").decode().splitlines() == paths
-    with zipfile.ZipFile(io.BytesIO(download(page, "Download as ZIP"))) as archive:
-        assert [archive.read(name) for name in archive.namelist()] == [Path(path).read_bytes() for path in paths]
-    slow_double_click(page, button(page, "Not them").first)
-    shows(page, "7 photos found")
-    press(page, "Undo")
-    shows(page, "8 photos found")
-
-    assert [match.photo for match in gallery.search(person="Ada")] == paths
-    press(page, "Open", paths.index(str(library / "clip.webm")))
-    page.wait_for_function("document.querySelector('video')?.readyState >= 2")
-    assert 2.5 < page.locator("video").evaluate("video => video.currentTime") < 4.5
+    choose(page, "Leave out")
+    type_in(page, "A subfolder's name, or a pattern", "screenshots")
+    says(page, "5 removed")
     page.keyboard.press("Escape")
+    press(page, "Include again")
+    says(page, "5 added")
+    shutil.rmtree(library / "**Trip**")
+    press(page, "Update")
+    says(page, "**Trip** is missing or empty")
+    press(page, "It is deleted: drop its photos")
+    says(page, "5 removed")
+    assert [(folder.folder, folder.photos) for folder in gallery.folders()] == [(str(library), 10)]
 
-    select(page, "Bob (ID b7)")
-    page.keyboard.press("Escape")
-    shows(page, "1 photo found")
-    press(page, "Open")
-    dialog = page.get_by_role("dialog")
-    expect(dialog.get_by_alt_text("The photo")).to_have_js_property("naturalWidth", 3000)
-    assert dialog.get_by_alt_text("The photo").bounding_box()["width"] > 1000
-    expect(dialog.locator(".fv-box span")).to_have_text(["1", "2"])
-    expect(dialog.locator(".fv-face.fv-chosen")).to_contain_text(re.compile("1. Looks like Ada|2. Looks like Bob"))
-    page.keyboard.press("Escape")
-    choose(page, "Any of them, not only all together")
-    shows(page, "13 photos found")
-    type_in(page, "From", "2019")
-    page.reload()
-    shows(page, "1 photo found. 12 photos with no date left out")
-    page.go_back()
-    shows(page, "13 photos found")
-    choose(page, "Photo")
-    upload(page, library / "s0.png")
-    expect(page.locator(".fv-face")).to_contain_text([re.compile(r"^s\d\.png")] * 5)
-    assert page.request.get(f"{url}/files/{'0' * 64}").status == 404
-
-
-def test_a_near_match_and_a_doubtful_tag_are_offered_for_review(page, url, gallery, samples, ada, tmp_path):
-    gallery.enroll("Ada", ada[1:3])
-    (folder := tmp_path / "photos").mkdir()
-    samples[20][0].save(folder / "mistagged.png")
-    with faceverify.Gallery(tmp_path / "other.db") as other:
-        other.index(folder)
-        other.name_faces([face.face for face in other.faces_in(folder / "mistagged.png")], "Ada")
-        other.write_xmp()
-    blends = (Image.blend(samples[5][0], samples[13][0], percent / 100) for percent in range(100, 0, -1))
-    next(blend for blend in blends if gallery.verify(blend, "Ada", far=5e-3)).save(folder / "blend.png")
-    gallery.index(folder)
-    (near,) = gallery.faces_in(folder / "blend.png")
-    page.goto(f"{url}/gallery?task=groups&list=disputed&person=Ada")
-    press(page, "Not them")
-    shows(page, "No tag in your files disagrees")
-    assert gallery.person("Ada").photos == 2
-    choose(page, "Search")
-    shows(page, "found")
-    expect(button(page, "It is them")).to_have_count(0)
-    choose(page, "Include near matches")
-    press(page, "It is them")
-    says(page, re.compile("Named that face|Nothing was changed"))
-    if button(page, "Do it anyway").count():
-        press(page, "Do it anyway")
-    says(page, "Named that face")
-    assert gallery.faces([near.face])[0].person == "Ada"
-
-
-def test_only_the_faces_shown_get_a_name_and_split_halves_stay(page, url, gallery, library, samples):
-    for stem in ("b4", "s3", "s4"):
-        (library / f"{stem}.png").unlink()
-    gallery.index(library)
-    gallery.enroll("Adam", samples[20][0])
-    page.goto(f"{url}/gallery?task=groups")
-    shows(page, "5 faces, seemingly")
-    settle(page, 1200)  # A progress bar can appear after the groups, and draws the page again when it ends.
-    expect(page.get_by_text("Grouping new faces")).to_have_count(0)
-    settle(page)
-    samples[5][0].rotate(3).save(library / "a9.png")
-    gallery.index(library)
-    assert len(gallery.groups()[0].faces) == 6
-    name_group(page, "Ada")
-    says(page, "Named 5 faces Ada.")
-    assert stems(gallery.faces_of("Ada")) == ["a0", "a1", "a2", "a3", "a4"]
-    press(page, "Undo")
-
-    press(page, "Next")
-    shows(page, "4 faces, seemingly")
-    press(page, "Open")
-    expect(page.get_by_role("dialog")).to_contain_text("b0.png")
-    page.keyboard.press("Escape")
-    choose(page, "Not them", 0)
-    choose(page, "Not them", 1)
-    page.get_by_role("combobox").press_sequentially("Typed first")
-    page.get_by_text("Split off the ticked", exact=True).click()
-    expect(page.get_by_text("2 faces, seemingly")).to_have_count(2)
-    name_group(page, "Bob", 1)
-    says(page, "Named 2 faces Bob")
-    assert stems(gallery.faces_of("Bob")) == ["b0", "b1"]
-    assert set(roll(gallery)) == {"Adam", "Bob"}
-    press(page, "Leave them for later")
-    shows(page, "Group 2")
-
-
-def test_groups_are_reviewed_by_keyboard_and_in_bulk(page, url, gallery, library, ada, bob):
-    gallery.index(library)
-    gallery.enroll("Ada", Image.open(ada[0]).rotate(3))
-    gallery.enroll("Bob", Image.open(bob[0]).rotate(3))
-    suggestions = [group.suggestion and group.suggestion.person for group in gallery.groups()]
-    assert suggestions == ["Ada", "Bob", None]
-    page.goto(f"{url}/gallery?task=groups")
-    says(page, "Is this Ada?")
-    page.get_by_text("5 faces", exact=True).first.click()
-    press(page, "Accept the ticked suggestions")
-    says(page, "Named 5 faces")
-    assert roll(gallery) == {"Ada": 1, "Bob": 6}
-    for key, text in (("y", "Named 5 faces Ada"), ("i", "Ignored 5 faces"), ("u", "Undone"), ("i", "Ignored 5 faces")):
-        page.keyboard.press(key)
-        says(page, re.compile(f"^{text}"))
-        settle(page)
-    assert roll(gallery) == {"Ada": 6, "Bob": 6}
-    shows(page, "No groups are waiting")
-    choose(page, "Ignored")
-    press(page, "Show again")
-    says(page, "5 faces can be named again")
-    assert len(gallery.groups()) == 1
+    gallery.name_faces([gallery.faces_in(library / "a0.png")[0].face], "Ada")
+    press(page, "See what would be written")
+    says(page, "This would write 1 sidecar file")
+    assert not list(library.glob("*.xmp"))
+    press(page, "Write them")
+    says(page, "Wrote 1 sidecar file")
+    assert "Ada" in (library / "a0.png.xmp").read_text()
 
 
 def test_people_can_be_found_renamed_merged_trimmed_and_forgotten(page, url, gallery, ada, bob):
@@ -218,45 +98,76 @@ def test_people_can_be_found_renamed_merged_trimmed_and_forgotten(page, url, gal
     gallery.enroll("Twin", bob[0], id="7")
     page.goto(f"{url}/people")
     type_in(page, "Search", "jose")
-    expect(page.locator(".fv-face")).to_have_count(1)
-    slow_double_click(page, button(page, "Open"))
-    press(page, "Back to everyone")
+    expect(tiles(page)).to_have_count(1)
+    slow_double_click(page, tile(page, "José"))
+    press(page, "Everyone")
     expect(page.get_by_label("Search", exact=True)).to_have_value("jose")
     page.go_back()
-    slow_double_click(page, button(page, "Remove").first)
-    says(page, "Removed that face")
+    tab(page, "Faces")
+    expect(tiles(page)).to_have_count(3)
+    tiles(page).first.click(modifiers=["Control"])
+    slow_double_click(page, button(page, "Remove"))
+    says(page, "Removed 1 face from José")
     assert gallery.person("José").photos == 2
     press(page, "Undo")
-    expect(page.locator(".fv-face")).to_have_count(3)
+    expect(tiles(page)).to_have_count(3)
 
-    choose(page, "Rename")
+    tab(page, "Rename")
     type_in(page, "New name", AWKWARD)
     says(page, f"Renamed José to {AWKWARD}")
-    choose(page, "Merge")
+    tab(page, "Merge")
     select(page, "Twin (ID 7)")
     press(page, "Merge the two")
     says(page, "do not look like one person")
     expect(button(page, "Do it anyway")).to_be_visible()
     select(page, "Twin")
     expect(button(page, "Do it anyway")).to_have_count(0)  # It would have merged with the one chosen before.
-    expect(page.locator(".fv-face")).to_have_count(5)
+    expect(page.get_by_role("tabpanel").locator(".fv-face")).to_have_count(5)
     press(page, "Merge the two")
-    says(page, "5 photos")
+    says(page, "5 faces")
     press(page, "Undo")
     expect(page.locator(".fv-notice b")).to_have_text(AWKWARD)
     assert [person.photos for person in gallery.people()] == [3, 2, 1]
 
-    choose(page, "Forget")
+    tab(page, "Forget")
     says(page, "the name and the 3 faces below")
+    assert page.request.get(link := tiles(page).first.locator("img").evaluate("image => image.src")).ok
     expect(button(page, "Forget this person")).to_be_disabled()
     choose(page, "I understand that this cannot be undone")
     press(page, "Forget this person")
     says(page, "and 3 faces")
     expect(button(page, "Undo")).to_have_count(0)
+    assert "expired" in page.request.get(link).text()
     assert [(person.person, person.id) for person in gallery.people()] == [("Twin", None), ("Twin", "7")]
 
 
-def test_what_changed_in_another_tab_is_refused_and_undo_outlasts_a_reload(page, url, gallery, library, ada, bob):
+def test_a_namesakes_page_shows_their_photos_and_adds_more_on_a_phone(page, url, gallery, library, ada, bob):
+    name = "Maximiliana Wolfeschlegelsteinhausen-Bergerdorff"
+    gallery.index(library)
+    gallery.enroll(name, bob[5:8], id="7")
+    gallery.enroll(name, ada[5:8], id="")
+    page.set_viewport_size({"width": 390, "height": 780})
+    page.goto(url)
+    for title in ("Enrol", "Verify", "Identify", "Gallery", "People", "Model"):
+        expect(page.get_by_role("link", name=title, exact=True)).to_be_in_viewport(ratio=1)
+    visit(page, "People")
+    expect(page).to_have_title("People · faceverify")
+    expect(page.get_by_text("ID 7")).to_be_in_viewport(ratio=1)
+    tile(page, f"{name}, 3 faces").click()
+    shows(page, "5 photos found")
+    expect(tile(page, "a0")).to_be_in_viewport(ratio=1)
+    tab(page, "Add more")
+    shows(page, "Recognised, but not confirmed")
+    tick(page, "a0", "a1")
+    press(page, "It is them")
+    says(page, "5 faces with this name")
+    tab(page, "Rename")
+    type_in(page, "ID", "8")
+    expect(page.locator(".fv-notice b")).to_have_text(f"{name} (ID 8)")
+    assert [(person.id, person.photos) for person in gallery.people()] == [("7", 3), ("8", 5)]
+
+
+def test_the_history_outlasts_a_reload_and_no_bar_offers_an_old_undo(page, url, gallery, ada, bob):
     gallery.enroll("Ada", ada[5])
     gallery.enroll("Bob", bob[5])
     page.goto(f"{url}/people?person=Ada&do=forget")
@@ -265,37 +176,28 @@ def test_what_changed_in_another_tab_is_refused_and_undo_outlasts_a_reload(page,
     press(page, "Forget this person")
     says(page, "altered elsewhere")
     says(page, "the name and the 2 faces below")
+
+    tab(page, "Rename")
+    type_in(page, "New name", "Eve")
+    says(page, "Renamed Ada to Eve")
+    gallery.update("Eve", metadata=1)
+    press(page, "Undo")
+    says(page, "altered elsewhere")
+    type_in(page, "New name", "Eva")
+    says(page, "Renamed Eve to Eva")
+    gallery.update("Eva", metadata=2)
+    choose(page, "History")
+    expect(button(page, "Undo to here")).to_have_count(6)
+    expect(button(page, "Undo")).to_have_count(0)
+
     page.reload()
-    shows(page, "Last change: Merged two people (Ada).")
-    press(page, "Undo this change")
-    says(page, "Undone: Merged")
+    choose(page, "History")
+    press(page, "Undo this")
+    says(page, "Undone: Changed an ID or metadata (Eva).")
+    expect(button(page, "Undo to here")).to_have_count(5)
+    press(page, "Undo to here", 2)
+    says(page, "Undone: Merged two people (Eva). So were 3 later changes.")
     assert roll(gallery) == {"Ada": 1, "Bob": 1}
-
-    gallery.index(library)
-    first = gallery.groups()[0]
-    page.goto(f"{url}/gallery?task=groups")
-    says(page, "Is this Ada?")
-    gallery.name_group(first.group, "Eve", force=True)
-    press(page, "Yes")
-    says(page, "altered elsewhere")
-    assert roll(gallery) == {"Ada": 1, "Bob": 1, "Eve": 5}
-
-
-def test_ignore_hides_no_face_that_joined_the_group_unseen(page, url, gallery, library, ada):
-    gallery.index(library)
-    gallery.enroll("Ada", Image.open(ada[0]).rotate(3))
-    gallery.groups()
-    page.goto(f"{url}/gallery?task=groups")
-    says(page, "Is this Ada?")
-    settle(page)
-    shutil.copy(ada[5], library / "new.png")
-    gallery.index(library)
-    assert len(gallery.groups()[0].faces) == 6
-    press(page, "Ignore")
-    says(page, "altered elsewhere")
-    assert not gallery.groups(ignored=True)
-    press(page, "Ignore")
-    says(page, "Ignored 6 faces")
 
 
 def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_path):
@@ -318,12 +220,12 @@ def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_p
             press(page, "Update")
             says(page, "Nothing was removed")
             shows(page, "15 photos. Cannot be reached")
-            choose(page, "Search")
+            tab(page, "Search")
             shows(page, "5 photos found")
-            with zipfile.ZipFile(io.BytesIO(download(page, "Download as ZIP"))) as archive:
-                assert len(archive.read("missing.txt").splitlines()) == 5
-            press(page, "Open")
-            says(page, "Plug its drive in")
+            assert len(unzipped(saved(page, "Download all"))["missing.txt"].splitlines()) == 5
+            expect(tile(page, "a0").locator("img")).to_have_js_property("naturalWidth", 112)
+            tile(page, "a0").click()
+            expect(viewer(page)).to_contain_text("plug its drive in")
         finally:
             server.kill()
 
@@ -334,8 +236,8 @@ def test_empty_pages_say_what_to_do_and_a_damaged_gallery_shows_no_traceback(pag
         visit(page, title)
         shows(page, "Add someone on the Enrol page")
     visit(page, "Gallery")
-    choose(page, "Search")
-    shows(page, "No photos are indexed yet")
+    tab(page, "Search")
+    shows(page, "Start with a folder of photos")
     assert not gallery.path.exists()
     gallery.path.write_bytes(b"garbage" * 999)
     visit(page, "People")
@@ -348,11 +250,12 @@ def test_a_shared_server_needs_the_secret_and_offers_only_its_folders(page, gall
         page.goto(f"{url}/people")
         type_in(page, "Secret", "a guess")
         says(page, "not the secret")
-        expect(page.locator(".fv-face")).to_have_count(0)
+        expect(tiles(page)).to_have_count(0)
         type_in(page, "Secret", SECRET)
-        expect(page.locator(".fv-face")).to_contain_text("Ada")
+        expect(tiles(page)).to_contain_text("Ada")
         visit(page, "Gallery")
         expect(page.get_by_role("textbox")).to_have_count(0)
+        expect(button(page, "Browse")).to_have_count(0)
         press(page, "Index this folder")
         says(page, "15 added")
 
@@ -369,7 +272,7 @@ def test_another_sites_page_is_turned_away(url):
         connection.request("GET", path, headers=headers | (upgrade if "stream" in path else {}))
         return connection.getresponse().status
 
-    for path, usual in (("/", 200), ("/_stcore/stream", 101), ("/files/expired", 404)):
+    for path, usual in (("/", 200), ("/_stcore/stream", 101), ("/files/expired", 404), ("/tiles/0/crop", 404)):
         assert status(path, Origin=url) == usual
         assert status(path, Origin="http://localhost:1") == 403
         assert status(path, Host="site.example", Origin="http://site.example") == 403
