@@ -118,7 +118,8 @@ def test_a_group_that_changed_unseen_is_neither_named_nor_ignored(page, url, gal
     open_groups(page, url, gallery, "Is this Ada?")
     shutil.copy(ada[5], library / "new.png")
     gallery.index(library)
-    assert len((first := gallery.groups()[0]).faces) == 6
+    first = gallery.groups()[0]
+    assert len(first.faces) == 6
     press(page, "Ignore")
     says(page, "altered elsewhere")
     shows(page, "Number 1 has 6 faces")

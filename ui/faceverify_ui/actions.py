@@ -12,7 +12,6 @@ from typing import Any
 import streamlit as st
 
 from faceverify import FaceVerifyError, Reason
-from faceverify.gallery.results import Step
 from faceverify_ui import markup, state
 from faceverify_ui.site import Site
 from faceverify_ui.wording import FORCEABLE, explain
@@ -43,12 +42,12 @@ def callback(site: Site, change: Change, forceable: bool = False) -> Callable[[]
 
 def perform(site: Site, change: Change, forceable: bool = False) -> bool:
     """Gives whether it was done. A `forceable` change takes `force=True`, which is offered if the faces look wrong."""
-    place, held, after = state.address(), state.visit().get("held"), None
+    place, held, after = state.address(), state.visit().get("held"), 0
     try:
         with site.changing:
-            before = site.gallery.last_step()
+            before = latest_step(site)
             said = change()
-            after = site.gallery.last_step()
+            after = latest_step(site)
     except Exception as error:
         done = False
         if forceable and isinstance(error, FaceVerifyError) and error.code in FORCEABLE:
@@ -58,21 +57,22 @@ def perform(site: Site, change: Change, forceable: bool = False) -> bool:
     else:
         done = True
         if isinstance(said, str):
-            undo = partial(_undo_since, site, before, after, place, held) if after and after != before else None
+            undo = partial(_undo_since, site, before, after, place, held) if after > before else None
             said = Message(said, undo=undo)
-    state.visit().update({"message": said, "said at": state.address(), "said after": _number(after)})
+    state.visit().update({"message": said, "said at": state.address(), "said after": after})
     return done
 
 
-def _number(step: Step | None) -> int:
-    return step.step if step else 0
+def latest_step(site: Site) -> int:
+    """Its number, or 0 if there is none."""
+    return step.step if (step := site.gallery.last_step()) else 0
 
 
-def _undo_since(site: Site, before: Step | None, after: Step, place: state.Address, held: object) -> None:
-    if _number(site.gallery.last_step()) != after.step:
+def _undo_since(site: Site, before: int, after: int, place: state.Address, held: object) -> None:
+    if latest_step(site) != after:
         raise FaceVerifyError("the gallery was changed again", Reason.STALE)
-    while (step := site.gallery.last_step()) and step.step > _number(before):
-        site.gallery.undo(step.step)
+    while (step := latest_step(site)) > before:
+        site.gallery.undo(step)
     state.return_to(place)
     state.visit()["held"] = held
 
@@ -97,7 +97,7 @@ def show_message(site: Site) -> None:
     if message is None:
         return
     if visit["said at"] != state.address() or (
-        message.undo and visit["said after"] != _number(site.gallery.last_step())
+        message.undo and visit["said after"] != latest_step(site)
     ):
         del visit["message"]
         return

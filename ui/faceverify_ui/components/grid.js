@@ -26,7 +26,7 @@ class Grid {
     Object.assign(this, { selected: new Set(), drawn: new Map(), rows: [], active: 0, anchor: 0, queue: [] });
     this.sheet.onclick = (event) => this.onClick(event);
     this.sheet.onkeydown = (event) => this.onKey(event);
-    this.bar.onkeydown = ({ key }) => key === "Escape" && this.select([]);
+    this.bar.addEventListener("keydown", ({ key }) => key === "Escape" && this.select([]));
     this.promptBox.onkeydown = (event) => this.onShortcut(event);
     this.draw = this.draw.bind(this);
     for (const kind of ["scroll", "resize"]) window.addEventListener(kind, this.draw, { capture: true, passive: true });
@@ -53,9 +53,9 @@ class Grid {
     this.active = Math.max(0, Math.min(this.active, data.tiles.length - 1));
     this.root.className = `fv-grid fv-of-${data.kind}${data.short ? " fv-short" : ""}`;
     this.sheet.ariaLabel = { photos: "Photos", faces: "Faces", people: "People" }[data.kind];
+    this.layOut();
     if (this.isWaiting && data.reply?.to === this.sent.id) this.onReply(data.reply);
     this.drawBars();
-    this.layOut();
     this.viewer?.gridChanged();
     if (isNew) this.focusPrompt();
   }

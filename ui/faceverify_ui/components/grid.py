@@ -75,6 +75,7 @@ def show(
         "canName": bool(offered) and all(tile.face for tile in tiles),
         "hasViewer": on_open is None,
         "reply": state.visit().get("reply"),
+        "step": actions.latest_step(site),  # After an undo the tiles may be the same, but the viewer's names are not.
     }
     _GRID.show(key, data, request=partial(_handle, site, keyed, about, offered, on_open))
 
