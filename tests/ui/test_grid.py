@@ -25,7 +25,7 @@ def add_both(library, samples):
 def type_date(page, label, digits):
     page.get_by_test_id("stDateInput").filter(has_text=label).get_by_role("spinbutton").first.click()
     page.keyboard.type(digits)
-    page.keyboard.press("Enter")
+    page.get_by_text("faceverify", exact=True).click()
 
 
 def test_a_long_grid_is_scrolled_and_selected_with_few_tiles_drawn(page, url, gallery, tmp_path):

@@ -58,7 +58,8 @@ def test_a_folder_is_browsed_for_trimmed_and_given_sidecars(page, url, gallery, 
     page.goto(url)
     page.get_by_role("link", name="Add a folder of photos").click()
     shows(page, "Start with a folder of photos")
-    page.get_by_role("textbox", name="Folder").fill(str(tmp_path / "mistyped"))
+    type_in(page, "Folder", tmp_path / "mistyped")
+    says(page, "not a folder")
     press(page, "Browse")
     for name in ("library", "**Trip**"):
         press(page, name)
@@ -183,6 +184,7 @@ def test_the_history_outlasts_a_reload_and_no_bar_offers_an_old_undo(page, url, 
     gallery.update("Eve", metadata=1)
     press(page, "Undo")
     says(page, "altered elsewhere")
+    tab(page, "Rename")
     type_in(page, "New name", "Eva")
     says(page, "Renamed Eve to Eva")
     gallery.update("Eva", metadata=2)

@@ -93,14 +93,15 @@ def folder_form(site: Site, label: str, verb: str, disabled: bool) -> Path | Non
         st.info("This server offers no folders. To offer one, start it with `--folder DIR`.")
         return None
     key = f"path {verb}"
-    with st.form(verb, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row.form(verb, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         if site.folders is None:
             folder = typed_folder(st.text_input(label, key=key, placeholder="~/Pictures", persist_state="session"))
         else:
             folder = st.selectbox(label, site.folders, format_func=lambda folder: printable(str(folder)))
         submitted = st.form_submit_button(verb, type="primary", disabled=disabled)
-        browsing = site.folders is None and st.form_submit_button("Browse", icon=":material/folder_open:")
-    if browsing:
+    # Outside the form, since Enter could press a second button in it.
+    if site.folders is None and row.button("Browse", f"browse {verb}", icon=":material/folder_open:"):
         folders.browse(folder, lambda chosen: st.session_state.update({key: str(chosen)}))
     if not submitted:
         return None
