@@ -96,9 +96,7 @@ def show_message(site: Site) -> None:
     message: Message | None = visit.get("message")
     if message is None:
         return
-    if visit["said at"] != state.address() or (
-        message.undo and visit["said after"] != latest_step(site)
-    ):
+    if visit["said at"] != state.address() or (message.undo and visit["said after"] != latest_step(site)):
         del visit["message"]
         return
     with st.container(key="message", horizontal=True, vertical_alignment="center"):
