@@ -127,7 +127,9 @@ def postgres():
     if not (programs() and find_spec("psycopg")):
         missing = pytest.fail if os.environ.get("FACEVERIFY_TEST_POSTGRES") else pytest.skip
         missing("needs PostgreSQL's server programs, and the postgres extra")
-    with Cluster(fsync="off", autovacuum="off") as cluster:
+    # Each gallery is a hundred files, which a disk takes up to half a second to delete.
+    in_memory = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2**32
+    with Cluster("/dev/shm" if in_memory else None, fsync="off", autovacuum="off", max_wal_size="128MB") as cluster:
         yield cluster
 
 

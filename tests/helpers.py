@@ -139,6 +139,8 @@ def stored_bytes(path):
 
 
 def is_sound(path):
+    if query(path, "SELECT 1 FROM state WHERE people != (SELECT count(*) FROM people)"):
+        return False
     if isinstance(path, Address):  # PostgreSQL keeps its foreign keys itself.
         return not query(path, "SELECT 1 FROM people WHERE stale")
     return query(path, "PRAGMA integrity_check") == [("ok",)] and not query(path, "PRAGMA foreign_key_check")

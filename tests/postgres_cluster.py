@@ -24,11 +24,11 @@ def programs():
 class Cluster:
     """The role `app` has a password, owns the database `faces`, and is no superuser. The role `admin` is one."""
 
-    def __init__(self, **settings):
-        self._settings = settings
+    def __init__(self, within=None, **settings):
+        self._within, self._settings = within, settings
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="faceverify-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="faceverify-postgres-", dir=self._within))
         self.data, self.log = self.folder / "data", self.folder / "log"
         (self.folder / "password").write_text(PASSWORD)
         for path in (self.folder, self.folder / "password") if _AS_USER else ():
@@ -44,7 +44,7 @@ class Cluster:
         return self
 
     def __exit__(self, *exception):
-        self.kill()
+        self.crash()
         shutil.rmtree(self.folder)
 
     def url(self, schema=None, user="app", database="faces"):
@@ -66,9 +66,13 @@ class Cluster:
                 return
             time.sleep(0.05)
 
-    def kill(self):
-        """All its processes end at once and write nothing more, as in a crash. The next start replays the log."""
-        self.process.send_signal(signal.SIGQUIT)
+    def crash(self, how=signal.SIGQUIT):
+        """Its processes end and write nothing more, so the next start replays the log. SIGKILL needs Linux."""
+        if how == signal.SIGKILL:
+            self.process.send_signal(signal.SIGSTOP)  # or it would start others in their place
+            for child in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
+                os.kill(int(child), how)
+        self.process.send_signal(how)
         self.process.wait()
 
     def _start(self, program, *arguments):

@@ -114,7 +114,11 @@ _pass_settings = click.make_pass_decorator(Settings, ensure=True)
 json_only = together(_json, _pass_settings)
 common = together(
     _json,
-    _setting("--gallery", metavar="FILE", help="The gallery.  [default: $FACEVERIFY_GALLERY, or in your data folder]"),
+    _setting(
+        "--gallery",
+        metavar="FILE",
+        help="The gallery, or a postgresql:// address.  [default: $FACEVERIFY_GALLERY, or in your data folder]",
+    ),
     _setting("--model", metavar="DIR", help="A model folder to use instead of the shipped one."),
     _setting("--detector", metavar="FILE", help="An ONNX detector to use instead of the shipped one."),
     _setting("--provider", metavar="NAME", help="ONNX Runtime's execution provider for the face model."),

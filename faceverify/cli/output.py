@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from faceverify.system.text import printable
+from faceverify.system.text import printable, without_passwords
 
 if TYPE_CHECKING:
     from faceverify.gallery.results import GalleryFace
@@ -20,7 +20,7 @@ def say(text: str) -> None:
 
 def tell(text: str) -> None:
     with suppress(OSError):  # With nowhere to say it, the exit code must still be right.
-        print(printable(text), file=sys.stderr)
+        print(printable(without_passwords(text)), file=sys.stderr)
 
 
 def emit(result: Any, as_json: bool, text: str = "") -> None:

@@ -40,7 +40,7 @@ class Detector:
     def __init__(self, path: Path = SHIPPED_DETECTOR) -> None:
         folder = path if path.is_dir() else path.parent
         has_card = path.is_dir() or (path.name == "detector.onnx" and (folder / CARD).exists())
-        self._card = card = Card(folder) if has_card else None
+        self.card = card = Card(folder) if has_card else None
         self._path = card.onnx_path if card else path
         if card is None and not path.is_file():
             raise ModelError(f"{path}: no such detector; check the path")
@@ -50,7 +50,7 @@ class Detector:
 
     def load(self) -> Session:
         if self._session is None:
-            session = Session(self._path, self._card.network if self._card else None)
+            session = Session(self._path, self.card.network if self.card else None)
             if not set(OUTPUTS) <= set(session.output_names):
                 raise ModelError(f"{self._path}: not a face detector with YuNet's outputs; give one that is")
             self._session = session

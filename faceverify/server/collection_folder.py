@@ -1,103 +1,83 @@
-"""A folder of galleries: NAME.db, and in NAME.key the digest of its key. Every process reads the same files."""
+"""Collections in a folder. The gallery is NAME.db, its default key is in NAME.key, and any other in NAME.KEY.key.
 
-import functools
-import hashlib
+Keys stay out of the gallery, so that restoring its backup brings back none that was withdrawn.
+"""
+
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from faceverify.errors import FaceVerifyError, GalleryError
-from faceverify.faces.pipeline import Pipeline
-from faceverify.gallery.gallery import Gallery
 from faceverify.reasons import Reason
 from faceverify.system.files import replacing
-from faceverify.system.network import is_secret
 
 NAME = "[a-z0-9][a-z0-9_-]{0,62}"  # lower case, since some file systems ignore case
+DEFAULT_KEY = "default"
 _DIGEST = "sha256:"  # Releases before 0.5 wrote the bare digest.
-_KEPT = 32  # galleries, each with its people's templates in memory
+_FILE = re.compile(rf"(?P<collection>{NAME})\.(?:db|(?:(?P<key>{NAME})\.)?key)")
 
 
-@dataclass(frozen=True)
-class Collection:
-    collection: str
-
-
-@dataclass(frozen=True)
-class CollectionKey:
-    """The server keeps only the key's digest, and cannot show the key again."""
-
-    collection: str
-    key: str
-
-
-class Collections:
-    def __init__(self, folder: Path, pipeline: Pipeline) -> None:
+class CollectionFolder:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
-        self._kept = functools.lru_cache(_KEPT)(functools.partial(Gallery, pipeline=pipeline))
 
-    def opened_by(self, key: str) -> str | None:
-        """The collection that has this key. A key starts with its collection's name."""
-        name = key.partition(".")[0]
-        with suppress(FileNotFoundError):
-            kept = self._key_file(name).read_text("latin-1") if re.fullmatch(NAME, name) else ""
-            return name if is_secret(_digest(key), kept.removeprefix(_DIGEST)) else None
-        return None
+    def location(self, name: str) -> Path:
+        return self._folder / f"{name}.db"
 
-    def gallery(self, name: str) -> Gallery:
-        """Close it after each use: a deleted file stays on disk for as long as any process has it open."""
-        if not (path := self._folder / f"{name}.db").exists():
-            # Taken for empty, it would have nobody to forget, and an enrolment would hide the loss with a new file.
-            raise GalleryError(f"{path}: is missing", Reason.NO_GALLERY)
-        return self._kept(path)
-
-    def listing(self) -> list[Collection]:
+    def names(self) -> list[str]:
         with self._on_disk():
-            names = {file.stem for file in self._folder.iterdir() if re.fullmatch(rf"{NAME}\.(db|key)", file.name)}
-        return [Collection(name) for name in sorted(names)]
+            files = (_FILE.fullmatch(file.name) for file in self._folder.iterdir())
+            return list({parts["collection"] for parts in files if parts})
 
-    def create(self, name: str) -> CollectionKey:
-        if self._files(name) or not self._claim(name):
-            raise FaceVerifyError(f'the collection "{name}" exists; choose another name', Reason.CONFLICT)
-        return self.replace_key(name)
+    def has(self, name: str) -> bool:
+        return bool(self._files(name))
 
-    def replace_key(self, name: str) -> CollectionKey:
-        self._require(name)
-        key = f"{name}.{secrets.token_urlsafe(32)}"
-        with self._on_disk(), replacing(self._key_file(name)) as file:
-            file.write(f"{_DIGEST}{_digest(key)}".encode())
-        return CollectionKey(name, key)
+    def is_lost(self, name: str) -> bool:
+        return not self.location(name).exists()
 
-    def delete(self, name: str) -> None:
-        files = self._require(name)
-        self._kept.cache_clear()
-        with self._on_disk():
-            for file in files:
-                file.unlink(missing_ok=True)
-
-    def _claim(self, name: str) -> bool:
-        """Of two requests at once, one gets the name."""
+    def create(self, name: str) -> bool:
+        if self.has(name):
+            return False
         with self._on_disk(), suppress(FileExistsError):
-            self._key_file(name).touch(0o600, exist_ok=False)
-            (self._folder / f"{name}.db").touch(0o600)  # From now on, a missing file is a lost one.
+            self._key_file(name, DEFAULT_KEY).touch(0o600, exist_ok=False)
+            self.location(name).touch(0o600)  # From now on, a missing file is a lost one.
             return True
         return False
 
-    def _key_file(self, name: str) -> Path:
-        return self._folder / f"{name}.key"
+    def delete(self, name: str) -> None:
+        with self._on_disk():
+            for file in self._files(name):
+                file.unlink(missing_ok=True)
+
+    def keys(self, collection: str) -> dict[str, tuple[str, str]]:
+        return {name: key for name in self._key_names(collection) if (key := self.key(collection, name))}
+
+    def key(self, collection: str, name: str) -> tuple[str, str] | None:
+        with suppress(FileNotFoundError):
+            if words := self._key_file(collection, name).read_text("latin-1").removeprefix(_DIGEST).split():
+                return words[0], words[1] if words[1:] else "everything"
+        return None
+
+    def put_key(self, collection: str, name: str, digest: str, rights: str) -> None:
+        with self._on_disk(), replacing(self._key_file(collection, name)) as file:
+            file.write(f"{_DIGEST}{digest} {rights}".encode())
+
+    def delete_key(self, collection: str, name: str) -> None:
+        with self._on_disk():
+            self._key_file(collection, name).unlink(missing_ok=True)
+
+    def _key_file(self, collection: str, name: str) -> Path:
+        return self._folder / (f"{collection}.key" if name == DEFAULT_KEY else f"{collection}.{name}.key")
+
+    def _key_names(self, collection: str) -> list[str]:
+        files = (_FILE.fullmatch(file.name) for file in self._folder.glob(f"{collection}.*key"))
+        return [parts["key"] or DEFAULT_KEY for parts in files if parts]
 
     def _files(self, name: str) -> list[Path]:
-        """The key first, so that a half-deleted collection admits nobody; the gallery last, so that it stays listed."""
-        files = (self._folder / f"{name}.{end}" for end in ("key", "db-journal", "db-wal", "db-shm", "db"))
-        return [file for file in files if file.exists()]
-
-    def _require(self, name: str) -> list[Path]:
-        if not (files := self._files(name)):
-            raise FaceVerifyError(f'no collection is called "{name}"; check the list', Reason.UNKNOWN_COLLECTION)
-        return files
+        """Keys first, so that a half-deleted collection admits nobody; the gallery last, so that it stays listed."""
+        gallery = (self._folder / f"{name}.{end}" for end in ("db-journal", "db-wal", "db-shm", "db"))
+        return [self._key_file(name, key) for key in self._key_names(name)] + [one for one in gallery if one.exists()]
 
     @contextmanager
     def _on_disk(self) -> Iterator[None]:
@@ -116,8 +96,3 @@ def upgrade_folder(folder: Path) -> None:
                     key_file.with_suffix(".db").touch(0o600, exist_ok=False)
                 with replacing(key_file) as file:
                     file.write(f"{_DIGEST}{digest}".encode())
-
-
-def _digest(key: str) -> str:
-    """A key is 256 random bits, so it needs no slow hash."""
-    return hashlib.sha256(key.encode()).hexdigest()

@@ -12,15 +12,15 @@ from faceverify.system.text import printable
 STATUSES = {
     400: "An unreadable photo, or a value that cannot be used",
     401: "No token, or a wrong one",
-    403: "Another site's page, or a collection's key where the server's secret is needed",
-    404: "An unknown person, face or collection",
+    403: "Another site's page, or a key without the right to this",
+    404: "An unknown person, face, collection or key",
     408: "The request's body stopped arriving",
     409: "A conflict with what is stored, or a gallery that is locked, damaged or read-only",
     413: "Too many bytes or files",
     415: "A body that is neither a form nor JSON",
     422: "A missing, unknown or malformed field",
     500: "A fault in the server",
-    503: "The queue is full; for /health, the gallery or a model cannot be used",
+    503: "The queue is full, or the database cannot be reached; for /health, the gallery or a model cannot be used",
 }
 NOT_TEXT = "expected a string in UTF-8, or in the charset that its Content-Type names"
 _STATUS_OF = {
@@ -32,14 +32,16 @@ _STATUS_OF = {
     Reason.TOO_LARGE: 413,
     Reason.INTERNAL: 500,
     Reason.OVERLOADED: 503,
+    Reason.UNAVAILABLE: 503,
 }
 # The library's own sentences for these name the server's files.
 _WITHOUT_PATHS = {
-    Reason.NO_GALLERY: "the collection's file is missing; the server's operator must restore it",
+    Reason.NO_GALLERY: "the gallery is missing; the server's operator must restore it",
     Reason.BAD_GALLERY: "the gallery is damaged or of another kind; the server's operator must restore it",
     Reason.BAD_MODEL: "the gallery's model cannot be used; the server's operator must restore it, or migrate",
     Reason.READ_ONLY: "the gallery cannot be changed; the server's operator must make it writable",
     Reason.UNWRITABLE: "the server's disk is full or failed; its operator must check it",
+    Reason.UNAVAILABLE: "the database cannot be reached; try again shortly",
     Reason.BUSY: "the gallery is locked by other work; try again",
 }
 
@@ -66,7 +68,7 @@ class RequestError(FaceVerifyError):
 
     @property
     def headers(self) -> Mapping[str, str]:
-        if self.code in (Reason.OVERLOADED, Reason.BUSY):
+        if self.code in (Reason.OVERLOADED, Reason.BUSY, Reason.UNAVAILABLE):
             return {"Retry-After": "1"}
         return {"WWW-Authenticate": "Bearer"} if self.code == Reason.UNAUTHORIZED else {}
 
@@ -97,7 +99,7 @@ def as_request_error(error: FaceVerifyError, status: int | None = None) -> Reque
         return error
     if isinstance(error, GalleryError | ModelError):
         message = _WITHOUT_PATHS.get(error.code, _WITHOUT_PATHS[Reason.BAD_GALLERY])
-        return RequestError(message, error.code, status=status or 409)
+        return RequestError(message, error.code, status=status or _STATUS_OF.get(error.code, 409))
     if isinstance(error, PhotoError) and isinstance(error.photo, UploadName):
         field = error.photo.field
         return RequestError(error.reason if error.photo == field else str(error), error.code, field)

@@ -28,9 +28,10 @@ from faceverify.gallery.people.identify import MOST_CANDIDATES
 from faceverify.media.sources import NamedBytes
 from faceverify.models.calibration import RATES
 from faceverify.reasons import Reason
-from faceverify.server.collection_folder import NAME
+from faceverify.server.collection_folder import DEFAULT_KEY, NAME
 from faceverify.server.failures import RequestError, UploadName, blaming, malformed
 from faceverify.server.forms import JsonObject, parsed_json
+from faceverify.server.rights import Rights
 
 JSON_BODY, FORM = "json", "form"  # validation contexts; in a form or a query string every value is text or a file
 
@@ -348,3 +349,15 @@ class Audit(MaybeWho, Paged):
 class NamedCollection(Fields):
     collection: Annotated[str, Field(pattern=f"^{NAME}$")]
     """Up to 63 lower-case letters, digits, hyphens and underscores"""
+
+
+class OneKey(NamedCollection):
+    name: Annotated[str, Field(pattern=f"^{NAME}$")]
+    """The key's name, of the same form"""
+
+
+class NewKey(NamedCollection):
+    name: Annotated[str, Field(pattern=f"^{NAME}$")] = DEFAULT_KEY
+    """The key's name, of the same form"""
+    rights: Rights | None = None
+    """What it may do. Unless given, what the key that it replaces could"""

@@ -59,7 +59,7 @@ class _ParsedRequest(Request):
 
 async def _checked(request: Request, until_answered: ExitStack) -> Request:
     # FastAPI would read the whole body before any dependency could turn a stranger away.
-    request.app.state.access.caller(request, "client" if request.method == "POST" else "anyone")
+    await request.app.state.access.caller(request, "client" if request.method == "POST" else "anyone")
     for name, values in urlencoded_values(request.scope["query_string"]).items():
         if request.method == "POST":
             raise malformed("this endpoint takes its fields in the body", name)

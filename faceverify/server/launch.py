@@ -10,6 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from typing import Any
 
@@ -18,6 +19,7 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from faceverify.errors import FaceVerifyError
+from faceverify.reasons import Reason
 from faceverify.server.app import create_app
 from faceverify.server.monitoring import LOG, METRICS_FOLDER
 from faceverify.server.service import Service
@@ -26,7 +28,7 @@ from faceverify.system.network import check_address, listen
 _SECONDS_TO_FINISH = 25  # Kubernetes kills a container 30 seconds after asking it to stop.
 
 
-def serve(service: Service, host: str, port: int) -> None:
+def serve(service: Service, host: str, port: int, notice: str | None = None) -> None:
     """At SIGTERM or Ctrl-C, answers the requests that have arrived and then returns."""
     config = uvicorn.Config(
         functools.partial(_worker_app, service),
@@ -45,6 +47,8 @@ def serve(service: Service, host: str, port: int) -> None:
     )
     url, spread = check_address(host, port), service.processes > 1 and sys.platform == "linux"
     with _listener(host, port, spread) as listener:
+        if notice:
+            print(notice, file=sys.stderr)
         print(f"The API is at {url}, and its reference at {url}/docs. Ctrl-C stops it.", file=sys.stderr)
         if service.processes == 1:
             _run_here(config, listener)
@@ -107,11 +111,14 @@ def _worker_app(service: Service) -> FastAPI:
     if (parent := multiprocessing.parent_process()) is None:
         return create_app(service)
     threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
-    try:
-        return create_app(service)
-    except FaceVerifyError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(uvicorn.config.STARTUP_FAILURE)  # Any other status would have it started again without end.
+    while True:
+        try:
+            return create_app(service)
+        except FaceVerifyError as error:
+            print(f"error: {error}", file=sys.stderr)
+            if error.code != Reason.UNAVAILABLE:
+                sys.exit(uvicorn.config.STARTUP_FAILURE)  # Any other status would have it started again without end.
+        time.sleep(1)  # A worker that is replaced while the database is away must not end the whole server.
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

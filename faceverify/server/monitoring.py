@@ -40,6 +40,7 @@ class Outcome:
     status: int = 500
     code: Reason | None = None
     collection: str | None = None
+    key: str | None = None  # its name
     fault: list[str] | None = None
 
     def note_fault(self, error: Exception) -> None:

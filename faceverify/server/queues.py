@@ -18,7 +18,7 @@ def turn(work: Work | Callable[[dict[str, Any]], Work], audience: Audience = "cl
 
     async def caller(request: Request) -> AsyncIterator[Caller]:
         state, kind = request.app.state, work(await request.json()) if callable(work) else work
-        state.access.caller(request, audience)
+        await state.access.caller(request, audience)
         limiter = state.limiters[kind]
         if not limiter.available_tokens and limiter.statistics().tasks_waiting >= state.service.queue:
             raise overloaded()
@@ -26,7 +26,7 @@ def turn(work: Work | Callable[[dict[str, Any]], Work], audience: Audience = "cl
             await limiter.acquire()
         try:
             # Asked again, since by now the key may be replaced, or its collection someone else's.
-            with (admitted := state.access.caller(request, audience)).in_use:
+            with (admitted := await state.access.caller(request, audience)).in_use:
                 yield admitted
         finally:
             limiter.release()

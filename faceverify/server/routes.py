@@ -19,9 +19,9 @@ from faceverify.gallery.results import (
 )
 from faceverify.reasons import Reason
 from faceverify.server import fields as takes
-from faceverify.server import monitoring
+from faceverify.server import monitoring, rights
 from faceverify.server.access import Caller
-from faceverify.server.collection_folder import Collection, CollectionKey
+from faceverify.server.collections import Collection, CollectionKey, NamedKey
 from faceverify.server.failures import STATUSES, Failure, RequestError, as_request_error, blaming
 from faceverify.server.guarded_route import GuardedRoute
 from faceverify.server.queues import Operator, PhotoCaller, Reader, Writer, turn
@@ -53,7 +53,8 @@ def verify(caller: Verifier, fields: takes.Verify) -> Verdict:
     if fields.b is None:
         if fields.face_b:
             raise RequestError("there is no photo b to choose from", field="face_b")
-        return caller.gallery.verify(Burst(*fields.a), fields.person, id=fields.id, **options)
+        verdict = caller.gallery.verify(Burst(*fields.a), fields.person, id=fields.id, **options)
+        return rights.verdict_for(caller.rights, verdict, fields.person, fields.id)
     return verify_photos(Burst(*fields.a), fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
 
 
@@ -78,14 +79,16 @@ def embed(caller: PhotoCaller, fields: takes.Embed) -> Embedded:
 @router.post("/enroll")
 def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
     """Add photos of a person, or replace theirs. Each photo has its own result; check `enrolled`."""
-    options = dict(fields)
+    rights.check_fields(caller.rights, options := dict(fields))
     # If the collection were deleted while the photos are analysed, storing them would make its file again.
-    return caller.gallery.enroll(options.pop("person"), **options, progress=lambda done, total: caller.check_key())
+    results = caller.gallery.enroll(options.pop("person"), **options, progress=lambda done, total: caller.check_key())
+    return [rights.enrolment_for(caller.rights, result, fields.person, fields.id) for result in results]
 
 
 @router.post("/identify")
 def identify(caller: Reader, fields: takes.Identify) -> Identified:
     """Name every enrolled person in a photo, or only the chosen face."""
+    rights.check_fields(caller.rights, dict(fields))
     return caller.gallery.identify(
         Burst(*fields.photo), far=fields.far, top=fields.top, face=fields.face or "all", liveness=fields.liveness
     )
@@ -209,15 +212,29 @@ def create_collection(caller: Operator, fields: takes.NamedCollection) -> Collec
     return caller.collections.create(fields.collection)
 
 
+@router.get("/collections/keys")
+def keys(
+    caller: Annotated[Caller, turn("read", "operator")], fields: Annotated[takes.NamedCollection, Query()]
+) -> list[NamedKey]:
+    """List the names and rights of a collection's keys."""
+    return caller.collections.keys(fields.collection)
+
+
 @router.post("/collections/key")
-def replace_key(caller: Operator, fields: takes.NamedCollection) -> CollectionKey:
-    """Give a collection a new key. The old one stops working at once."""
-    return caller.collections.replace_key(fields.collection)
+def replace_key(caller: Operator, fields: takes.NewKey) -> CollectionKey:
+    """Give a collection a new key. One that had the same name stops working at once."""
+    return caller.collections.replace_key(fields.collection, fields.name, fields.rights)
+
+
+@router.post("/collections/key/delete", status_code=204)
+def delete_key(caller: Operator, fields: takes.OneKey) -> None:
+    """Withdraw one of a collection's keys."""
+    caller.collections.delete_key(fields.collection, fields.name)
 
 
 @router.post("/collections/delete", status_code=204)
 def delete_collection(caller: Operator, fields: takes.NamedCollection) -> None:
-    """Delete a collection's key and gallery, for good."""
+    """Delete a collection's keys and gallery, for good."""
     caller.collections.delete(fields.collection)
 
 
@@ -232,8 +249,8 @@ def health(caller: Annotated[Caller, turn("monitor", "anyone")], fields: NoField
         gallery.close()  # An open connection would answer from its cache, whatever has become of the file.
         gallery.ready()
         gallery.info()
-        if caller.folder and not caller.collection:
-            caller.folder.listing()
+        if caller.served and not caller.collection:
+            caller.served.listing()
     except FaceVerifyError as error:
         raise as_request_error(error, 503) from error
     return Health("ok")

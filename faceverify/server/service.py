@@ -7,7 +7,7 @@ from pathlib import Path
 from faceverify import limits
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline, shared_pipeline
-from faceverify.gallery.store import Location
+from faceverify.gallery.store import Location, collection_schemas
 from faceverify.server.collection_folder import upgrade_folder
 from faceverify.system.network import SECRET_VARIABLE, clean_origin
 
@@ -22,7 +22,7 @@ class Service:
     gallery: Location
     pipeline: Pipeline = field(default_factory=shared_pipeline)
     secret: str | None = field(default=None, repr=False)
-    collections: Path | None = None
+    collections: Location | None = None
     origins: Sequence[str] = ()
     processes: int = 1
     queue: int = limits.WAITING_REQUESTS
@@ -34,15 +34,21 @@ class Service:
         self.origins = [clean_origin(origin) for origin in self.origins]
         if self.collections and not self.secret:
             raise FaceVerifyError(f"--collections needs a secret with which to manage them; set {SECRET_VARIABLE}")
-        if (
-            self.collections
-            and isinstance(self.gallery, Path)
-            and self.gallery.resolve().parent == self.collections.resolve()
-        ):
+        if self.collections and isinstance(self.collections, Path) != isinstance(self.gallery, Path):
+            # Other servers would share the one and not the other.
+            raise FaceVerifyError("give a postgresql:// address for both --gallery and --collections, or for neither")
+        if isinstance(self.collections, Path):
+            self._prepare_folder(self.collections)
+        elif self.collections:
+            collection_schemas(self.collections).names()  # A wrong address is reported now.
+
+    def _prepare_folder(self, folder: Path) -> None:
+        if isinstance(self.gallery, Path) and self.gallery.resolve().parent == folder.resolve():
             raise FaceVerifyError(f"{self.gallery}: would count as a collection; give --collections its own folder")
-        if self.collections:
-            self.collections.mkdir(mode=0o700, parents=True, exist_ok=True)
-            upgrade_folder(self.collections)
+        if folder.exists() and not folder.is_dir():
+            raise FaceVerifyError(f"{folder}: is a file; give --collections a folder")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        upgrade_folder(folder)
 
     @property
     def cores(self) -> int:

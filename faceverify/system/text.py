@@ -6,6 +6,13 @@ from collections.abc import Iterator
 
 # Control characters, the marks that reverse text direction, and the stand-ins for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PASSWORD_IN_ADDRESS = re.compile(r"(postgres[\w+]*:/+[^:/\s]*:)\S*@", re.IGNORECASE)
+_PASSWORD_OPTION = re.compile(r"(password=)[^&\s]*")
+
+
+def without_passwords(text: str) -> str:
+    """For a message that may quote a database's address, given where something else was expected."""
+    return _PASSWORD_OPTION.sub(r"\1***", _PASSWORD_IN_ADDRESS.sub(r"\1***@", text))
 
 
 def printable(text: str) -> str:

@@ -151,6 +151,7 @@ def test_a_large_gallery_uses_a_stricter_threshold(gallery, ada):
     few = gallery.identify(ada[3])
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 5000) SELECT i, i FROM n"
     query(gallery.path, f"INSERT INTO people (name, key) {many}")
+    query(gallery.path, "UPDATE state SET people = (SELECT count(*) FROM people)")
     crowded = gallery.identify(ada[3])
     assert crowded.threshold > few.threshold + 0.05 and (few.estimated, crowded.estimated) == (False, True)
 

@@ -9,7 +9,7 @@ import pytest
 
 import faceverify
 from faceverify.gallery.store.sqlite import SQLite
-from faceverify.server.collection_folder import Collections
+from faceverify.server.collections import Collections
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from faceverify.gallery.store.records import (
     place_from,
     short_tag,
 )
-from faceverify.gallery.store.transaction import Store, Transaction, despite_others
+from faceverify.gallery.store.transaction import Store, Transaction, collection_schemas, despite_others
 from faceverify.gallery.store.upgrades import FORMAT
 
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "Template",
     "Transaction",
     "code_of_format_1",
+    "collection_schemas",
     "despite_others",
     "face_fields",
     "face_from",

@@ -27,6 +27,11 @@ class Address:
     schema: str
     _shown: str
 
+    @property
+    def identifier(self) -> str:
+        """The schema's name, for SQL."""
+        return '"{}"'.format(self.schema.replace('"', '""'))
+
     def __repr__(self) -> str:
         return f"{self._shown}{'&' if '?' in self._shown else '?'}schema={self.schema}"
 

@@ -33,6 +33,8 @@ ALTER TABLE people ADD COLUMN matched_at INTEGER;                   -- the start
 ALTER TABLE people ADD COLUMN consistency REAL NOT NULL DEFAULT 1;  -- the mean score between two of their faces
 ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the faces in the template that are
 UPDATE people SET enrolled_at = now();
+ALTER TABLE state ADD COLUMN people INTEGER NOT NULL DEFAULT 0;     -- how many, which every match needs to know
+UPDATE state SET people = (SELECT count(*) FROM people);
 
 -- Files may still call a person by a name that they had before a renaming or a merge.
 CREATE TABLE former_names (

@@ -11,11 +11,22 @@ import numpy as np
 from faceverify.gallery.names import name_key, unaccented
 from faceverify.gallery.store.model import BoundModel
 from faceverify.gallery.store.records import StoredPerson, Template
-from faceverify.gallery.store.rows import FORMER_NAMES, LISTED, PEOPLE, REGIONS, UIDS, Change, JournalledRepository, Row
+from faceverify.gallery.store.rows import (
+    FORMER_NAMES,
+    LISTED,
+    PEOPLE,
+    REGIONS,
+    UIDS,
+    Change,
+    JournalledRepository,
+    Row,
+    RowWriter,
+)
 from faceverify.gallery.store.sql import (
     AMONG,
     IS_COVERED,
     KEY_IS_NOT_ASCII,
+    Connection,
     as_blob,
     as_json,
     at_most,
@@ -27,6 +38,10 @@ from faceverify.verification.templates import consistency, inliers, shaping, tem
 
 
 class People(JournalledRepository):
+    def __init__(self, db: Connection, writer: RowWriter, writing: bool) -> None:
+        super().__init__(db, writer)
+        self._writing = writing
+
     @staticmethod
     def name_columns(name: str) -> Row:
         return {"name": name, "key": name_key(name)}
@@ -59,7 +74,12 @@ class People(JournalledRepository):
         return dict(self._rows(query, as_json(rows)))
 
     def count(self) -> int:
-        return self._one("SELECT count(*) FROM people")
+        return self._one("SELECT people FROM state") + self._writer.people_added
+
+    def store_count(self) -> None:
+        if added := self._writer.people_added:
+            self._run("UPDATE state SET people = people + ?", added)
+            self._writer.people_added = 0
 
     def add(
         self, name: str, exact_id: str | None = None, metadata: Any = None, uids: Iterable[str] = ()
@@ -132,16 +152,17 @@ class People(JournalledRepository):
         """This person, and so many of those added just before and just after; with None, as many of the latest."""
         if row is None:
             return self._column("SELECT id FROM people ORDER BY id DESC LIMIT ?", 2 * count)
-        before = self._column("SELECT id FROM people WHERE id <= ? ORDER BY id DESC LIMIT ?", row, count + 1)
-        return before + self._column("SELECT id FROM people WHERE id > ? ORDER BY id LIMIT ?", row, count)
+        before = "SELECT id FROM (SELECT id FROM people WHERE id <= ?1 ORDER BY id DESC LIMIT ?2 + 1) AS earlier"
+        after = "SELECT id FROM (SELECT id FROM people WHERE id > ?1 ORDER BY id LIMIT ?2) AS later"
+        return self._column(f"{before} UNION ALL {after}", row, count)
 
     def templates(self, rows: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         query = f"SELECT id, template FROM people WHERE id {AMONG} AND template IS NOT NULL ORDER BY id"
         return ids_and_vectors(self._rows(query, as_json(rows)))
 
     def refresh_templates(self) -> None:
-        """Of the people whose faces changed, whom the schema's triggers mark."""
-        stale = self._column("SELECT id FROM people WHERE stale ORDER BY id")
+        """Of the people whose faces changed, whom the schema's triggers mark. A writer leaves none for a reader."""
+        stale = self._column("SELECT id FROM people WHERE stale ORDER BY id") if self._writing else []
         if not (stale and (binding := BoundModel(self._db).binding()) and (calibration := binding.calibration)):
             return
         # One change to `state` for all, since PostgreSQL keeps every version of a row until the transaction ends.

@@ -13,7 +13,7 @@ from typing import Any
 
 import psycopg
 
-from faceverify.errors import GalleryError
+from faceverify.errors import FaceVerifyError, GalleryError
 from faceverify.gallery.store import sql
 from faceverify.gallery.store.address import Address
 from faceverify.gallery.store.database import MISSING, MOMENT_SECONDS, NEWER, PATIENCE_SECONDS, Access
@@ -43,13 +43,13 @@ class PostgreSQL:
     def __init__(self, address: Address, missing_ok: bool = False) -> None:
         self.origin: object = None
         self._address, self._missing_ok, self._pool = address, missing_ok, pool_for(address)
-        self._schema = f'"{address.schema}"'  # An address admits no quote in it.
+        self._schema = address.identifier
         self._lock_key = int.from_bytes(hashlib.sha256(f"faceverify {address.schema}".encode()).digest()[:7])
         self._was_there = False
 
     def exists(self) -> bool:
-        query = f"SELECT to_regclass('{self._schema}.gallery_format') IS NOT NULL"
-        with self._pool.connection(self._address, query) as cursor:
+        query = "SELECT to_regclass($1) IS NOT NULL"
+        with self._pool.connection(self._address, query, f"{self._schema}.gallery_format") as cursor:
             self._was_there = cursor.fetchall()[0][0]
         return self._was_there
 
@@ -76,7 +76,12 @@ class PostgreSQL:
             ((version, *self.origin),) = cursor.fetchall()
             if version > FORMAT:
                 raise self._error(*NEWER)
-            yield _Connection(cursor.connection)
+            try:
+                yield _Connection(cursor.connection)
+            except FaceVerifyError:
+                if access == "read":  # After a rollback, psycopg would prepare every statement again.
+                    cursor.connection.commit()
+                raise
             cursor.connection.commit()
 
     def create(self) -> bool:
@@ -102,8 +107,8 @@ class PostgreSQL:
 
     def purge(self, wait: bool) -> None:
         """Frees the space of deleted rows. Only VACUUM FULL would wipe it, and that stops every reader."""
-        with self._pool.connection(self._address, "SELECT 1") as cursor:
-            if tables := [table for (table,) in cursor.execute(_TABLES, [self._schema])]:
+        with self._pool.connection(self._address, _TABLES, self._schema) as cursor:
+            if tables := [table for (table,) in cursor]:
                 cursor.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE FALSE) {', '.join(tables)}", prepare=False)
 
     def _as_reader(self) -> str:

@@ -16,6 +16,7 @@ CREATE TABLE state (
     needs_scrub BOOLEAN NOT NULL DEFAULT FALSE,
     unrecorded_sidecars BOOLEAN NOT NULL DEFAULT FALSE,
     calibration TEXT,
+    people BIGINT NOT NULL DEFAULT 0,
     inferred_after BIGINT
 );
 INSERT INTO state DEFAULT VALUES;

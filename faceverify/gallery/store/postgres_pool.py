@@ -57,7 +57,7 @@ class Pool:
         weakref.finalize(self, _close, self._idle)
 
     @contextmanager
-    def connection(self, address: Address, first: str) -> Iterator[psycopg.Cursor]:
+    def connection(self, address: Address, first: str, *values: Any) -> Iterator[psycopg.Cursor]:
         """Gives the cursor of the `first` statements, which must be harmless to repeat. What is left open is undone."""
         idle = self._idle.setdefault(os.getpid(), [])
         with _explained(address):
@@ -65,7 +65,7 @@ class Pool:
                 db, is_new = self._take(idle)
                 try:
                     try:
-                        cursor = db.execute(first, prepare=False)
+                        cursor = db.execute(first, values, prepare=bool(values))
                     except psycopg.OperationalError:
                         if is_new or not db.broken:
                             raise

@@ -103,6 +103,7 @@ class RowWriter(Repository):
     """Once a transaction has begun a step, each row that it writes here is recorded. No change makes no step."""
 
     step: int | None = None
+    people_added = 0  # less those deleted
     _action: str | None = None
     _recorded = 0
 
@@ -150,6 +151,7 @@ class RowWriter(Repository):
 
     def record(self, changes: Sequence[Change]) -> None:
         """For a caller who writes the rows itself, as it must where the database gives their keys."""
+        self.people_added += sum((old is None) - (new is None) for table, old, new in changes if table is PEOPLE)
         if self._action and changes:
             insert = "INSERT INTO steps (action, time) VALUES (?, ?) RETURNING id"
             self.step = self.step or self._one(insert, self._action, int(time.time()))

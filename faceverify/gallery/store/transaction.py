@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from faceverify.errors import GalleryError
-from faceverify.gallery.store.address import Location
+from faceverify.gallery.store.address import Address, Location
 from faceverify.gallery.store.audit import Audit
 from faceverify.gallery.store.database import Access, Database
 from faceverify.gallery.store.faces import Faces
@@ -31,6 +31,9 @@ from faceverify.gallery.store.vectors import FaceIndex, IndexCache
 from faceverify.reasons import Reason
 from faceverify.system.extras import require_extra
 
+if TYPE_CHECKING:
+    from faceverify.gallery.store.schemas import CollectionSchemas
+
 Result = TypeVar("Result")
 
 _ERASURE_PATIENCE_SECONDS = 120
@@ -40,7 +43,7 @@ class Transaction:
     def __init__(self, db: Connection, roster: RosterCache, index: IndexCache, seen: int, writing: bool) -> None:
         self._db, writer = db, RowWriter(db)
         self.model = BoundModel(db)
-        self.people = People(db, writer)
+        self.people = People(db, writer, writing)
         self.journal = Journal(db, writer, self.people)
         self.folders = Folders(db, writer)
         self.photos = Photos(db, writer)
@@ -91,6 +94,7 @@ class Transaction:
         self.photos.sweep_due |= self.journal.released_contents
         self.photos.sweep()
         self.people.refresh_templates()
+        self.people.store_count()
 
 
 class Store:
@@ -153,6 +157,13 @@ def database_at(path: Location, missing_ok: bool = False) -> Database:
     from faceverify.gallery.store.postgres import PostgreSQL
 
     return PostgreSQL(path, missing_ok)
+
+
+def collection_schemas(address: Address) -> "CollectionSchemas":
+    require_extra("postgres")
+    from faceverify.gallery.store.schemas import CollectionSchemas
+
+    return CollectionSchemas(address)
 
 
 def despite_others(finishing: Callable[[], Result]) -> Result:
