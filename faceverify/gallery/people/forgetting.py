@@ -27,7 +27,6 @@ from faceverify.gallery.results import Forgetting
 from faceverify.gallery.shown import stale
 from faceverify.gallery.store import RegionRecord, StoredFace, StoredPerson, Transaction, despite_others
 from faceverify.media.folders import holds_media
-from faceverify.models.calibration import Calibration
 from faceverify.reasons import Reason
 
 _PEOPLE_A_TRANSACTION = 100
@@ -50,7 +49,7 @@ class _Draft(NamedTuple):
 
 def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
     with bound.reading(pipeline := _prepared(bound)) as tx:
-        if (target := _target(tx, pipeline, key, None)) is None:
+        if (target := _target(Matcher(tx, pipeline.model.calibration), key, None)) is None:
             unfinished = tuple(sorted({record.sidecar for record in to_erase(tx, key.name)}))
             return Forgetting(key.name or str(key.id), key.id, (), unfinished, ())
         draft = _draft(tx, target)
@@ -60,19 +59,22 @@ def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
 def plan_each(bound: BoundStore, choose: Choice) -> list[Forgetting]:
     with bound.reading(pipeline := _prepared(bound), long=True) as tx:
         keys = [PersonKey(person.name, person.id or "") for person in tx.people.by_row(choose(tx, None)).values()]
-        drafts = [_draft(tx, target) for key in keys if (target := _target(tx, pipeline, key, None))]
+        matcher = Matcher(tx, pipeline.model.calibration)
+        drafts = [_draft(tx, target) for key in keys if (target := _target(matcher, key, None))]
     return sorted(_completed(bound, pipeline, drafts), key=lambda one: (name_key(one.person), one.id or ""))
 
 
 def forget(bound: BoundStore, recorder: Recorder, key: PersonKey, shown: Forgetting | str | None) -> int:
     """Gives the number of faces erased. Run again after a failure or a kill, it finishes what is left."""
     with bound.reading(pipeline := _prepared(bound)) as tx:
-        subject = _subject(tx, target) if (target := _target(tx, pipeline, key, shown)) else None
+        subject = (
+            _subject(tx, target) if (target := _target(Matcher(tx, pipeline.model.calibration), key, shown)) else None
+        )
         tx.index.leave_unsaved()
     if subject:
         ours = find_mentions(bound.store, pipeline, subject, in_photos=False).ours  # which may take long, so no lock
         with bound.writing(pipeline, long=True) as tx:
-            if target := _target(tx, pipeline, key, shown):
+            if target := _target(Matcher(tx, pipeline.model.calibration), key, shown):
                 if target.person.row != subject.row:
                     raise stale(f'"{target.person.name}" has become someone else')
                 _erase(tx, target.person, target.faces, ours)
@@ -148,10 +150,10 @@ def _plans_shown(bound: BoundStore, choose: Choice, shown: Iterable[Forgetting |
 def _still_due(
     tx: Transaction, pipeline: Pipeline, choose: Choice, plans: list[Forgetting]
 ) -> list[tuple[_Target, Forgetting]]:
-    due = {}
+    matcher, due = Matcher(tx, pipeline.model.calibration), {}
     for planned in plans:
         try:
-            if target := _target(tx, pipeline, PersonKey(planned.person, planned.id or ""), planned):
+            if target := _target(matcher, PersonKey(planned.person, planned.id or ""), planned):
                 due[target.person.row] = target, planned
         except FaceVerifyError as error:
             if error.code not in (Reason.STALE, Reason.CONFLICT):
@@ -169,15 +171,15 @@ def _finish(bound: BoundStore) -> None:
         raise FaceVerifyError(message, Reason.UNWRITABLE)
 
 
-def _target(tx: Transaction, pipeline: Pipeline, key: PersonKey, shown: Forgetting | str | None) -> _Target | None:
+def _target(matcher: Matcher, key: PersonKey, shown: Forgetting | str | None) -> _Target | None:
     """Whom and what to erase, which must be no more than was `shown`. None if only an earlier run's work is left."""
-    token = shown.token if isinstance(shown, Forgetting) else shown
+    tx, token = matcher.tx, shown.token if isinstance(shown, Forgetting) else shown
     changed = stale(f'"{key.name or key.id}" has changed')
     if (person := key.find(tx) if token else _person_or_unfinished(tx, key)) is None:
         if token:
             raise changed
         return None
-    faces, near = _faces(tx, pipeline.model.calibration, person)
+    faces, near = _faces(matcher, person)
     who = _digest(person.name, person.id, sorted(tx.people.uids(person.row)))  # A merge brings another uid.
     present_token = f"{who}-{_digest(sorted(face.id for face in faces))}"
     if isinstance(shown, Forgetting):
@@ -214,11 +216,9 @@ def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | Non
         raise
 
 
-def _faces(
-    tx: Transaction, calibration: Calibration, person: StoredPerson
-) -> tuple[list[StoredFace], list[StoredFace]]:
+def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], list[StoredFace]]:
     """Those that are named as theirs or that a search for them lists; and the near matches, which stay."""
-    hits = Searcher(Matcher(tx, calibration), maybe=True).for_person(person)
+    tx, hits = matcher.tx, Searcher(matcher, maybe=True).for_person(person)
     theirs = {face.id: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
     theirs |= {hit.face.id: hit.face for hit in hits if not hit.maybe}
     # The same photo may be enrolled under another account too, and then its indexed face stays with that one.

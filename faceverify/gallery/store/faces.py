@@ -92,11 +92,13 @@ class Faces(JournalledRepository):
         """What is left shows when another program changes the tag, and says next to nothing of the name."""
         self._db.executemany("UPDATE faces SET tag = ? WHERE tag = ?", [(short_tag(tag), tag) for tag in tags])
 
-    def drop_folders_called(self, name: str) -> None:
-        """A face that was enrolled from a folder of this name keeps only its file's name."""
-        part = os.fsencode(f"{os.sep}{name}{os.sep}")
-        for face_id, path in self._rows("SELECT id, enrolled_from FROM faces WHERE instr(enrolled_from, ?) > 0", part):
-            self._run("UPDATE faces SET enrolled_from = ? WHERE id = ?", path.rpartition(part[:1])[2], face_id)
+    def drop_folders_called(self, names: Iterable[str]) -> None:
+        """A face that was enrolled from a folder with one of these names keeps only its file's name."""
+        slash, unwanted = os.fsencode(os.sep), set(map(os.fsencode, names))
+        for face_id, path in self._rows("SELECT id, enrolled_from FROM faces WHERE instr(enrolled_from, ?) > 0", slash):
+            *folders, file = path.split(slash)
+            if not unwanted.isdisjoint(folders):
+                self._run("UPDATE faces SET enrolled_from = ? WHERE id = ?", file, face_id)
 
     def person_tagged(self, tag: bytes) -> int | None:
         """Whose the faces with this tag are now, since the person may have been renamed or merged."""

@@ -42,6 +42,7 @@ _ERASURE_PATIENCE_SECONDS = 120
 class Transaction:
     def __init__(self, db: Connection, roster: RosterCache, index: IndexCache, seen: int, writing: bool) -> None:
         self._db, writer = db, RowWriter(db)
+        self._erased_names: set[str] = set()
         self.model = BoundModel(db)
         self.people = People(db, writer, writing)
         self.journal = Journal(db, writer, self.people)
@@ -80,8 +81,7 @@ class Transaction:
         self.journal.drop_empty_steps()
         self.audit.take_out(person)
         self.people.delete(person)
-        for name in (name for name in names if not self.people.ever_called(name)):
-            self.faces.drop_folders_called(name)
+        self._erased_names.update(names)
         self.photos.sweep_due = True
         self.model.drop_caches()
         self._db.execute("UPDATE state SET needs_scrub = TRUE")
@@ -90,6 +90,8 @@ class Transaction:
         return bool(self._db.execute("SELECT needs_scrub FROM state").fetchall()[0][0])
 
     def _finish(self) -> None:
+        if names := [name for name in self._erased_names if not self.people.ever_called(name)]:
+            self.faces.drop_folders_called(names)  # It reads every face, so once for all who were erased.
         self.journal.trim()
         self.photos.sweep_due |= self.journal.released_contents
         self.photos.sweep()
