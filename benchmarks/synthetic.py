@@ -44,7 +44,7 @@ def synthetic_gallery(path, count, enrolled=0, jpeg=b""):
     return gallery
 
 
-def with_faces_found(path, pictures, people):
+def with_faces_found(path, pictures, people, jpeg=b""):
     """A gallery that has looked at these pictures already. Each is its files' hashes, and the people whom it shows."""
     gallery, random = Gallery(path), np.random.default_rng(0)
     pipeline = gallery.pipeline
@@ -55,5 +55,5 @@ def with_faces_found(path, pictures, people):
             embeddings = unit_length(centres[shown] + random.normal(0, 0.8, (len(shown), size))).astype(np.float32)
             for digest in digests:
                 tx.photos.put_content(Content(digest, 100, 100, pipeline.detector.fingerprint, pipeline.smallest_face))
-                tx.faces.add(digest, [NewFace(FACE, embedding, b"") for embedding in embeddings])
+                tx.faces.add(digest, [NewFace(FACE, embedding, jpeg) for embedding in embeddings])
     return gallery

@@ -79,10 +79,13 @@ def choice(label: str, name: str, options: Mapping[str, str], hide_label: bool =
 
 @contextmanager
 def tabs(name: str, options: Mapping[str, str]) -> Iterator[str]:
-    """Like `choice`. Only the open tab is drawn, inside the `with` block."""
+    """Like `choice`. Only the open tab is drawn, inside the `with` block.
+
+    The tabs get no default: Streamlit would take each for another control, and bring back its old choice.
+    """
     chosen, keys = _chosen(name, options), {label: key for key, label in options.items()}
     mirrored = mirror(f"url {name}", options[chosen], lambda label: _choose(name, options, keys[label]))
-    with st.tabs(list(keys), default=options[chosen], **mirrored)[list(options).index(chosen)]:
+    with st.tabs(list(keys), **mirrored)[list(options).index(chosen)]:
         yield chosen
 
 

@@ -137,7 +137,7 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
                 cannot_reach(file.path, error)
                 continue
             stamp = (
-                _stamp(status)
+                stamp_of(status)
                 + "".join(map(_stamp_at, (file.sidecar, file.takeout, file.original)))
                 + picasa_stamp
                 + raw_stamps.pop(file.path, "")
@@ -164,7 +164,7 @@ def _is_raw_of(raw: str, jpeg: str) -> bool:
         return True  # as for any photo with no date
 
 
-def _stamp(status: os.stat_result) -> str:
+def stamp_of(status: os.stat_result) -> str:
     """The change time gives away a file that was replaced with its size and modification time kept.
 
     Windows has no such time, and there the file's number shows at least that another file took its name.
@@ -179,7 +179,7 @@ def is_as_indexed(photo: IndexedPhoto) -> bool:
 
 def _stamp_at(path: str | None) -> str:
     try:
-        return f" {_stamp(os.stat(path))}" if path else ""  # noqa: PTH116
+        return f" {stamp_of(os.stat(path))}" if path else ""  # noqa: PTH116
     except OSError:
         return " unreadable"
 
