@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -17,14 +18,20 @@ FACES = "SELECT path, geometry, embedding FROM photos JOIN faces USING (hash) OR
 
 def test_threads_enrol_and_ask_at_once(gallery, samples, library, ada):
     gallery.index(library)
-    expected = gallery.search(ada[0])
+
+    def found():
+        """A match's threshold and the names beside it depend on who has been enrolled so far. The rest must not."""
+        return [replace(match, threshold=None, present=()) for match in gallery.search(ada[0])]
 
     def work(person):
         gallery.enroll(f"p{person}", samples[person][:3], force=True)
-        return gallery.verify(samples[person][0], f"p{person}").decision, gallery.search(ada[0])
+        return gallery.verify(samples[person][0], f"p{person}").decision, found()
 
+    expected = found()
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(16))) == [("same", expected)] * 16
+        assert list(pool.map(gallery.search, [ada[0]] * 8)) == [gallery.search(ada[0])] * 8
+    assert {match.present for match in gallery.search(ada[0])} == {("p5",)}
     assert [person.photos for person in gallery.people()] == [3] * 16
 
 
