@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import faceverify
 from browsing import AWKWARD, button, choose, press, roll, says, select, shows, slow_double_click, stems, type_in
+from faceverify.gallery.store import NewFace
 from faceverify.media.samples import group_photo
 from forms import as_video
 from grids import saved, tab, tick, tile, tiles, type_name, unzipped, viewer
@@ -187,8 +188,7 @@ def test_unnamed_faces_are_moved_to_a_person_unless_another_tab_was_first(page, 
         for one in (other, page):
             one.goto(f"{url}/gallery?task=unnamed")
             shows(one, "14 faces with no name")
-        headings = page.get_by_role("listbox").get_by_role("heading")
-        expect(headings).to_have_text(["Unknown", "Taken for Bob", "Taken for Bob (ID 7)"])
+        expect(tiles(page).locator(".fv-label")).to_have_text([""] * 5 + ["Bob (ID 7)?"] * 5 + ["Bob?"] * 4)
         for starts, name, said in ((["a0", "a1"], "Ada", 2), (["s0"], "Bob", 1), (["b0"], "Bob (ID 7)", 1)):
             tick(page, *starts)
             type_in(page, "Move to a person", name)
@@ -203,6 +203,17 @@ def test_unnamed_faces_are_moved_to_a_person_unless_another_tab_was_first(page, 
         ("Bob", None, 2),
         ("Bob", "7", 4),
     ]
+
+
+def test_more_unnamed_faces_come_as_the_grid_is_scrolled(page, url, gallery, library):
+    gallery.index(library)
+    with gallery._store.writing() as tx:  # Finding this many in photos would take long.
+        (face,), (_, (embedding,)) = tx.faces.by_id([1]).values(), tx.faces.embeddings([1])
+        tx.faces.add(face.hash, [NewFace(face.face, embedding, tx.faces.crop(1))] * 500)
+    page.goto(f"{url}/gallery?task=unnamed")
+    shows(page, "Over 500 faces")
+    page.get_by_role("listbox").press("End")
+    shows(page, "515 faces")
 
 
 def test_a_near_match_and_a_doubtful_tag_are_offered_for_review(page, url, gallery, samples, ada, tmp_path):

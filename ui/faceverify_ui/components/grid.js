@@ -32,7 +32,7 @@ class Grid {
     for (const kind of ["scroll", "resize"]) window.addEventListener(kind, this.draw, { capture: true, passive: true });
     this.resizes = new ResizeObserver(() => this.sheet.clientWidth !== this.width && this.layOut());
     this.resizes.observe(this.sheet);
-    this.renewal = setInterval(() => this.request({ do: "renew" }), RENEW_MS);
+    this.renewal = setInterval(() => this.request({ do: "renew", keys: [] }), RENEW_MS);
   }
 
   remove() {
@@ -73,7 +73,7 @@ class Grid {
   // One at a time. A request with no keys is about all the tiles that are shown when its turn comes.
   request(request) {
     if (this.isWaiting) return void this.queue.push(request);
-    const keys = request.keys ?? (request.face || request.do === "renew" ? [] : [...this.positions.keys()]);
+    const keys = request.keys ?? (request.face ? [] : [...this.positions.keys()]);
     this.sent = { ...request, keys, subject: this.data.subject, id: Math.random() };
     this.send("request", this.sent);
     this.patience = setTimeout(() => this.onReply({ done: false }), REPLY_MS);
@@ -273,6 +273,8 @@ class Grid {
       element.querySelector("img")?.removeAttribute("src"); // Its request would hold up those of the rows in view.
       element.remove();
     }
+    const isAtEnd = this.rows.length && isNear(this.rows.at(-1));
+    if (isAtEnd && this.data.hasMore && !this.isWaiting) this.request({ do: "more", keys: [] });
   }
 
   newTile(key) {

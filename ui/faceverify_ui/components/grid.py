@@ -19,6 +19,7 @@ Kind = Literal["photos", "faces", "people"]
 """Whole photos; faces; or faces with two lines under each."""
 
 _GRID = Component("grid", "faces_on_photo", "name_box", "viewer")
+_FIRST_LIMIT = 500
 
 
 class Action(NamedTuple):
@@ -55,10 +56,12 @@ def show(
     prompt: Prompt | None = None,
     on_open: Callable[[Tile], object] | None = None,
     short: bool = False,
+    has_more: bool = False,
 ) -> None:
     """A click opens the viewer, or calls `on_open`. A `short` grid scrolls by itself, to leave room below it.
 
-    A new `subject` clears the selection, and a request that was made about another one is refused.
+    With `has_more`, scrolling to the end raises the `limit`. A new `subject` clears the selection, and a request that was made about
+    another one is refused.
     """
     keyed, about = site.tiles.offer(tiles), str(hash(subject))
     sections = itertools.groupby(tile.section for tile in keyed.values())
@@ -67,6 +70,7 @@ def show(
         "sections": [[title, len(list(members))] for title, members in sections],
         "kind": kind,
         "short": short,
+        "hasMore": has_more,
         "summary": printable(summary),
         "subject": about,
         "actions": [[action.label, action.on, action.primary, action.shortcut] for action in offered],
@@ -78,6 +82,11 @@ def show(
         "step": actions.latest_step(site),  # After an undo the tiles may be the same, but the viewer's names are not.
     }
     _GRID.show(key, data, request=partial(_handle, site, keyed, about, offered, on_open))
+
+
+def limit() -> int:
+    """How many to fetch of a list that is slow to make whole."""
+    return state.visit().get("limit", _FIRST_LIMIT)
 
 
 def _title(tile: Tile) -> str:
@@ -94,7 +103,9 @@ def _handle(
 ) -> None:
     """The browser sends one request at a time, and waits for its `reply`."""
     reply = state.visit()["reply"] = {"to": request["id"], "done": True}
-    if request["do"] == "renew":  # Drawing the page again is enough.
+    if request["do"] == "more":
+        state.visit()["limit"] = 2 * limit()
+    if request["do"] in ("more", "renew"):  # Drawing the page again does the rest.
         return
     if face := request.get("face"):
         who, owner = (Who(*face[part]) if face[part] else None for part in ("who", "owner"))

@@ -30,11 +30,9 @@ def show(site: Site) -> None:
 
 
 def show_unnamed(site: Site) -> None:
-    """Those that the gallery has no guess for come first."""
-    tiles = [Tile.of_face(face) for face in site.gallery.faces(unnamed=True)]
-    tiles = [tile._replace(section=f"Taken for {tile.who}" if tile.who else "Unknown") for tile in tiles]
-    tiles.sort(key=lambda tile: tile.who or ())
-    hint = "Select some and type a name." if tiles else "Index more photos."
-    summary = f"{counted(len(tiles), 'face')} with no name. {hint}"
+    faces = site.gallery.faces(unnamed=True, limit=grid.limit() + 1)
+    tiles = [Tile.of_face(face).named() for face in faces[: grid.limit()]]
+    has_more, hint = len(faces) > len(tiles), "Select some and type a name." if tiles else "Index more photos."
+    summary = f"{'Over ' * has_more}{counted(len(tiles), 'face')} with no name. {hint}"
     offered = [*grid.corrections_of(site, ()), *grid.downloads_of(site)]
-    grid.show(site, "unnamed", tiles, "faces", offered, summary=summary)
+    grid.show(site, "unnamed", tiles, "faces", offered, summary=summary, has_more=has_more)
