@@ -111,9 +111,9 @@ class Load:
                     self.latencies.append(now - sent)
                     self.decisions[reply["decision"]] += 1
 
-    async def sign_up(self, a_second):
+    async def sign_up(self, a_second, photos=()):
         """The few real faces are enrolled already, so each account is searched for, refused, and then allowed."""
-        for number, (_, photo) in enumerate(itertools.cycle(self.attempts)):
+        for number, photo in enumerate(itertools.cycle(photos or [photo for _, photo in self.attempts])):
             if not a_second or time.perf_counter() > self.end:
                 return
             pause, account = asyncio.ensure_future(asyncio.sleep(1 / a_second)), f"new {self.port} {number}"

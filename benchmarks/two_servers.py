@@ -3,8 +3,9 @@
     python benchmarks/two_servers.py [--people 100000] [--clients 32] [--seconds 12] [--enrolments 2] [--rounds 2]
         [--kills 3] [--inputs DIR]
 
-The load is that of service.py, shared between the servers. PostgreSQL, with its default settings, and the clients run
-on the servers' cores. The two databases take turns, so that other work on the machine weighs on both.
+The load is that of service.py, shared between the servers, except that those who sign up are not those who sign in.
+PostgreSQL, with its default settings, and the clients run on the servers' cores.
+The two databases take turns, so that other work on the machine weighs on both.
 """
 
 import asyncio
@@ -19,6 +20,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -82,6 +84,12 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def warm_up(self, attempts):
+        """Reading the templates, connecting and planning statements happen once, and are no part of the rate."""
+        with httpx.Client(base_url=self.url, timeout=120, trust_env=False) as http, ThreadPoolExecutor(3) as pool:
+            http.post("/identify", files={"photo": attempts[0][1]})
+            list(pool.map(lambda one: http.post("/verify", data={"id": one[0]}, files={"a": one[1]}), attempts[:24]))
+
     def wait_for_health(self):
         while True:
             assert self.process.poll() is None
@@ -91,12 +99,12 @@ class Server:
             time.sleep(0.05)
 
 
-def under_load(gallery, attempts, given, database=()):
+def under_load(gallery, attempts, newcomers, given, database=()):
     """Verifications a second; their latencies; processor seconds for each, in all and in the database; the errors."""
 
     async def run(servers, loads):
         work = [load.sign_in(client) for client, load in zip(range(given.clients), itertools.cycle(loads))]
-        work = asyncio.gather(*work, *(load.sign_up(given.enrolments / 2) for load in loads))
+        work = asyncio.gather(*work, *(load.sign_up(given.enrolments / 2, newcomers) for load in loads))
         used = []
         for moment in (loads[0].start, loads[0].end):
             await asyncio.sleep(moment - time.perf_counter())
@@ -106,19 +114,19 @@ def under_load(gallery, attempts, given, database=()):
         return used[1] - used[0]
 
     with Server(gallery) as one, Server(gallery) as other:
-        for server in (one, other):  # Each reads the templates once, which is timed apart below.
-            httpx.post(f"{server.url}/identify", files={"photo": attempts[0][1]}, timeout=120, trust_env=False)
-        loads = [Load(server.port, attempts, given.seconds) for server in (one, other)]
+        for server in (one, other):
+            server.warm_up(attempts)
+        loads = [Load(server.port, attempts, newcomers, given.seconds) for server in (one, other)]
         used = asyncio.run(run((one, other), loads))
     latencies = [latency for load in loads for latency in load.latencies]
     return len(latencies) / given.seconds, latencies, used / len(latencies), sum((x.errors for x in loads), Counter())
 
 
-def compare(path, cluster, attempts, given):
+def compare(path, cluster, attempts, newcomers, given):
     runs = {"SQLite": [], "PostgreSQL": []}
     for _ in range(given.rounds):
-        runs["SQLite"].append(under_load(path, attempts, given))
-        runs["PostgreSQL"].append(under_load(cluster.url(), attempts, given, [cluster.process.pid]))
+        runs["SQLite"].append(under_load(path, attempts, newcomers, given))
+        runs["PostgreSQL"].append(under_load(cluster.url(), attempts, newcomers, given, [cluster.process.pid]))
     first = None
     for name, results in runs.items():
         rates, latencies, costs, errors = zip(*results, strict=True)
@@ -215,6 +223,7 @@ def main():
     sizes = {"people": 100_000, "clients": 32, "seconds": 12.0, "enrolments": 2.0, "rounds": 2, "kills": 3}
     given = options(__doc__, optional="inputs", **sizes)
     frames = {f"user {number}": list(map(webcam_frame, theirs[:4])) for number, theirs in enumerate(sample_people())}
+    newcomers = [photo for _ in range(6) for photo in frames.popitem()[1]]
     with tempfile.TemporaryDirectory() as folder, Cluster() as cluster:
         path = shutil.copy(kept_gallery(given.inputs or Path(folder), 0, given.people), Path(folder) / "gallery.db")
         with Gallery(path) as gallery:
@@ -227,10 +236,10 @@ def main():
         print(f"PostgreSQL holds {size / people:,.0f} bytes a person, without the crop of about {crop:,}\n")
         attempts = [(account, photo) for account in accounts for photo in frames[account][1:]]
         columns = ["Verifications a second", "Of SQLite's", "Median", "99th percentile", "Processor time each"]
-        rows = compare(path, cluster, attempts, given)
+        rows = compare(path, cluster, attempts, newcomers, given)
         print_table(["Database", *columns, "Of that in PostgreSQL", "Rate by processor time", "Errors"], rows)
         print_table(["Processor time", "In the server", "In PostgreSQL"], costs(cluster, frames))
-        kills(cluster, frames[accounts[-1]][1], given)
+        kills(cluster, newcomers[0], given)
 
 
 if __name__ == "__main__":

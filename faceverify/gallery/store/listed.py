@@ -39,7 +39,7 @@ class ListedPeople(JournalledRepository):
         return self._one("SELECT inferred_after FROM state")
 
     def set_inferred_after(self, step: int | None) -> None:
-        self._run("UPDATE state SET inferred_after = ?", step)
+        self._run("UPDATE state SET inferred_after = ?1 WHERE coalesce(inferred_after, -1) != coalesce(?1, -1)", step)
 
     def unplaced(self, face_ids: Iterable[int]) -> dict[int, list[int]]:
         """By face, the people whom its photo lists, who have no face there, and whom it was not said not to be."""
