@@ -45,7 +45,7 @@ class AuditTrail:
         self._count, self._lost = 0, 0  # of the rows that wait, and of those that found no room
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._has_thread = False
-        self._reported: set[tuple[str, str]] = set()
+        self._faults: dict[str, Reason] = {}  # by gallery, what the log last said; each outage gets one line
 
     def __enter__(self) -> Self:
         return self
@@ -101,12 +101,13 @@ class AuditTrail:
                     batch.write(tx)
         except Exception as error:  # Whatever it is, the thread must live to write the other galleries' records.
             code = error.code if isinstance(error, FaceVerifyError) else Reason.INTERNAL
-            if code != Reason.BUSY and self.days and (fault := (str(store.path), code)) not in self._reported:
-                self._reported.add(fault)
+            if code != Reason.BUSY and self.days and self._faults.get(str(store.path)) != code:
+                self._faults[str(store.path)] = code
                 _LOG.warning("The audit trail cannot be written: %s", error)
             if code != Reason.READ_ONLY:
                 self.add(store, batch)
         else:
+            self._faults.pop(str(store.path), None)
             self._report_lost()
         finally:
             store.close()  # A deleted gallery stays on the disk for as long as its file is open.
