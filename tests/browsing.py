@@ -60,13 +60,6 @@ def select(page, name):
     settle(page)
 
 
-def name_group(page, name, which=0):
-    page.get_by_role("combobox").nth(which).click()
-    page.keyboard.type(name)
-    page.keyboard.press("Enter")
-    settle(page)
-
-
 def upload(page, files):
     page.locator("input[type=file]").first.set_input_files(files)
     expect(page.get_by_text(Path(files[-1] if isinstance(files, list) else files).name).first).to_be_visible()
@@ -84,12 +77,6 @@ def says(page, text):
 def shows(page, text):
     expect(page.get_by_text(text).first).to_be_visible()
     settle(page, 0)
-
-
-def download(page, name):
-    reply = page.request.get(page.get_by_role("link", name=name).evaluate("link => link.href"))
-    assert reply.ok
-    return reply.body()
 
 
 def roll(gallery):

@@ -5,6 +5,7 @@ Also a stand-in for MiniFASNet's files.
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -49,6 +50,14 @@ def on_a_phone(portrait, at=320, frame=None):
 
 def on_paper(portrait):
     return _held_up(portrait, 20, (240, 240, 235), 320, None)
+
+
+def write_film(path, pictures):
+    """For Chromium's fake camera, at five pictures a second."""
+    header = f"YUV4MPEG2 W{pictures[0].width} H{pictures[0].height} F5:1 Ip A1:1 C420jpeg\n".encode()
+    frames = (b"FRAME\n" + cv2.cvtColor(np.asarray(one), cv2.COLOR_RGB2YUV_I420).tobytes() for one in pictures)
+    path.write_bytes(header + b"".join(frames))
+    return path
 
 
 def write_minifasnet(path, wide=False, softmax=False):

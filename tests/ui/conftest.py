@@ -2,12 +2,10 @@ import multiprocessing
 import os
 import shutil
 
-import cv2
-import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from cameras import before_camera
+from cameras import before_camera, write_film
 from faceverify.cli import run
 from helpers import free_port, is_listening, wait_until
 
@@ -17,17 +15,20 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
-def browser(ada, tmp_path_factory):
-    """One Chromium window, so that the scripts stay cached. Its camera shows Ada, and it can look up no host."""
+def camera_file(ada, tmp_path_factory):
+    """What the browser's camera shows, in a loop. It is read whenever the camera is opened."""
+    return write_film(tmp_path_factory.mktemp("camera") / "camera.y4m", [before_camera(ada[0])])
+
+
+@pytest.fixture(scope="module")
+def browser(camera_file):
+    """One Chromium window, so that the scripts stay cached. It can look up no host."""
     if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium or Chrome on the PATH, or its path in CHROMIUM")
-    video = tmp_path_factory.mktemp("camera") / "ada.y4m"
-    frame = cv2.cvtColor(np.asarray(before_camera(ada[0])), cv2.COLOR_RGB2YUV_I420).tobytes()
-    video.write_bytes(b"YUV4MPEG2 W640 H480 F10:1 Ip A1:1 C420jpeg\n" + b"FRAME\n" + frame)
     flags = [
         "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={video}",
+        f"--use-file-for-fake-video-capture={camera_file}",
     ]
     flags += ["--disable-quic", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
@@ -59,18 +60,29 @@ def options():
 
 
 @pytest.fixture
-def url(gallery, port, options):
-    """`faceverify ui`, forked from a process that has done the slow imports already."""
-    processes = multiprocessing.get_context("forkserver")
+def restart(gallery, port, options):
+    """Starts `faceverify ui`, in place of any that it started before. It forks a process that has done the imports."""
+    processes, servers = multiprocessing.get_context("forkserver"), []
     processes.set_forkserver_preload(["faceverify.cli", "faceverify_ui.launch"])
-    server = processes.Process(
-        target=run, args=(["ui", "--port", str(port), "--gallery", str(gallery.path), *options],)
-    )
-    server.start()
-    try:
+
+    def stop():
+        for server in servers:
+            server.kill()
+            server.join()
+
+    def start():
+        stop()
+        command = ["ui", "--port", str(port), "--gallery", str(gallery.path), *options]
+        servers.append(server := processes.Process(target=run, args=(command,)))
+        server.start()
         wait_until(lambda: not server.is_alive() or is_listening(port))
         assert server.is_alive()
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.kill()
-        server.join()
+
+    yield start
+    stop()
+
+
+@pytest.fixture
+def url(restart, port):
+    restart()
+    return f"http://127.0.0.1:{port}"

@@ -1,11 +1,13 @@
 import re
 import shutil
+from contextlib import suppress
 
 from PIL import Image, ImageOps
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 import faceverify
-from browsing import AWKWARD, button, choose, press, roll, says, settle, shows, stems, type_in, upload, visit
+from browsing import AWKWARD, button, press, roll, says, settle, shows, stems, type_in, upload, visit
 from faceverify.faces.results import same_place
 from helpers import wait_until
 
@@ -16,7 +18,6 @@ def test_enrolment_counts_truly_and_can_be_undone(page, url, gallery, ada, saved
     press(page, "Enrol")
     says(page, "Type the person's name first")
     type_in(page, "Name", AWKWARD)
-    press(page, "Enrol")
     says(page, f"{AWKWARD} is enrolled with 1 photo. Left out 2 repeats")
     press(page, "Undo")
     says(page, "Undone")
@@ -40,7 +41,7 @@ def test_enrolment_counts_truly_and_can_be_undone(page, url, gallery, ada, saved
     says(page, f"Added {len(saved_forms)} photos")
 
 
-def test_a_stranger_in_a_batch_is_refused_and_a_tie_is_asked_about(
+def test_a_stranger_in_a_batch_is_refused_and_a_tie_can_be_turned_round(
     page, url, gallery, ada, bob, stranger, people_folder
 ):
     page.goto(url)
@@ -59,11 +60,69 @@ def test_a_stranger_in_a_batch_is_refused_and_a_tie_is_asked_about(
     type_in(page, "Name", "Bob")
     upload(page, [people_folder / "p20" / "0.png", bob[1]])
     press(page, "Enrol")
-    says(page, "seem to show different people")
-    assert "Bob" not in roll(gallery)
-    press(page, "This is them", 1)
-    says(page, "Bob is enrolled with 1 photo")
+    says(page, "Bob is enrolled with 1 photo. 1 photo could not be used")
+    expect(page.locator(".fv-box")).to_have_text(["", "Bob"])
+    assert stems(gallery.faces_of("Bob")) == ["0"]
+    press(page, "This is them instead")
+    expect(page.locator(".fv-text", has_text=".png")).to_have_text(["0.png", "1.png"])
     assert stems(gallery.faces_of("Bob")) == ["1"]
+
+
+def test_names_typed_one_after_another_erase_nobody(page, url, gallery, ada, bob, stranger):
+    page.goto(url)
+    upload(page, ada[0])
+    page.get_by_label("Name", exact=True).click()
+    page.keyboard.type("Julia Smith\n", delay=60)
+    says(page, "Julia Smith is enrolled")
+    page.keyboard.type("Laura", delay=60)
+    upload(page, bob[0])
+    press(page, "Enrol")
+    says(page, "Laura is enrolled")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+    page.keyboard.type("Yunus", delay=60)
+    upload(page, stranger[0])
+    page.keyboard.press("Enter")
+    says(page, "Yunus is enrolled")
+    assert roll(gallery) == {"Julia Smith": 1, "Laura": 1, "Yunus": 1}
+
+
+def test_enrol_anyway_goes_by_the_name_that_is_in_the_box(page, url, gallery, ada, bob):
+    gallery.enroll("Ada", ada[:3])
+    page.goto(url)
+    upload(page, bob[0])
+    type_in(page, "Name", "Ada")
+    says(page, "Not enrolled as Ada")
+    page.get_by_label("Name", exact=True).fill("Bob")
+    press(page, "Enrol anyway")
+    says(page, "Bob is enrolled with 1 photo")
+    assert roll(gallery) == {"Ada": 3, "Bob": 1}
+
+
+def test_a_namesake_without_an_id_gets_more_photos(page, url, gallery, ada, bob):
+    gallery.enroll("Sam", ada[0])
+    gallery.enroll("Sam", bob[0], id="u2")
+    page.goto(f"{url}/?person=Sam")
+    shows(page, "Sam has 1 photo")
+    upload(page, ada[1])
+    press(page, "Enrol")
+    says(page, "Added 1 photo. Sam now has 2 photos")
+    assert [(person.id, person.photos) for person in gallery.people()] == [(None, 2), ("u2", 1)]
+
+
+def test_a_restart_keeps_the_name_and_says_that_the_photos_are_gone(page, url, restart, gallery, ada):
+    page.goto(url)
+    type_in(page, "Name", "Ada")
+    upload(page, ada[0])
+    with page.expect_websocket():
+        restart()
+    with suppress(PlaywrightTimeout):  # The page may have noticed by itself, and disabled the button.
+        button(page, "Enrol").click(timeout=10_000)
+    says(page, "The server was restarted")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Ada")
+    upload(page, ada[0])
+    press(page, "Enrol")
+    says(page, "Ada is enrolled with 1 photo")
+    expect(page.get_by_text("The server was restarted")).to_have_count(0)
 
 
 def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page, url, gallery, shared, tmp_path):
@@ -74,9 +133,9 @@ def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page,
     for name, photo, number in (("Left", tmp_path / "large.jpg", 1), ("Second", scenes / "scene27.jpg", 2)):
         type_in(page, "Name", name)
         upload(page, photo)
-        if (pick := button(page, f"Use face {number}")).count():
-            pick.click()
-        expect(button(page, f"Using face {number}")).to_be_visible()
+        (face := page.get_by_role("button", name=f"Face {number}")).click()
+        expect(face).to_have_text("This one")
+        settle(page)
         press(page, "Enrol")
         if button(page, "Enrol anyway").count():
             press(page, "Enrol anyway")
@@ -86,42 +145,8 @@ def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page,
 
     visit(page, "Verify")
     upload(page, scenes / "scene16.jpg")
-    says(page, "Which one is meant?")
+    says(page, "Click the one that is meant")
     expect(page.locator(".fv-box")).to_have_count(2)
-
-
-def test_the_camera_guides_and_its_shots_never_reach_the_next_person(page, url, gallery, ada, bob):
-    def shoot(count):
-        page.wait_for_function("document.querySelector('video')?.readyState === 4")
-        press(page, "Take Photo")
-        expect(page.locator(".fv-box")).to_have_count(count)
-        settle(page)
-
-    page.goto(f"{url}/?from=camera")
-    shows(page, "A print or a screen would pass")
-    says(page, "Next shot: facing the camera")
-    shoot(1)
-    visit(page, "People")
-    visit(page, "Enrol")
-    says(page, "Next shot: facing the camera")
-    expect(button(page, "Enrol")).to_be_disabled()
-    shoot(1)
-    choose(page, "Uploads")
-    type_in(page, "Name", "Bob")
-    upload(page, bob[0])
-    press(page, "Enrol")
-    says(page, "Bob is enrolled with 1 photo.")
-
-    choose(page, "Camera")
-    type_in(page, "Name", "Ada")
-    shoot(1)
-    says(page, "Good shot. Next shot: turned a little")
-    shoot(2)
-    press(page, "Remove")
-    expect(page.locator(".fv-box")).to_have_count(1)
-    press(page, "Enrol")
-    says(page, "Ada is enrolled with 1 photo.")
-    assert gallery.verify(ada[1], "Ada")
 
 
 def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gallery, ada, bob, group, tmp_path):
@@ -133,7 +158,7 @@ def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gal
     type_in(page, "Folder", tmp_path / "people")
     says(page, "Enrolled 4 photos of 2 people. Refused: 2")
     says(page, 'already enrolled as "Ada"')
-    press(page, "Use face 1")
+    page.get_by_role("button", name="Face 1", exact=True).first.click()
     press(page, "Enrol this face")
     says(page, "Ada now has 3 photos")
     press(page, "Enrol anyway")
@@ -144,7 +169,7 @@ def test_a_folder_is_enrolled_and_its_refusals_settled_one_by_one(page, url, gal
     assert roll(gallery) == {}
 
 
-def test_a_cancelled_folder_enrolment_can_be_undone(page, url, gallery, portrait, tmp_path):
+def test_a_folder_enrolment_is_seen_after_a_reload_and_in_another_tab(browser, page, url, gallery, portrait, tmp_path):
     portrait.save(tmp_path / "ada.jpg")
     content = (tmp_path / "ada.jpg").read_bytes()
     for number in range(6000):
@@ -153,8 +178,14 @@ def test_a_cancelled_folder_enrolment_can_be_undone(page, url, gallery, portrait
     page.goto(f"{url}/?from=folder")
     type_in(page, "Folder", tmp_path / "people")
     wait_until(gallery.people)
+    page.reload()
+    expect(button(page, "Enrol everyone")).to_be_disabled()
+    with browser.new_page() as other:
+        other.goto(url)
+        expect(other.get_by_text("Enrolling a folder")).to_be_visible()
     press(page, "Cancel")
     says(page, "Stopped")
+    page.reload()
     press(page, "Undo them all")
-    says(page, "Took back 260 photos")
+    says(page, re.compile(r"Took back [\d,]+ photos"))
     assert roll(gallery) == {}

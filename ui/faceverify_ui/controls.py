@@ -4,7 +4,7 @@ import datetime
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -142,11 +142,3 @@ def page_of(count: int, size: int = PAGE, name: str = "page") -> slice:
 
 def paged(items: Sequence[Item], size: int = PAGE, name: str = "page") -> Sequence[Item]:
     return items[page_of(len(items), size, name)]
-
-
-def grid(items: Iterable[Item]) -> Iterator[Item]:
-    """Gives each item inside its own cell of a wrapping row."""
-    row = st.container(horizontal=True, gap="xsmall")
-    for item in items:
-        with row.container(width=112, gap="xxsmall"):
-            yield item

@@ -12,6 +12,7 @@ from faceverify import Gallery, limits
 from faceverify.system.network import SameSiteOnly, check_address, is_loopback, secret_for
 from faceverify.system.repeating import hourly
 from faceverify_ui.app import show_app
+from faceverify_ui.components import camera
 from faceverify_ui.site import Site
 
 _SETTINGS = {
@@ -44,6 +45,8 @@ def launch(gallery: Gallery, host: str, port: int, folders: Sequence[Path]) -> N
     gallery.ready()
     print(f"Open {url} in your browser. Ctrl-C stops the server.", file=sys.stderr)
     guard = Middleware(SameSiteOnly, has_secret=secret is not None)
-    app = st.App(partial(show_app, site), routes=[site.downloads.route, site.tiles.route], middleware=[guard])
+    app = st.App(
+        partial(show_app, site), routes=[site.downloads.route, site.tiles.route, camera.ROUTE], middleware=[guard]
+    )
     with hourly(gallery.tidy):
         app.run(config=_SETTINGS | {"server.address": host, "server.port": port})

@@ -9,27 +9,27 @@ from typing import Literal
 
 import streamlit as st
 
-from faceverify.faces.results import Box
 from faceverify.system.text import printable
 
 Tone = Literal["good", "bad", "unsure", "plain"]
-Size = Literal["usual", "medium", "large", "actual"]
 
-_STYLE, _GUARD = ((files("faceverify_ui") / name).read_text() for name in ("style.css", "guard.js"))
+_STYLE = "\n".join((files("faceverify_ui") / name).read_text("utf-8") for name in ("style.css", "answers.css"))
+_GUARD = (files("faceverify_ui") / "guard.js").read_text("utf-8")
 
 
 def add_style_and_guard() -> None:
-    st.html(f"<style>{_STYLE}</style>")
+    # The browser loads the code for st.html late, and would first show the page unstyled.
+    st.markdown(f'<style>{_STYLE}</style><span class="fv-script"></span>', unsafe_allow_html=True)
     st.html(f'<span class="fv-script"></span><script>{_GUARD}</script>', unsafe_allow_javascript=True)
 
 
 def notice(text: str, tone: Tone = "plain", heading: str = "") -> None:
-    title = f"<b>{_escaped(heading)}</b>" if heading else ""
-    st.html(f'<div class="fv-notice fv-{tone}" role="status">{title}{_escaped(text)}</div>')
+    title = f"<b>{escaped(heading)}</b>" if heading else ""
+    st.html(f'<div class="fv-notice fv-{tone}" role="status">{title}{escaped(text)}</div>')
 
 
 def lines(*texts: str) -> None:
-    st.html("".join(f'<div class="fv-text" dir="auto">{_escaped(text)}</div>' for text in texts))
+    st.html("".join(f'<div class="fv-text" dir="auto">{escaped(text)}</div>' for text in texts))
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,10 @@ def inline(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
-def photo(picture: Picture, boxes: Sequence[Box], chosen: int | None = None, size: Size = "usual") -> None:
-    """Several boxes are numbered from 1. Names would cover each other, so they go on cards with the same numbers."""
-    parts = [f'<img alt="The photo" src="{picture.url}">']
-    across, down = 100 / picture.width, 100 / picture.height
-    for row, (x1, y1, x2, y2) in enumerate(boxes):
-        place = f"left:{x1 * across:.2f}%;top:{y1 * down:.2f}%;"
-        place += f"width:{(x2 - x1) * across:.2f}%;height:{(y2 - y1) * down:.2f}%"
-        number = f"<span>{row + 1}</span>" if len(boxes) > 1 else ""
-        parts.append(f'<div class="fv-box{" fv-chosen" * (row == chosen)}" style="{place}">{number}</div>')
-    st.html(f'<div class="fv-{size}"><div class="fv-photo">{"".join(parts)}</div></div>')
-
-
-def video(url: str, start: float) -> None:
-    st.html(f'<video class="fv-video" controls preload="auto" src="{url}#t={start:.2f}"></video>')
-
-
-def card(jpeg: bytes | None, *captions: str, hover: str = "", chosen: bool = False, small: bool = False) -> str:
+def card(jpeg: bytes | None, *captions: str, hover: str = "", small: bool = False) -> str:
     """A face and its captions, for `face` or `faces` to show."""
-    below = "".join(f'<div dir="auto">{_escaped(caption)}</div>' for caption in captions if caption)
-    kind, title = f"fv-face{' fv-chosen' * chosen}{' fv-small' * small}", _escaped(hover or " ".join(captions))
+    below = "".join(f'<div dir="auto">{escaped(caption)}</div>' for caption in captions if caption)
+    kind, title = f"fv-face{' fv-small' * small}", escaped(hover or " ".join(captions))
     image = f'<img alt="A face" src="{inline(jpeg)}">' if jpeg else '<img alt="No photo">'
     return f'<div class="{kind}" title="{title}">{image}{below}</div>'
 
@@ -79,8 +63,10 @@ def faces(cards: Iterable[str], fill: bool = True) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """For our own words and figures only."""
-    st.markdown("\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)))
+    def row(cells: Sequence[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escaped(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    st.html(f'<table class="fv-table">{row(header, "th")}{"".join(row(cells, "td") for cells in rows)}</table>')
 
 
 def chart(svg: str) -> None:
@@ -88,5 +74,5 @@ def chart(svg: str) -> None:
     st.markdown(svg, unsafe_allow_html=True)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return html.escape(printable(text))

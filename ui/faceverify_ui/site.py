@@ -8,6 +8,7 @@ from typing import Any
 from faceverify import Gallery
 from faceverify.gallery.results import Indexing
 from faceverify_ui.downloads import Downloads
+from faceverify_ui.folder_enrolment import FolderEnrolment
 from faceverify_ui.jobs import Job, is_running
 from faceverify_ui.tiles import TileLinks
 
@@ -20,6 +21,7 @@ class Site:
     downloads: Downloads = field(default_factory=Downloads)
     changing: threading.Lock = field(default_factory=threading.Lock)
     indexing: Job[Indexing] | None = None
+    enrolling: FolderEnrolment | None = None
     grouping: Job[object] | None = None
     tiles: TileLinks = field(init=False)
 

@@ -1,14 +1,14 @@
 """Reason codes and errors as sentences for someone who is looking at a page, not at a terminal."""
 
 import logging
+from collections.abc import Sequence
 
-from faceverify import FaceVerifyError, PhotoError, Reason
+from faceverify import Face, FaceVerifyError, PhotoError, Reason
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.reasons import sentence
 from faceverify.system.text import counted
 
 FORCEABLE = (Reason.UNLIKE_PERSON, Reason.DUPLICATE, Reason.COVERED, Reason.TURNED)
-NO_LIVENESS = "A print or a screen would pass. To refuse those, run `faceverify model get minifasnet`."
 
 # The library's own messages for these speak of face numbers and options.
 _ERRORS = {
@@ -31,6 +31,7 @@ _BRIEFLY = {
     Reason.LIVENESS_UNCERTAIN: "Perhaps a picture",
     Reason.TOO_TIGHT: "Too close",
     Reason.REPLAYED: "A copy of another photo",
+    Reason.LOOK_ALIKE: "Two people fit",
 }
 _SKIPPED = {Reason.FOLDER_MISSING: "Missing or empty, as if its drive were unplugged. Its photos are kept."}
 _STEPS = {
@@ -62,7 +63,21 @@ def advice(code: Reason) -> str:
 
 
 def briefly(code: Reason | None) -> str:
-    return _BRIEFLY.get(code, "") if code else ""
+    return _BRIEFLY.get(code, code.replace("_", " ").capitalize()) if code else ""
+
+
+def liveness_of(faces: Sequence[Face]) -> str:
+    """For beside an answer about these faces."""
+    if all(face.frames is None for face in faces):
+        return camera_liveness(False)
+    passed = sum(bool(face.live) for face in faces)
+    if len(faces) > 1:
+        return f"Liveness checked: {passed} of {len(faces)} faces passed."
+    return f"Liveness checked: {'passed' if passed else 'not passed'}."
+
+
+def camera_liveness(checked: bool) -> str:
+    return "Liveness is checked." if checked else "Liveness not checked: a print or a screen would pass."
 
 
 def why_refused(result: Enrolment) -> str:

@@ -1,22 +1,30 @@
-"""How often the model is wrong, and where it comes from."""
-
-import functools
+"""How often the model is wrong, by its card and in this gallery, and where it comes from."""
 
 import numpy as np
 import streamlit as st
 
-from faceverify import Pipeline
 from faceverify.evaluation.charts import roc_chart, score_chart
+from faceverify.gallery.people.accuracy import Accuracy
 from faceverify.models.calibration import DEFAULT_FAR, STRANGERS_NAMED, Calibration
+from faceverify.models.model import Model
 from faceverify.system.text import counted, one_in
 from faceverify_ui import markup
-from faceverify_ui.jobs import Job, show_progress
 from faceverify_ui.site import Site
-from faceverify_ui.trial import ENROLLED, Outcome, run_trial
+from faceverify_ui.who import Who
 
+CONDITIONS = "conditions.md"  # in a model's folder: the table that benchmarks/conditions.py prints for it
+
+_COLUMNS = {  # of that table
+    "Photos": "Photos",
+    "True pairs": "Pairs of one person",
+    "True: same": "Matched",
+    "True: different": "Wrongly called different",
+    "Strangers: same": "Strangers who pass",
+}
+_MOST_CONFUSED = 10
 _LIMITS = """
-- A print or a screen passes unless faceverify was started with a liveness model, and even that can be fooled. Do not
-  guard anything of value with a face alone.
+- A print or a screen passes unless liveness is checked, and even that check can be fooled. Do not guard anything of
+  value with a face alone.
 - Error rates differ by age, sex and ethnicity. Young children are confused far more often than adults.
 - Twins and close relatives can pass as each other. Profiles, masks and many years between photos cause misses.
 - Your photos may be easier or harder than these. `faceverify calibrate` measures the rates on yours.
@@ -24,80 +32,85 @@ _LIMITS = """
 
 
 def show(site: Site) -> None:
-    pipeline = site.gallery.pipeline
-    model, calibration = pipeline.model, pipeline.model.calibration
-    missed = 1 - calibration.true_accepts_at(calibration.bare_pair().score)
-    markup.notice(
-        f"It mistakes about {one_in(DEFAULT_FAR)} pairs of strangers for one person, "
-        f"and fails to match {missed:.0%} of pairs of photos that do show one person.",
-        heading="How often is it wrong?",
-    )
-    st.caption(f"Measured on {calibration.photos:,} photos of {calibration.people:,} people kept out of training.")
-    st.subheader("By kind of photo", anchor=False)
+    model = site.gallery.pipeline.model
+    calibration = model.calibration
+    kinds = _kinds_of_photo(model)
+    if matched := [float(kind["True: same"].rstrip("%")) for kind in kinds]:
+        matches = f"{min(matched):.0f}% to {max(matched):.0f}% of pairs of one person, by the kind of photo"
+    else:
+        matches = f"{calibration.true_accepts_at(calibration.bare_pair().score):.0%} of pairs of one person"
+    text = f"It is set to let about {one_in(DEFAULT_FAR)} pairs of strangers pass. It then matches {matches}."
+    markup.notice(text, heading="How often is it wrong?")
+    st.caption(f"Calibrated on {calibration.photos:,} photos of {calibration.people:,} people kept out of training.")
+    st.subheader("In this gallery", anchor=False)
     with st.container():
-        _by_kind(_trial(pipeline))
-    left, right = st.columns(2, gap="medium")
-    with left:
-        _verify(calibration)
-    with right:
-        _identify(calibration, site.gallery.info().people)
+        if site.gallery.people(limit=1):
+            _own(site.gallery.accuracy())
+        else:
+            st.caption("Once people are enrolled, their own photos are tried here.")
+    if kinds:
+        _by_kind(kinds)
     st.subheader("Limits", anchor=False)
     st.markdown(_LIMITS)
     st.subheader("About this model", anchor=False)
     markup.lines(f"{model.name}. {_origin(model.card.fields.get('training'))}")
     markup.lines(f"Licence: {model.card.fields.get('licence') or 'not stated'}")
-    with st.expander("Curves"), st.container(horizontal=True):
+    with st.expander("By strictness, on the calibration's photos"):
+        _by_strictness(calibration)
+
+
+def _own(accuracy: Accuracy) -> None:
+    verified = _share(accuracy.verified, accuracy.compared) if accuracy.compared else "Nobody has two photos yet"
+    misnamed = _share(accuracy.misnamed, accuracy.faces) if accuracy.people > 1 else "It takes two people"
+    rows = [
+        ("Verified against the person's other photos", verified),
+        ("Taken for someone else, had the person not been enrolled", misnamed),
+    ]
+    markup.table((f"{counted(accuracy.faces, 'face')} of {counted(accuracy.people, 'person', 'people')}", ""), rows)
+    st.caption(
+        "Enrolment refuses a photo that is unlike the person's others or like someone else's, so new photos may do "
+        f"worse. Identify aims to give a name to at most {one_in(STRANGERS_NAMED)} strangers."
+    )
+    if accuracy.confused:
+        listed = "; ".join(f"{Who.of(one)} and {Who.of(other)}" for one, other in accuracy.confused[:_MOST_CONFUSED])
+        markup.notice(f"These people look alike, or are one person enrolled twice: {listed}.", "unsure")
+
+
+def _share(count: int, of: int) -> str:
+    return f"{count / of:.0%} ({count:,} of {of:,})"
+
+
+def _kinds_of_photo(model: Model) -> list[dict[str, str]]:
+    if not (file := model.folder / CONDITIONS).is_file():
+        return []
+    header, _, *rows = (line.strip("| ").split(" | ") for line in file.read_text("utf-8").splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def _by_kind(kinds: list[dict[str, str]]) -> None:
+    st.subheader("By kind of photo", anchor=False)
+    markup.table(list(_COLUMNS.values()), ([kind[column] for column in _COLUMNS] for kind in kinds))
+    st.caption(
+        "From the model card: two photos at the default strictness, on public test sets such as LFW. "
+        'The other pairs of one person get "Cannot tell".'
+    )
+
+
+def _by_strictness(calibration: Calibration) -> None:
+    rates = [rate for rate in calibration.rates if f"{rate:e}"[0] == "1"]
+    thresholds = {rate: calibration.bare_pair(rate).score for rate in rates}
+    rows = [
+        (
+            one_in(rate),
+            f"{1 - calibration.true_accepts_at(score):.0%}{' or more' * (score > calibration.thresholds[-1])}",
+        )
+        for rate, score in thresholds.items()
+    ]
+    markup.table(("Strangers who pass", "Pairs of one person that do not match"), rows)
+    with st.container(horizontal=True):
         markup.chart(roc_chart(np.array([1, *calibration.rates]), np.array([1, *calibration.true_accepts])))
         marks = {"needed": calibration.bare_pair().score}
         markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
-
-
-@functools.lru_cache(1)
-def _trial(pipeline: Pipeline) -> Job[list[Outcome]]:
-    return Job(functools.partial(run_trial, pipeline))
-
-
-def _by_kind(trial: Job[list[Outcome]]) -> None:
-    if trial.is_alive():
-        show_progress(trial, "Trying the model on the sample faces")
-        return
-    if not trial.result:
-        markup.notice(trial.error or "", "bad")
-        return
-    rows, pairs = [], trial.result[0].true_pairs.total()
-    for outcome in trial.result:
-        counts = (*(outcome.true_pairs[answer] for answer in ("same", "undecided", "different")), outcome.named)
-        passed = f"{outcome.stranger_pairs['same']} of {outcome.stranger_pairs.total():,}"
-        rows.append((outcome.kind, *(f"{count / pairs:.0%}" for count in counts), passed))
-    header = ("Photo", "Matched", "Cannot tell", "Wrongly different", "Identified", "Strangers passed")
-    markup.table(header, rows)
-    st.caption(
-        f"Each row sets {pairs} sample portraits, made poorer in that way, against a clear photo of each person. "
-        f"Identified means alike enough to be named among {ENROLLED:,} enrolled people. The samples are studio photos, "
-        "nearly all of men, so read the rows against each other: everyday photos do worse."
-    )
-
-
-def _verify(calibration: Calibration) -> None:
-    st.subheader("Verify, by strictness", anchor=False)
-    measured = zip(calibration.rates, calibration.true_accepts, strict=True)
-    rows = [(one_in(rate), f"{1 - accepted:.0%}") for rate, accepted in measured if f"{rate:e}"[0] == "1"]
-    markup.table(("Strangers who pass", "True pairs missed"), rows)
-
-
-def _identify(calibration: Calibration, enrolled: int) -> None:
-    st.subheader("Identify, by people enrolled", anchor=False)
-    rows = []
-    for people in sorted({10, 100, 1000, 10_000, enrolled} - {0}):
-        threshold = calibration.among(people)
-        missed = f"{1 - calibration.true_accepts_at(threshold.score):.0%}{' or more' * threshold.estimated}"
-        rows.append((f"{people:,}{' (yours)' * (people == enrolled)}", missed))
-    markup.table(("People enrolled", "Their faces left unnamed"), rows)
-    st.caption(
-        f"With one photo of each person; more photos miss fewer. About {one_in(STRANGERS_NAMED)} strangers "
-        "is given a name. To keep to that, a small gallery or one of people who look alike is stricter, and leaves "
-        "more unnamed. A relative who is not enrolled is named more often than a stranger."
-    )
 
 
 def _origin(stages: list[dict] | None) -> str:

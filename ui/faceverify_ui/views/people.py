@@ -179,6 +179,7 @@ def _forget(site: Site, plan: Forgetting) -> Message:
     who = Who.of(plan)
     site.downloads.revoke_all()
     site.tiles.revoke_all()
+    site.enrolling = site.enrolling if site.enrolling and site.enrolling.job.is_alive() else None  # It lists names.
     st.session_state.pop("photos", None)
     state.visit().update({"plan": None, "planned at": None})
     erased = site.gallery.forget(who.name, id=who.id, shown=plan)

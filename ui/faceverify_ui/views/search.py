@@ -9,7 +9,8 @@ from faceverify.gallery.results import Person
 from faceverify.system.text import counted
 from faceverify_ui import controls, markup, results, state
 from faceverify_ui.site import Site
-from faceverify_ui.uploads import one_photo, pick_face
+from faceverify_ui.trays import one_photo
+from faceverify_ui.uploads import pick_face
 from faceverify_ui.wording import explain
 
 _FILTERS = ("after", "before", "maybe", "alone", "confirmed", "without")

@@ -1,19 +1,20 @@
-"""Verify two photos, or a photo against an enrolled person."""
+"""Verify a photo or the camera against another photo, or against an enrolled person."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from faceverify import Reason, Verdict, verify
-from faceverify.evaluation.charts import score_chart
+from faceverify import EmbeddedFaces, Face, Reason, Verdict, verify
+from faceverify.faces.replays import replayed
 from faceverify.gallery.results import Person
-from faceverify.media.photos import as_jpeg
-from faceverify.models.calibration import DEFAULT_FAR, Calibration
-from faceverify.system.text import counted, one_in
-from faceverify_ui import controls, markup, state, wording
-from faceverify_ui.controls import Who
+from faceverify.models.calibration import DEFAULT_FAR
+from faceverify.system.text import one_in
+from faceverify_ui import answers, cameras, controls, markup, state, wording
+from faceverify_ui.answers import Answer, Meter
 from faceverify_ui.site import Site
-from faceverify_ui.uploads import Upload, one_photo, pick_face
+from faceverify_ui.trays import liveness_setting, one_photo
+from faceverify_ui.uploads import Upload, pick_face
+from faceverify_ui.who import Who
 
 _STRICTNESS = (1e-2, 1e-3, 1e-4, 1e-5)
 _ANSWERS: dict[str, tuple[str, markup.Tone]] = {
@@ -21,117 +22,122 @@ _ANSWERS: dict[str, tuple[str, markup.Tone]] = {
     "different": ("Different people", "bad"),
     "undecided": ("Cannot tell", "unsure"),
 }
+_MOST_TRIED = 50  # of a photo's other faces
+_FACES_SHOWN = 6  # of an enrolled person
+
+Hints = dict[Upload, int]  # in each photo, a face other than the chosen one that may match
 
 
 def show(site: Site) -> None:
-    answer, pipeline = st.container(), site.gallery.pipeline
-    calibration = pipeline.model.calibration
-    rates = [rate for rate in _STRICTNESS if rate >= min(calibration.rates[-1], DEFAULT_FAR)]
-    left, right = st.columns(2, gap="medium")
-    with left:
-        against = state.choice(
-            "Compare a photo with", "with", {"photo": "Another photo", "person": "An enrolled person"}
-        )
-    with right:
-        rate = _strictness(rates)
-    left, right = st.columns(2, gap="medium")
-    with left:
-        first = _side(site, "Photo")
-    with right:
-        second = _side(site, "Other photo") if against == "photo" else None
-        people = controls.people_input(site, "Person") if against == "person" else []
-    with answer:
-        if not (first and (a := first.face)) or not (people or (second and second.face)):
-            unpicked = any(side and not side.problem and not side.face for side in (first, second))
-            markup.notice("Pick a face below." if unpicked else "The answer appears here once both sides have a face.")
-        elif second and (b := second.face):
-            _answer(
-                lambda far: verify(a, b, far=far, pipeline=pipeline), rate, rates, first, _card(second), calibration
-            )
-        else:
-            who, card = Who.of(people[0]), _person_card(site, people[0])
-            _answer(
-                lambda far: site.gallery.verify(a, who.name, id=who.id, far=far), rate, rates, first, card, calibration
-            )
+    with state.tabs("with", {"photo": "Two photos", "person": "Against an enrolled person"}) as against:
+        _compare(site, against)
 
 
-def _strictness(rates: list[float]) -> float:
+def _compare(site: Site, against: str) -> None:
+    least = min(site.gallery.pipeline.model.calibration.rates[-1], DEFAULT_FAR)
+    rates = [rate for rate in _STRICTNESS if rate >= least]
     rate = next((rate for rate in rates if f"{rate:g}" == state.get("far")), DEFAULT_FAR)
-    mirrored = state.mirror("url far", rate, lambda new: state.go(far=None if new == DEFAULT_FAR else f"{new:g}"))
-    st.radio("Strictness: how often a stranger may pass", rates, rates.index(rate), one_in, horizontal=True, **mirrored)
-    return rate
+    top, (left, right) = answers.place(), st.columns(2, gap="medium")
+    with left:
+        first = one_photo(site, "Photo", camera=cameras.Probe)
+    with right:
+        second = one_photo(site, "Other photo", liveness=False) if against == "photo" else None
+        people = controls.people_input(site, "Person") if against == "person" else []
+    with st.expander("Advanced"):
+        mirrored = state.mirror("url far", rate, lambda new: state.go(far=None if new == DEFAULT_FAR else f"{new:g}"))
+        st.radio("How often a stranger may pass", rates, rates.index(rate), one_in, horizontal=True, **mirrored)
+        liveness_setting(site)
+
+    far = None if rate == DEFAULT_FAR else rate
+    answer, hints = None, Hints()
+    if first and second:
+        answer, hints = _two_photos(site, first, second, far)
+    elif first and people:
+        answer, hints = _photo_and_person(site, first, people[0], far)
+    with top:
+        if answer:
+            answers.show(answer)
+        else:
+            st.caption("Add a face on each side, and the answer appears here.")
+    for column, upload in ((left, first), (right, second)):
+        if upload:
+            with column:
+                hinted = {hints[upload]: upload.mark(hints[upload], "May match", "unsure")} if upload in hints else {}
+                pick_face(upload, "Compared", others=hinted)
+    for who in map(Who.of, people):
+        with right:
+            theirs = site.gallery.faces_of(who.name, id=who.id, limit=_FACES_SHOWN)
+            markup.faces(markup.card(site.gallery.crop(face.face)) for face in theirs)
 
 
-def _side(site: Site, label: str) -> Upload | None:
-    if upload := one_photo(site, label):
-        pick_face(upload)
-    return upload
+def _two_photos(site: Site, first: Upload, second: Upload, far: float | None) -> tuple[Answer, Hints]:
+    def judge(a: EmbeddedFaces, b: EmbeddedFaces) -> Verdict:
+        return verify(a, b, far=far, pipeline=site.gallery.pipeline)
+
+    a, b = first.face, second.face
+    verdict = judge(a, b) if a and b else None
+    hints = Hints()
+    if b and not verdict:
+        hints |= _hint(first, lambda _, face: judge(face, b))
+    if a and not verdict:
+        hints |= _hint(second, lambda _, face: judge(a, face))
+    return _answer(verdict, [first, second], hints), hints
 
 
-def _card(upload: Upload, is_replayed: bool = False) -> str:
-    assert upload.found and upload.chosen is not None
-    count = len(upload.found.faces)
-    which = f"Face {upload.chosen + 1} of {count}" if count > 1 else ""
-    face = upload.found.faces[upload.chosen]
-    code = Reason.REPLAYED if is_replayed else face.code
-    checked = "Live" if face.live and not is_replayed else wording.briefly(code)
-    return markup.card(as_jpeg(upload.found.crops_rgb[upload.chosen]), upload.name, which, checked)
+def _photo_and_person(site: Site, upload: Upload, person: Person, far: float | None) -> tuple[Answer, Hints]:
+    who, hints = Who.of(person), Hints()
+    verdict = site.gallery.verify(face, who.name, id=who.id, far=far) if (face := upload.face) else None
+    if not verdict and upload.found and len(upload.boxes) > 1:
+        identities = site.gallery.identify(upload.found).faces
+        hints = _hint(upload, lambda row, _: Who.of(identities[row]) == who)
+    answer = _answer(verdict, [upload], hints)
+    if verdict is not None:
+        answer = answer._replace(faces=[*answer.faces, site.gallery.crop(person.face or 0)])
+    return answer, hints
 
 
-def _person_card(site: Site, person: Person) -> str:
-    return markup.card(site.gallery.crop(person.face or 0), str(Who.of(person)), counted(person.photos, "photo"))
+def _hint(upload: Upload, matches: Callable[[int, EmbeddedFaces], object]) -> Hints:
+    """It is never chosen unasked, since each face that is tried is one more chance for a stranger."""
+    if not (found := upload.found):
+        return {}
+    rows = [row for row, face in enumerate(found.faces) if row != upload.chosen and not face.code][:_MOST_TRIED]
+    return next(({upload: row} for row in rows if matches(row, found.only(row))), {})
 
 
-def _answer(
-    judge: Callable[[float | None], Verdict],
-    rate: float,
-    rates: list[float],
-    probe: Upload,
-    other_card: str,
-    calibration: Calibration,
-) -> None:
-    verdicts = {other: judge(None if other == DEFAULT_FAR else other) for other in rates}
-    verdict = verdicts[rate]
+def _answer(verdict: Verdict | None, uploads: Sequence[Upload], hints: Hints) -> Answer:
+    if verdict is None:
+        if problem := next((upload.problem for upload in uploads if upload.problem), ""):
+            return Answer("", problem, "unsure")
+        return Answer("Which face?", "Click the face that you want to compare.")
+    faces = [upload.face.faces[0] for upload in uploads if upload.face]
+    crops = [upload.crop(upload.chosen or 0) for upload in uploads]
+    answer = explained(verdict, faces)._replace(faces=crops)
+    if hints:
+        text = 'The compared face is no match, but one beside it may be. Click the face marked "May match".'
+        return answer._replace(heading="Another face may match", text=text, tone="unsure", meter=None)
+    among = [
+        f"Only the marked face of the {len(upload.boxes)} in {upload.name} was compared."
+        for upload in uploads
+        if len(upload.boxes) > 1
+    ]
+    return answer._replace(text=" ".join(filter(None, [answer.text, *among])))
+
+
+def explained(verdict: Verdict, faces: Sequence[Face]) -> Answer:
+    """`faces` are those that were compared, the probe first."""
     heading, tone = _ANSWERS[verdict.decision]
-    words, faces = st.columns([5, 2], vertical_alignment="center")
-    with words:
-        markup.notice(_explanation(verdict, verdicts), tone, heading)
-    with faces, st.container(horizontal=True, gap="xsmall"):
-        for card in (_card(probe, verdict.code is Reason.REPLAYED), other_card):
-            markup.face(card)
-    if verdict.similarity is not None:
-        with st.expander("This pair at each strictness"):
-            table, chart = st.columns(2, vertical_alignment="center")
-            with table:
-                rows = [
-                    (one_in(far), f"{one.threshold:.3f}", _ANSWERS[one.decision][0]) for far, one in verdicts.items()
-                ]
-                markup.table(("Strangers who pass", "Similarity needed", "Answer"), rows)
-            with chart:
-                # The histograms are of scores, which are similarities scaled for each pair.
-                needed = calibration.bare_pair(rate).score
-                marks = {"needed": needed, "this pair": verdict.similarity * needed / verdict.threshold}
-                markup.chart(score_chart(calibration.same_counts, calibration.different_counts, marks))
-
-
-def _explanation(verdict: Verdict, verdicts: dict[float, Verdict]) -> str:
-    if verdict.code is Reason.UNLIKE_PERSON:  # The score did not decide.
-        return wording.as_sentence(verdict.reason)
-    parts = [wording.advice(verdict.code)] if verdict.code else []
-    if verdict.similarity is not None:
-        parts.append(
-            f"These faces have a similarity of {verdict.similarity:.3f}; a match needs {verdict.threshold:.3f}."
+    text = wording.advice(verdict.code) if verdict.code else ""
+    if verdict.code is Reason.UNLIKE_PERSON:  # The gallery gives its own reason.
+        text = wording.as_sentence(verdict.reason)
+    elif verdict:
+        text = (
+            f"{'An estimated' if verdict.estimated else 'About'} {one_in(verdict.far)} strangers would pass this check."
         )
-    if verdict.decision == "different":
-        parts.append(f"Under {verdict.different_below:.3f}, they count as different people.")
-    passing = [far for far, other in verdicts.items() if other]
-    if verdict:
-        often = f"{'an estimated' if verdict.estimated else 'about'} {one_in(verdict.far)}"
-        parts.append(f"At this strictness, {often} pairs of strangers would pass.")
-    if len(passing) == len(verdicts):
-        parts.append("This pair passes at every strictness.")
-    elif passing:
-        parts.append(f"The strictest setting at which this pair passes is {one_in(min(passing))}.")
-    else:
-        parts.append("This pair passes at no strictness.")
-    return " ".join(parts)
+    meter = None
+    if verdict.similarity is not None and verdict.different_below is not None:
+        is_close = verdict.decision == "undecided" and verdict.different_below <= verdict.similarity < verdict.threshold
+        is_overruled = verdict.code is Reason.REPLAYED or any(face.code for face in faces)
+        if verdict.code is None or (is_close and not is_overruled):
+            meter = Meter(verdict.similarity, verdict.threshold, verdict.different_below)
+    probe = replayed(faces[0]) if verdict.code is Reason.REPLAYED else faces[0]
+    return Answer(heading, text, tone, meter, note=wording.liveness_of([probe]))
