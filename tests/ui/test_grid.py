@@ -188,7 +188,8 @@ def test_unnamed_faces_are_moved_to_a_person_unless_another_tab_was_first(page, 
         for one in (other, page):
             one.goto(f"{url}/gallery?task=unnamed")
             shows(one, "14 faces with no name")
-        expect(tiles(page).locator(".fv-label")).to_have_text([""] * 5 + ["Bob (ID 7)?"] * 5 + ["Bob?"] * 4)
+        expect(tiles(page).locator(".fv-label")).to_have_text([""] * 5 + ["Bob?"] * 9)
+        expect(tile(page, "b0")).to_contain_text("ID 7")
         for starts, name, said in ((["a0", "a1"], "Ada", 2), (["s0"], "Bob", 1), (["b0"], "Bob (ID 7)", 1)):
             tick(page, *starts)
             type_in(page, "Move to a person", name)

@@ -1,9 +1,11 @@
+import json
 import shutil
 
 from PIL import Image
 from playwright.sync_api import expect
 
 from browsing import button, choose, press, roll, says, shows, stems
+from faceverify.media.samples import group_photo
 from grids import tick, tiles, type_name
 
 
@@ -45,9 +47,13 @@ def test_a_refused_name_leaves_its_group_on_show(page, url, gallery, library, sa
     gallery.index(library)
     gallery.enroll("Adam", samples[20][0])
     open_groups(page, url, gallery, "Who is this?")
-    type_name(page, "Adam")
+    with gallery._store.writing():  # The answer has to wait until the next name has been begun.
+        type_name(page, "Adam")
+        page.keyboard.type("Be")
     says(page, "Nothing was changed")
-    shows(page, "3 groups left")
+    expect(button(page, "Ignore")).to_be_enabled()
+    type_name(page, "n")
+    assert "the same faces" in name_box(page).evaluate("box => box.validationMessage")
     page.keyboard.type("Typed first")
     page.get_by_role("checkbox", name="5 faces").first.check(force=True)
     expect(button(page, "Ignore the ticked groups")).to_be_enabled()
@@ -55,6 +61,21 @@ def test_a_refused_name_leaves_its_group_on_show(page, url, gallery, library, sa
     expect(name_box(page)).to_have_value("Typed first")
     press(page, "Do it anyway")
     says(page, "Named 5 faces Adam")
+    assert roll(gallery) == {"Adam": 6}
+
+
+def test_names_that_the_photos_list_are_offered(page, url, gallery, samples, tmp_path):
+    (folder := tmp_path / "takeout").mkdir()
+    for number in range(3):
+        group_photo([samples[5][number], samples[13][number]]).save(folder / f"{number}.jpg")
+        listing = {"title": f"{number}.jpg", "photoTakenTime": {"timestamp": "1562241600"}}
+        (folder / f"{number}.jpg.json").write_text(json.dumps(listing | {"people": [{"name": "Ada"}, {"name": "Bob"}]}))
+    gallery.index(folder)
+    open_groups(page, url, gallery, "Who is this?")
+    expect(button(page, "It is Bob")).to_be_visible()
+    press(page, "It is Ada")
+    shows(page, "No groups are waiting")
+    assert roll(gallery) == {"Ada": 3, "Bob": 3}
 
 
 def test_only_the_faces_shown_get_a_name_and_split_halves_stay(page, url, gallery, library, samples):

@@ -50,8 +50,11 @@ class Tile(NamedTuple):
         return cls(None if face.enrolled else face.photo, face.face, who, owner, section=section, start=face.time)
 
     def named(self) -> "Tile":
-        """With a label that says who it is."""
-        return self._replace(label=_name(self.who, self.owner))
+        """With a label that says who it is. Their ID goes in the note, since a long name is cut short."""
+        if self.who is None:
+            return self
+        note = ", ".join(filter(None, [self.who.id and f"ID {printable(self.who.id)}", self.note]))
+        return self._replace(label=printable(self.who.name) + "?" * (self.who != self.owner), note=note)
 
 
 def _name(who: Who | None, owner: Who | None) -> str:
@@ -154,14 +157,14 @@ def _details(gallery: Gallery, tile: Tile) -> Response:
 
 
 def _described(gallery: Gallery, face: GalleryFace, with_crop: bool) -> dict[str, object]:
-    tile, crop = Tile.of_face(face).named(), gallery.crop(face.face) if with_crop else None
+    tile, crop = Tile.of_face(face), gallery.crop(face.face) if with_crop else None
     return {
         "face": face.face,
         "box": face.box,
         "who": tile.who,
         "owner": tile.owner,
         "disputed": face.disputed,
-        "label": tile.label,
+        "label": _name(tile.who, tile.owner),
         "tone": "good" if tile.owner else "unsure" if tile.who else "plain",
         "crop": crop and markup.inline(crop),
         "time": face.time,

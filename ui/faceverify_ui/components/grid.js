@@ -46,16 +46,20 @@ class Grid {
 
   update(data, send) {
     const isNew = data.subject !== this.data?.subject;
+    const wasRestarted = data.visit !== this.data?.visit; // The server then knows nothing of a request under way.
     Object.assign(this, { data, send, tiles: data.tiles });
     this.positions = new Map(data.tiles.map(([key], position) => [key, position]));
     this.selected = new Set(isNew ? [] : [...this.selected].filter((key) => this.positions.has(key)));
+    if (isNew) this.promptBox.setCustomValidity("");
     if (isNew) this.active = this.anchor = this.scroller.scrollTop = 0;
     this.active = Math.max(0, Math.min(this.active, data.tiles.length - 1));
     this.root.className = `fv-grid fv-of-${data.kind}${data.short ? " fv-short" : ""}`;
     this.sheet.ariaLabel = { photos: "Photos", faces: "Faces", people: "People" }[data.kind];
     this.layOut();
     if (this.isWaiting && data.reply?.to === this.sent.id) this.onReply(data.reply);
+    else if (this.isWaiting && wasRestarted) this.onReply({ done: false });
     this.drawBars();
+    if (isNew || wasRestarted) this.viewer?.close();
     this.viewer?.gridChanged();
     if (isNew) this.focusPrompt();
   }
@@ -80,16 +84,27 @@ class Grid {
     this.drawBars();
   }
 
-  // After a refusal the same faces are still shown, so the names that were typed for the next ones are dropped.
   onReply({ done, download }) {
     const { keys, face } = this.sent;
     clearTimeout(this.patience);
     this.sent = null;
     if (download) Object.assign(make("a", ""), { href: download, download: "" }).click();
     else if (done && keys.length && !face) this.select([]);
-    if (!done) this.queue = [];
+    if (!done) this.stopTypingAhead();
     if (this.queue.length) this.request(this.queue.shift());
     this.drawBars();
+  }
+
+  // After a refusal the same faces are still shown, and names that were typed meanwhile were meant for the next ones.
+  stopTypingAhead() {
+    const box = this.promptBox;
+    this.queue = [];
+    if (!box.value) return;
+    box.setCustomValidity("The last name was not taken, so these are the same faces. Press Enter again if you mean them.");
+    box.oninvalid = () => {
+      box.select();
+      box.addEventListener("keydown", () => box.setCustomValidity(""), { once: true });
+    };
   }
 
   act([label, on]) {

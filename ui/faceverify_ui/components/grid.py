@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -78,6 +79,7 @@ def show(
         "names": [] if on_open else list(map(str, controls.some_people(site))),
         "canName": bool(offered) and all(tile.face for tile in tiles),
         "hasViewer": on_open is None,
+        "visit": state.visit().setdefault("id", uuid.uuid4().hex),
         "reply": state.visit().get("reply"),
         "step": actions.latest_step(site),  # After an undo the tiles may be the same, but the viewer's names are not.
     }

@@ -23,7 +23,7 @@ def first_step(site: Site) -> None:
     st.subheader("Start with a folder of photos", anchor=False)
     st.write(
         "faceverify finds the faces in your photos and videos, and groups those of one person. "
-        "Name a group, and you can search for that person. Your files are only read, and stay on this machine."
+        "Name a group, and you can search for that person. Your files are only read."
     )
     if folder := controls.folder_form(site, "Folder", _ADD, is_running(site.indexing)):
         site.start_indexing(folder)
