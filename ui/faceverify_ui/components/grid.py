@@ -61,8 +61,8 @@ def show(
 ) -> None:
     """A click opens the viewer, or calls `on_open`. A `short` grid scrolls by itself, to leave room below it.
 
-    With `has_more`, scrolling to the end raises the `limit`. A new `subject` clears the selection, and a request that was made about
-    another one is refused.
+    A new `subject` clears the selection, and a request that was made about another one is refused.
+    With `has_more`, scrolling to the end raises the `limit`.
     """
     keyed, about = site.tiles.offer(tiles), str(hash(subject))
     sections = itertools.groupby(tile.section for tile in keyed.values())
