@@ -116,7 +116,7 @@ def under_load(gallery, attempts, newcomers, given, database=()):
     with Server(gallery) as one, Server(gallery) as other:
         for server in (one, other):
             server.warm_up(attempts)
-        loads = [Load(server.port, attempts, newcomers, given.seconds) for server in (one, other)]
+        loads = [Load(server.port, attempts, given.seconds) for server in (one, other)]
         used = asyncio.run(run((one, other), loads))
     latencies = [latency for load in loads for latency in load.latencies]
     return len(latencies) / given.seconds, latencies, used / len(latencies), sum((x.errors for x in loads), Counter())

@@ -30,6 +30,7 @@ def own_gallery_is_out_of_reach(tmp_path, monkeypatch):
     monkeypatch.setenv("FACEVERIFY_MODELS", str(tmp_path / "installed"))
     monkeypatch.setenv("FACEVERIFY_GALLERY", str(tmp_path / "default.db"))
     monkeypatch.delenv("FACEVERIFY_SECRET", raising=False)
+    monkeypatch.delenv("FACEVERIFY_COLLECTIONS", raising=False)
     monkeypatch.delenv("FACEVERIFY_LIVENESS_MODEL", raising=False)
 
 
@@ -133,10 +134,17 @@ def postgres():
         yield cluster
 
 
+@pytest.fixture(autouse=True, scope="session")
+def password_for_commands():
+    """As text, an address has none. The UI's processes keep the environment of the first test that started one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PGPASSWORD", PASSWORD)
+        yield
+
+
 @pytest.fixture
-def address(postgres, monkeypatch):
-    """Of a gallery that does not exist yet. As text it has no password, so commands find that in the environment."""
-    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+def address(postgres):
+    """Of a gallery that does not exist yet."""
     return location_of(postgres.url(f"test{next(_SCHEMAS)}"))
 
 

@@ -147,3 +147,11 @@ def test_weights_that_are_not_for_commercial_use_are_refused(files, commercial, 
     with pytest.raises(faceverify.FaceVerifyError, match="--liveness-model"):
         _ = faceverify.Pipeline(commercial).liveness
     assert [path.parent.name for path in known.KNOWN.glob("*/commercial.json")] == ["sface"]
+
+
+def test_serve_says_when_any_of_its_weights_are_not_for_commercial_use(commercial, monkeypatch):
+    notices = []
+    monkeypatch.setattr("faceverify.server.serve", lambda service, host, port, notice: notices.append(notice))
+    for options in ([], ["--model", commercial], ["--model", commercial, "--detector", SHIPPED_DETECTOR]):
+        assert cli("serve", *options).code == 0
+    assert "non-commercial" in notices[0] and notices == [notices[0], None, notices[0]]

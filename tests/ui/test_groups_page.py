@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -43,6 +44,7 @@ def test_naming_groups_takes_a_name_and_an_enter_each(page, url, gallery, people
     assert gallery.steps() == steps[1:]
 
 
+@pytest.mark.both_databases
 def test_a_refused_name_leaves_its_group_on_show(page, url, gallery, library, samples):
     gallery.index(library)
     gallery.enroll("Adam", samples[20][0])
