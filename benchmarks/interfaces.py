@@ -109,7 +109,7 @@ def pages(gallery, a, b):
 
         for _ in range(2):  # The first round fills the browser's cache and the server's.
             page.goto(url)
-            times = {"People": click(link("People"), "Open"), "Model": click(link("Model"), "How often is it wrong")}
+            times = {"People": click(link("People"), "Ada"), "Model": click(link("Model"), "How often is it wrong")}
             times["Verify"] = click(link("Verify"), "The answer appears")
             click(upload(a), a.name)
             times["Verify, an upload to its verdict"] = click(upload(b), "Same person")
@@ -121,9 +121,9 @@ def pages(gallery, a, b):
             page.keyboard.press("Enter")
             click(upload([a, b]), b.name)
             times["Enrol, a click"] = click(page.get_by_role("button", name="Enrol", exact=True), "Ada now has")
-            click(link("Gallery"), "Index this folder")
-            times["Gallery, search"] = click(choice("Search"), "Say whom")
-            times["Gallery, groups"] = click(choice("Groups"), "seemingly")
+            times["Gallery, photos"] = click(link("Gallery"), "pictures")
+            times["Gallery, search"] = click(page.get_by_role("tab", name="Search").click, "Say whom")
+            times["Gallery, groups"] = click(page.get_by_role("tab", name="Groups").click, "largest first")
         yield from ((f"Page {name}", value) for name, value in times.items())
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import ExifTags, Image, ImageOps
 from playwright.sync_api import expect
 
@@ -56,6 +57,7 @@ def test_a_long_grid_is_scrolled_and_selected_with_few_tiles_drawn(page, url, ga
     expect(viewer(page)).to_contain_text("298 of 300")
 
 
+@pytest.mark.both_databases
 def test_the_viewer_turns_saves_zooms_and_names(page, url, gallery, library, samples, ada):
     both = add_both(library, samples)
     (library / "copy.jpg").write_bytes(both.read_bytes())

@@ -6,7 +6,20 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from browsing import AWKWARD, button, choose, press, roll, says, select, shows, slow_double_click, type_in, visit
+from browsing import (
+    AWKWARD,
+    button,
+    choose,
+    press,
+    roll,
+    says,
+    select,
+    shows,
+    slow_double_click,
+    type_in,
+    upload,
+    visit,
+)
 from grids import saved, tab, tick, tile, tiles, unzipped, viewer
 from helpers import COMMAND, free_port, is_listening, serving, wait_until
 
@@ -162,10 +175,16 @@ def test_a_namesakes_page_shows_their_photos_and_adds_more_on_a_phone(page, url,
     tick(page, "a0", "a1")
     press(page, "It is them")
     says(page, "5 faces with this name")
+    page.get_by_role("link", name="Upload photos").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value(name)
+    upload(page, ada[8])
+    press(page, "Enrol")
+    says(page, "now has 6 photos")
+    visit(page, "People")
     tab(page, "Rename")
     type_in(page, "ID", "8")
     expect(page.locator(".fv-notice b")).to_have_text(f"{name} (ID 8)")
-    assert [(person.id, person.photos) for person in gallery.people()] == [("7", 3), ("8", 5)]
+    assert [(person.id, person.photos) for person in gallery.people()] == [("7", 3), ("8", 6)]
 
 
 def test_the_history_outlasts_a_reload_and_no_bar_offers_an_old_undo(page, url, gallery, ada, bob):

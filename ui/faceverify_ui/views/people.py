@@ -23,7 +23,6 @@ _TABS = {
     "forget": "Forget",
 }
 _PREVIEW_FACES = 4
-_MOST_SHOWN = 10_000
 
 
 def show(site: Site) -> None:
@@ -33,14 +32,12 @@ def show(site: Site) -> None:
     wanted = state.text("Search", "q", placeholder="Part of a name, or an ID", type="search", live=True, width=400)
     if state.get("person") or state.get("id"):
         st.warning("That person is no longer in the gallery. They may have been renamed, merged or forgotten.")
-    if not (people := site.gallery.people(wanted, limit=_MOST_SHOWN + 1)):
+    if not (people := site.gallery.people(wanted, limit=grid.limit() + 1)):
         st.info("No name contains that. Try fewer letters." if wanted else controls.NOBODY)
         return
-    summary = counted(len(people), "person", "people")
-    if len(people) > _MOST_SHOWN:
-        summary = f"The first {_MOST_SHOWN:,} people. Search for the others."
-    tiles = list(map(_tile, people[:_MOST_SHOWN]))
-    grid.show(site, "people", tiles, "people", summary=summary, on_open=lambda tile: _open(tile.who))
+    tiles, has_more = list(map(_tile, people[: grid.limit()])), len(people) > grid.limit()
+    summary = "Over " * has_more + counted(len(tiles), "person", "people")
+    grid.show(site, "people", tiles, "people", summary=summary, on_open=lambda tile: _open(tile.who), has_more=has_more)
 
 
 def _tile(person: Person) -> Tile:
