@@ -134,7 +134,7 @@ def test_the_command_previews_and_erases_only_what_it_showed(office, bob, monkey
 
 
 @pytest.mark.parametrize("occasion", ["opening", "tidy", "change"])
-def test_removed_faces_leave_the_file_after_30_days(office, library, monkeypatch, occasion):
+def test_removed_faces_leave_the_file_after_30_days(office, library, ada, monkeypatch, occasion):
     office.index(library), office.remove_folder(library)
     crop = office.crop(face := office.person("Ada").face)
     office.remove_faces(face)
@@ -146,6 +146,7 @@ def test_removed_faces_leave_the_file_after_30_days(office, library, monkeypatch
     occasions.get(occasion, lambda: (office.rename("Bob", "Rob"), office.undo()))()
     assert office.last_step() is None and crop[-200:] not in stored_bytes(office.path)
     assert query(office.path, "SELECT count(*) FROM faces WHERE length(embedding) > 0") == [(3,)]
+    assert [path.encode() in stored_bytes(office.path) for path in ada[5:7]] == [False, True]
 
 
 def test_a_list_of_erasures_forgets_again_whom_a_backup_brought_back(office, library, tmp_path):

@@ -134,7 +134,7 @@ class Journal(JournalledRepository):
         self._drop(self.overdue())
 
     def _drop(self, steps: Collection[int]) -> None:
-        """An enrolled face that was removed loses its crop and embedding with the last step that could restore it."""
+        """A removed enrolled face loses its crop, embedding and path with the last step that could restore it."""
         if not steps:
             return
         face_ids = as_json(self._column(f"SELECT face FROM changes WHERE step {AMONG} AND face > 0", as_json(steps)))
@@ -142,8 +142,9 @@ class Journal(JournalledRepository):
         self.released_contents |= bool(self._one(with_content, as_json(steps)))
         self._run(f"DELETE FROM steps WHERE id {AMONG}", as_json(steps))
         kept = "EXISTS (SELECT 1 FROM names WHERE face = id) OR EXISTS (SELECT 1 FROM changes WHERE face = id)"
-        emptied = f"UPDATE faces SET embedding = ? WHERE id {AMONG} AND enrolled_from IS NOT NULL AND NOT ({kept})"
-        emptied_ids = self._column(f"{emptied} RETURNING id", b"", face_ids)
+        removed = f"id {AMONG} AND enrolled_from IS NOT NULL AND NOT ({kept})"
+        emptied = f"UPDATE faces SET embedding = ?, enrolled_from = ? WHERE {removed}"
+        emptied_ids = self._column(f"{emptied} RETURNING id", b"", b"", face_ids)
         self._run(f"DELETE FROM crops WHERE face {AMONG}", as_json(emptied_ids))
 
     def _subject(self, step: int) -> int | None:
