@@ -129,7 +129,7 @@ def test_identify_draws_the_names_on_the_photo(page, url, gallery, samples, ada,
         as_video([samples[person][3].convert("RGB") for person in [5] * 30 + [13] * 30])
     )
     upload(page, tmp_path / "clip.mp4")
-    expect(page.locator(".fv-box")).to_contain_text([f"{AWKWARD}, 0:00 to", "Bob (ID u7), 0:03 to"])
+    expect(page.locator(".fv-box")).to_contain_text([f"{AWKWARD} · 0:00 to", "Bob (ID u7) · 0:03 to"])
 
 
 def test_a_click_on_a_face_names_or_corrects_it(browser, page, url, gallery, ada, group):

@@ -91,7 +91,7 @@ class Upload:
         if self.is_video and self.found:
             face = self.found.faces[row]
             when = f"{wording.clock(face.start or 0)} to {wording.clock(face.end or 0)}"
-            label = f"{label}, {when}" if label else when
+            label = f"{label} · {when}" if label else when
         return Mark(self.boxes[row], label, tone)
 
 

@@ -78,7 +78,7 @@ def summary(identities: Sequence[Identity], faces: Sequence[Face]) -> Answer:
         elif len(faces) == 1:
             parts.append(wording.advice(code))
         else:
-            parts.append(f"{wording.briefly(code)}, so not named: {counted(count, 'face')}.")
+            parts.append(f"{counted(count, 'face')} not named: {wording.briefly(code).lower()}.")
     nobody = "Nobody recognised" if None in unnamed else "Cannot tell"
     return Answer(heading or nobody, " ".join(parts), "good" if names else "unsure", note=wording.liveness_of(faces))
 
