@@ -1,4 +1,4 @@
-"""The web UI's grids in Chromium, on a gallery of 20,000 pictures of 12 megapixels. docs/ui.md has the results.
+"""The web UI's grids in Chromium, on a gallery of 20,000 pictures of 12 megapixels. docs/performance.md has the results.
 
     python benchmarks/grid.py [--pictures 20000]
 
@@ -59,6 +59,7 @@ def processor_seconds(pid):
 
 def measured(page, server):
     def timed(title, act, kind="photos"):
+        page.wait_for_timeout(6000)  # The rows just out of view are still being fetched.
         start, used = time.perf_counter(), processor_seconds(server.pid)
         act()
         page.wait_for_function(DRAWN, arg=kind)
@@ -72,7 +73,6 @@ def measured(page, server):
 
     for title in ("Photos, the first time", "Photos, again"):
         timed("", link("People"), "people")
-        page.wait_for_timeout(3000)
         yield timed(title, link("Gallery"))
     yield timed("A jump to photos that have no thumbnail yet", scroll)
     yield timed("Unnamed faces", page.get_by_role("tab", name="Unnamed").click, "faces")

@@ -55,6 +55,12 @@ def test_a_long_grid_is_scrolled_and_selected_with_few_tiles_drawn(page, url, ga
     shows(page, "300 selected")
     page.keyboard.press("Enter")
     expect(viewer(page)).to_contain_text("298 of 300")
+    page.keyboard.press("Escape")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.get_by_role("tab", name="Folders").dispatch_event("click")
+    shows(page, "Indexed folders")
+    assert sum(url.endswith("/thumbnail") for url in asked) < 80
 
 
 @pytest.mark.both_databases

@@ -263,6 +263,7 @@ class Grid {
   }
 
   draw() {
+    if (!(this.width && this.sheet.clientWidth)) return; // In a hidden tab, hundreds of empty rows would seem to be in view.
     const offset = this.sheet.getBoundingClientRect().top;
     const isNear = ({ top, height }) => offset + top + height > -AHEAD && offset + top < innerHeight + AHEAD;
     const holdsActive = ({ first, count }) => first <= this.active && this.active < first + count;
