@@ -179,13 +179,16 @@ class Thresholds:
 
     def _read_others(self, person: int) -> list[np.ndarray]:
         """The embeddings of faces known not to be this person's: rejected ones, and those seen beside the person."""
-        tx, template = self._tx, self._tx.people.template(person)
+        tx, companions = self._tx, appearances.beside_person(self._tx, person)
+        if not (ruled_out := tx.labels.ruled_out_faces(person)) and not companions:
+            return []  # as for most accounts, which saves each sign-in three queries
+        template = tx.people.template(person)
         beside = [
             other
-            for other in appearances.beside_person(tx, person)
+            for other in companions
             if other.often or (template and other.embedding @ template.embedding < self._rules.clear)
         ]
-        rejected = tx.faces.by_id(sorted(tx.labels.ruled_out_faces(person))[-_MOST_REJECTED:]).values()
+        rejected = tx.faces.by_id(sorted(ruled_out)[-_MOST_REJECTED:]).values()
         _, embeddings = tx.faces.embeddings(face.id for face in rejected if not face.code)
         return [*self._unexplained(beside, person), *embeddings]
 
