@@ -119,6 +119,7 @@ def pages(gallery, a, b):
             times["Identify, an upload to its names"] = click(upload(b), "Ada")
             click(link("Enrol"), "Type a name")
             page.get_by_role("textbox", name="Name").fill("Ada")
+            page.keyboard.press("Enter")
             click(upload([a, b]), b.name)
             times["Enrol, a click"] = click(page.get_by_role("button", name="Enrol", exact=True), "Ada now has")
             times["Gallery, photos"] = click(link("Gallery"), "pictures")
