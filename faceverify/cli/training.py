@@ -180,6 +180,9 @@ def classifier(
 @click.option(
     "--mining", type=click.Choice(["semi-hard", "hard"]), default="semi-hard", show_default=True, help="For triplets."
 )
+@click.option(
+    "--label-weight", type=POSITIVE, default=1.0, show_default=True, help="How much labels count beside the teacher."
+)
 @_architecture_options
 @teaching_options
 @trains
@@ -188,6 +191,7 @@ def siamese(
     packs: tuple[Path, ...],
     loss: str,
     mining: str,
+    label_weight: float,
     teacher: Path | None,
     exclude: tuple[Path, ...],
     blends: float,
@@ -200,7 +204,7 @@ def siamese(
 
     loss_name = f"{loss}-{mining}" if loss == "triplet" else loss
     teaching = {"teacher": teacher, "exclude": exclude, "blends": blends, "faults": faults, "lighting": lighting}
-    _train_on_faces(train_siamese, packs, run, shape, loss_name=loss_name, **teaching)
+    _train_on_faces(train_siamese, packs, run, shape, loss_name=loss_name, label_weight=label_weight, **teaching)
 
 
 @train.command()
@@ -251,6 +255,7 @@ def train_detector(run: Run, **data: Any) -> None:
 @train.command("check")
 @_scene_options
 @click.option("--masks", type=FOLDER, metavar="PACK", help="A pack of faces in real masks.")
+@click.option("--lighting", type=FOLDER, metavar="DIR", help="Faces under many lamps, whose shadows are no cover.")
 @trains
 def train_check(run: Run, **data: Any) -> None:
     """Train the network that checks what the detector found, and export it to the folder `model` in --out."""

@@ -64,9 +64,11 @@ class Embedder:
     def outputs(self, crops_rgb: Crops) -> np.ndarray:
         """The rows as the network gives them. They are shorter where it could see less of the face."""
         batches = chunks(list(crops_rgb), self._session.input_shape[0] or _BATCH)
-        first_output = self._session.output_names[:1]
-        embeddings = [self._session.run(self.preprocessing(batch), first_output)[0] for batch in batches]
-        return np.concatenate(embeddings).reshape(len(crops_rgb), -1)
+        return np.concatenate([self.outputs_of_inputs(self.preprocessing(batch)) for batch in batches])
+
+    def outputs_of_inputs(self, inputs: np.ndarray) -> np.ndarray:
+        """For one batch that is preprocessed already."""
+        return self._session.run(inputs, self._session.output_names[:1])[0].reshape(len(inputs), -1)
 
 
 def lengths(embeddings: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import pytest
 
 from faceverify import FaceVerifyError
 from faceverify.models.embedder import unit_length
-from faceverify.models.model import SHIPPED_MODEL
+from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify.system.workers import no_progress
 from faceverify_training.faces import spreading
 from faceverify_training.faces.batches import FaceData
@@ -107,3 +107,11 @@ def test_the_part_that_decides_a_match_is_the_one_marked():
     crop = np.random.default_rng(0).integers(256, size=(112, 112, 3), dtype=np.uint8)
     falls = occlusion_sensitivity(embed_the_mouth, crop, crop)
     assert falls[84:98, 42:70].min() > 0.3 and np.allclose(falls[:70], 0)
+
+
+def test_a_network_that_teaches_itself_is_asked_to_change_only_where_there_is_a_fault(pack):
+    batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=0.5).grouped(0, 160)
+    answers = unit_length(Model().load().outputs_of_inputs(batch["faces"]))
+    agreements = np.sum(answers * batch["targets"], axis=1).reshape(-1, 16).mean(axis=1)  # 16 faces share a fault
+    assert (agreements > 0.965).sum() >= 2 and (agreements < 0.85).sum() >= 2
+    assert not ((agreements > 0.93) & (agreements < 0.965)).any()

@@ -119,7 +119,7 @@ def test_the_shipped_model_is_restored_as_the_same_function(crops):
     initial, inputs, wanted = InitialWeights(shipped.folder), shipped.preprocessing(crops), shipped.load()(crops)
     restored = FaceNetwork(initial.architecture)
     initial.restore(restored.network, lambda count: inputs)
-    assert agreement(restored.embed(crops), wanted) > 0.98
+    assert agreement(restored.embed(crops), wanted) > 0.995
     one_pass = restored.embed(crops, single_pass=True)
     assert agreement(unit_length(restored.network(inputs, training=True).numpy()), one_pass) > 0.98
 

@@ -1,17 +1,20 @@
 """Batches for the face check. Whether a real face wears sunglasses is model-labelled, by how dark its eyes are."""
 
 import cmath
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
 from faceverify.faces.align import warp
-from faceverify.faces.check import CHECK_SIDE, Chances, halved
-from faceverify.models.embedder import CROP_SIDE
+from faceverify.faces.check import CHECK_SIDE, Chances, FaceCheck, halved
+from faceverify.models.embedder import CROP_SIDE, Crops
 from faceverify_training.detector.patterns import under_lines
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import degraded
+from faceverify_training.faces.faults import identity_card, lens_of, night_camera, width_of
+from faceverify_training.faces.lighting import Lighting
 from faceverify_training.faces.occlusions import (
     EYE_Y,
     LEFT_EYE_X,
@@ -26,13 +29,31 @@ from faceverify_training.faces.pack import Pack
 Example = tuple[np.ndarray, Chances]
 UNKNOWN = -1  # a label that adds nothing to the loss
 
-_NO_FACE = Chances(0, UNKNOWN, UNKNOWN)
+_NO_FACE, _SCENE_FACE = Chances(0, UNKNOWN, UNKNOWN, UNKNOWN), Chances(1, UNKNOWN, UNKNOWN, 0)
 _MOST_PORTRAITS = 80_000
+_IN_HARD_LIGHT = 0.2  # of the covered portraits, or else a shadow would rule out a cover
+_HARD = 0.08  # a crop on which the shipped check is wrong by more than this is drawn more often
+# Each distortion, with a range of its strength in which a face can be judged, and one in which it cannot.
+_DISTORTIONS = (
+    (lens_of, (0.5, 3.0), (5.5, 10.0)),
+    (width_of, (0.56, 0.9), (0.3, 0.44)),
+    (width_of, (1.1, 1.7), (2.2, 3.0)),
+)
 
 
 class CheckBatches:
-    def __init__(self, portraits: Pack, real_masks: Pack | None, mined: dict[str, np.ndarray], seed: int) -> None:
-        self._portraits, self._mined, self._seed = portraits, mined, seed
+    def __init__(
+        self,
+        portraits: Pack,
+        real_masks: Pack | None,
+        mined: dict[str, np.ndarray],
+        seed: int,
+        lighting: Lighting | None = None,
+    ) -> None:
+        self._portraits, self._seed, self._lighting = portraits, seed, lighting
+        shipped = FaceCheck()
+        hard_faces = [crop for crop in mined["faces"] if 1 - shipped.chances(crop).face > _HARD]
+        hard_non_faces = [crop for crop in mined["non_faces"] if shipped.chances(crop).face > _HARD]
         self._kept = np.random.default_rng(seed).permutation(np.flatnonzero(~portraits.aside))[:_MOST_PORTRAITS]
         masks = [halved(real_masks[row]) for row in np.flatnonzero(~real_masks.aside).tolist()] if real_masks else []
         self._real_masks = np.array(masks)
@@ -43,13 +64,18 @@ class CheckBatches:
         self.counts |= {f"mined_{kind}": len(crops) for kind, crops in mined.items()}
         # Each kind's share, or 0 where the data has none of it.
         shares = {
-            self._portrait: 0.16,
-            self._scene_face: 0.26 * bool(len(mined["faces"])),
+            self._portrait: 0.12,
+            self._in_hard_light: 0.06 * bool(lighting),
+            self._on_a_card_or_at_night: 0.02,
+            self._distorted: 0.08,
+            _drawn_from(mined["faces"], _SCENE_FACE): 0.22 * bool(len(mined["faces"])),
+            _drawn_from(hard_faces, _SCENE_FACE): 0.1 * bool(hard_faces),
             self._real_mask: 0.025 * bool(len(self._real_masks)),
             self._drawn_mask: 0.05,
             self._real_sunglasses: 0.025 * bool(len(self._wearers)),
             self._added_sunglasses: 0.05,
-            self._non_face: 0.35 * bool(len(mined["non_faces"])),
+            _drawn_from(mined["non_faces"], _NO_FACE): 0.28 * bool(len(mined["non_faces"])),
+            _drawn_from(hard_non_faces, _NO_FACE): 0.14 * bool(hard_non_faces),
             self._straddling: 0.05,
             self._overturned: 0.03,
         }
@@ -65,20 +91,31 @@ class CheckBatches:
 
     def _portrait(self, random: np.random.Generator) -> Example:
         crop = self._portraits[_one(self._kept, random)]
-        return halved(crop), Chances(1, 0, UNKNOWN if _has_dark_eyes(crop) else 0)
+        return halved(crop), Chances(1, 0, UNKNOWN if _has_dark_eyes(crop) else 0, 0)
 
-    def _scene_face(self, random: np.random.Generator) -> Example:
-        return _one(self._mined["faces"], random), Chances(1, UNKNOWN, UNKNOWN)
+    def _in_hard_light(self, random: np.random.Generator) -> Example:
+        """Light from above leaves the eyes as dark as sunglasses do, and the jaw as dark as a mask."""
+        return self._lit(self._portraits[_one(self._plain, random)], random, share=1), Chances(1, 0, 0, 0)
+
+    def _on_a_card_or_at_night(self, random: np.random.Generator) -> Example:
+        fault = (identity_card if random.random() < 0.7 else night_camera)(random)
+        return halved(fault(self._portraits[_one(self._plain, random)])), Chances(1, 0, 0, 0)
+
+    def _distorted(self, random: np.random.Generator) -> Example:
+        (distortion, *ranges), too_far = _one(_DISTORTIONS, random), random.random() < 0.5
+        fault = distortion(random.uniform(*ranges[too_far]), random)
+        return halved(fault(self._portraits[_one(self._plain, random)])), Chances(1, 0, 0, too_far)
 
     def _real_mask(self, random: np.random.Generator) -> Example:
-        return _one(self._real_masks, random), Chances(1, 1, UNKNOWN)
+        return _one(self._real_masks, random), Chances(1, 1, UNKNOWN, 0)
 
     def _drawn_mask(self, random: np.random.Generator) -> Example:
         row = _one(self._plain, random)
-        return halved(masked(self._portraits[row], self._portraits.nose_offsets[row], random)), Chances(1, 1, 0)
+        crop = masked(self._portraits[row], self._portraits.nose_offsets[row], random)
+        return self._lit(crop, random), Chances(1, 1, 0, 0)
 
     def _real_sunglasses(self, random: np.random.Generator) -> Example:
-        return halved(self._portraits[_one(self._wearers, random)]), Chances(1, 0, 1)
+        return self._lit(self._portraits[_one(self._wearers, random)], random), Chances(1, 0, 1, 0)
 
     def _added_sunglasses(self, random: np.random.Generator) -> Example:
         crop, has_mask = self._portraits[_one(self._plain, random)], random.random() < 0.08
@@ -86,11 +123,7 @@ class CheckBatches:
             crop = with_sunglasses(crop, self._portraits[_one(self._wearers, random)], random)
         else:
             crop = with_drawn_sunglasses(crop, random)
-        return halved(masked(crop, 0, random) if has_mask else crop), Chances(1, has_mask, 1)
-
-    def _non_face(self, random: np.random.Generator) -> Example:
-        crop = _one(self._mined["non_faces"], random)
-        return cv2.cvtColor(crop, cv2.COLOR_RGB2BGR) if random.random() < 0.1 else crop, _NO_FACE
+        return self._lit(masked(crop, 0, random) if has_mask else crop, random), Chances(1, has_mask, 1, 0)
 
     def _straddling(self, random: np.random.Generator) -> Example:
         """The inner eyes of two neighbours, where one face's eyes belong."""
@@ -108,6 +141,17 @@ class CheckBatches:
         shift = complex(*random.normal((56, 70), 5)) - turn * complex(56, 70)
         return halved(warp(self._portraits[_one(self._kept, random)], turn, shift, CROP_SIDE)), _NO_FACE
 
+    def _lit(self, crop_rgb: np.ndarray, random: np.random.Generator, share: float = _IN_HARD_LIGHT) -> np.ndarray:
+        return halved(self._lighting(random)(crop_rgb) if self._lighting and random.random() < share else crop_rgb)
+
+
+def _drawn_from(crops_rgb: Crops, labels: Chances) -> Callable[[np.random.Generator], Example]:
+    def example(random: np.random.Generator) -> Example:
+        crop = _one(crops_rgb, random)
+        return cv2.cvtColor(crop, cv2.COLOR_RGB2BGR) if not labels.face and random.random() < 0.1 else crop, labels
+
+    return example
+
 
 def _has_dark_eyes(crop_rgb: np.ndarray) -> bool:
     """Sunglasses or only shadow: about half of such faces have each."""
@@ -115,8 +159,8 @@ def _has_dark_eyes(crop_rgb: np.ndarray) -> bool:
     return max(cv2.mean(red[46:61, 30:47])[0], cv2.mean(red[46:61, 65:82])[0]) < 0.47 * cv2.mean(red[70:84, 36:76])[0]
 
 
-def _one(rows: np.ndarray, random: np.random.Generator) -> Any:
-    return rows[random.integers(len(rows))]
+def _one(rows: Sequence[Any] | np.ndarray, random: np.random.Generator) -> Any:
+    return rows[int(random.integers(len(rows)))]
 
 
 def _varied(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -6,15 +6,16 @@ import cv2
 import numpy as np
 
 from faceverify.faces.align import similarity_to_template, warp
-from faceverify.faces.check import CHECK_SIDE, halved
+from faceverify.faces.check import CHECK_SIDE, FaceCheck, halved
 from faceverify.faces.detections import Detections, overlaps
 from faceverify.faces.detector import SUSPECT_SCORE, Detector
 from faceverify.media.photos import read_photo
 from faceverify.models.embedder import CROP_SIDE
 from faceverify_training.detector.targets import SCORE
 
-TEACHER_SURE = 0.82  # the score from which the teacher's face in a picture "of nobody" is taken to be somebody
-
+# The teacher's score times the shipped check's chance, from which a picture "of nobody" is taken to show somebody.
+# Either of them alone is as sure of many a dog.
+_SOMEBODY = 0.7
 _LOW_SCORE = 0.025  # the detector errs too seldom to teach from its sure mistakes alone
 _LEAST_HEIGHT = 24
 
@@ -32,10 +33,11 @@ def mined(
         for finder, scale in ((detector, 0.9), (detector, (0.55, 0.35)[number % 2]), (teacher, 0.4)):
             found = _suspects(finder, rgb, scale)
             overlap = np.array([overlaps(box, listed).max() for box in found.boxes_xyxy])
-            faces += _crops(rgb, found[(overlap > 0.5) & (found.scores > SUSPECT_SCORE)][-3:])
+            faces += _crops(rgb, found[(overlap > 0.5) & (found.scores > SUSPECT_SCORE)][-12:])
             non_faces += _crops(rgb, found[overlap < 0.05][:6])
+    check = FaceCheck()
     for path in negatives:
-        non_faces += _non_faces(read_photo(path, 320).rgb, detector, teacher)
+        non_faces += _non_faces(read_photo(path, 320).rgb, detector, teacher, check)
     shape = (-1, CHECK_SIDE, CHECK_SIDE, 3)
     return {
         "faces": np.array(faces, np.uint8).reshape(shape),
@@ -43,14 +45,14 @@ def mined(
     }
 
 
-def _non_faces(rgb: np.ndarray, detector: Detector, teacher: Detector) -> Iterator[np.ndarray]:
+def _non_faces(rgb: np.ndarray, detector: Detector, teacher: Detector, check: FaceCheck) -> Iterator[np.ndarray]:
     side = max(rgb.shape)
-    for quarters, view_side in ((0, 256), (0, 128), (1 + side % 3, 160)):
+    for quarters, view_side in ((0, 320), (0, 256), (0, 176), (0, 128), (1 + side % 3, 160)):
         turned = np.ascontiguousarray(np.rot90(rgb, quarters))
         found = _suspects(detector, turned, view_side / side)[:3]
-        for crop, score in zip(_crops(turned, found), found.scores, strict=True):
+        for crop in _crops(turned, found):
             framed = cv2.copyMakeBorder(crop, 4, 4, 4, 4, cv2.BORDER_REPLICATE)
-            if score < SUSPECT_SCORE or teacher.candidates(framed).best_score < TEACHER_SURE:
+            if teacher.candidates(framed).best_score * check.chances(crop).face < _SOMEBODY:
                 yield crop
 
 

@@ -21,6 +21,7 @@ from faceverify_training.engine.checkpoint import State
 from faceverify_training.engine.devices import Batch
 from faceverify_training.engine.loop import Run
 from faceverify_training.export.quantise import Int8Graph
+from faceverify_training.faces.lighting import Lighting
 from faceverify_training.faces.pack import Pack
 from faceverify_training.networks.layers import Tensor, normalised
 
@@ -48,6 +49,7 @@ def train_check(
     teacher: Path,
     run: Run,
     licence: str,
+    lighting: Path | None = None,
 ) -> State:
     """Train, and write the int8 network with its card to the folder `model` inside `run.out`.
 
@@ -60,7 +62,8 @@ def train_check(
         run.out.mkdir(parents=True, exist_ok=True)
         with replacing(kept) as file:
             np.savez(file, **crops)  # type: ignore[arg-type]
-    batches = CheckBatches(Pack(portraits), Pack([masks]) if masks else None, dict(np.load(kept)), run.seed)
+    real_masks, shadows = Pack([masks]) if masks else None, Lighting(lighting) if lighting else None
+    batches = CheckBatches(Pack(portraits), real_masks, dict(np.load(kept)), run.seed, shadows)
 
     data = {"screened_by": teacher.name, **batches.counts}
     return CHECK.fit_and_export(batches.batch, data, run, {"licence": licence})

@@ -49,7 +49,7 @@ class InitialWeights:
         """Give the network these weights. To train an exported model further also takes a sample of inputs."""
         try:
             if self._exported:
-                self._unfold(network, dither=sample is not None)
+                self._unfold(network)
                 if sample:
                     _renormalise(network, sample(_SAMPLE))
             elif self._folder:
@@ -69,16 +69,14 @@ class InitialWeights:
         for name in shared:
             weights[name].assign(self._arrays[name])
 
-    def _unfold(self, network: keras.Model, dither: bool) -> None:
+    def _unfold(self, network: keras.Model) -> None:
         """Dequantise, and split each kernel's length and bias off into its batch normalisation."""
-        by_name, random = {layer.name: layer for layer in network.layers}, np.random.default_rng(0)
+        by_name = {layer.name: layer for layer in network.layers}
         for layer in (layer for layer in network.layers if hasattr(layer, "kernel")):
             kernel, bias = self._arrays[f"{layer.name}/kernel"], self._arrays[f"{layer.name}/bias"]
             kernel = kernel.transpose(2, 3, 1, 0)
             if (scale := self._arrays.get(f"{layer.name}/kernel_scale")) is not None:
-                # Weights that sat exactly on their steps would round back to them on export, undoing a short training.
-                noise = dither * random.uniform(-0.5, 0.5, kernel.shape)
-                kernel = (kernel + noise - 128 * (kernel.dtype == np.uint8)) * scale
+                kernel = (kernel - 128.0 * (kernel.dtype == np.uint8)) * scale
                 bias = bias * scale * self._arrays[f"{layer.name}/input_scale"]
             kernel = kernel.reshape(layer.kernel.shape)
             if norm := by_name.get(f"{layer.name}_norm"):

@@ -51,6 +51,7 @@ class FaceData:
         blend_share: float = BLEND_SHARE,
         fault_share: float = 0.0,
         lighting: Path | None = None,
+        label_weight: float = 1.0,
     ) -> None:
         if lighting and not fault_share:
             raise FaceVerifyError("--lighting needs --faults, the share of each batch that gets a fault")
@@ -74,8 +75,12 @@ class FaceData:
             people = np.where(unlike & others.any(axis=1), NO_PERSON, people)
             # A network that we trained has learnt spread targets already.
             fits = self._teacher.is_ours and taught.shape[1] == dimension
+            sample = [pack[0]]
+            self._teaches_itself = fits and np.array_equal(
+                self._teacher.preprocessing(sample), self.preprocessing(sample)
+            )
             space = unit_length if fits else TargetSpace(taught[usable], dimension)
-            self.targets = toward_person(space(taught), people)
+            self.targets = toward_person(space(taught), people, label_weight)
         elif exclude:
             raise FaceVerifyError("--exclude needs --teacher, which recognises the people to leave out")
         else:
@@ -215,11 +220,15 @@ class FaceData:
             crops, nose_offsets = [*crops, blends], np.concatenate([nose_offsets, blend_offsets])
             batch["targets"] = np.concatenate([batch["targets"], blend_targets])
         covers = self._covers.choose(nose_offsets, random)
-        if self._fault_share:
-            harmed, has_fault = self._with_faults(np.concatenate(crops), random)
-            # A cover on top of a fault would leave too little of the face to learn from.
-            crops, covers = [harmed], np.where(has_fault, 0, covers)
-        return batch | {"faces": self._varied(crops, self._take_covers(covers), random)}
+        if not self._fault_share:
+            return batch | {"faces": self._varied(crops, self._take_covers(covers), random)}
+        harmed, has_fault = self._with_faults(np.concatenate(crops), random)
+        # A cover on top of a fault would leave too little of the face to learn from.
+        inputs = np.asarray(self._varied([harmed], self._take_covers(np.where(has_fault, 0, covers)), random))
+        if self._teacher and self._teaches_itself and not has_fault.all():
+            # Where there is no fault, it is to answer as before. Its targets for the plain crops would draw it away.
+            batch["targets"][~has_fault] = self._teacher.embed_inputs(inputs[~has_fault])
+        return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Some parts of the batch get one fault each. Also says which faces were in them."""

@@ -24,13 +24,21 @@ _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 def wide_lens(random: np.random.Generator) -> Fault:
     """Barrel distortion, as a doorbell gives someone who stands close to it."""
-    strength, centre = random.uniform(0.5, 3.5), _FACE_CENTRE + complex(*random.normal(0, 11, 2))
+    return lens_of(random.uniform(0.5, 3.5), random)
+
+
+def lens_of(strength: float, random: np.random.Generator) -> Fault:
+    centre = _FACE_CENTRE + complex(*random.normal(0, 11, 2))
     return _warped(lambda xy: centre + (xy - centre) * (1 + strength * abs((xy - centre) / _LENS_RADIUS) ** 2))
 
 
 def wrong_proportions(random: np.random.Generator) -> Fault:
-    """A frame drawn too narrow or, less often, too wide. The head may be tilted in it."""
-    width = random.uniform(0.5, 0.85) if random.random() < 0.7 else random.uniform(1.2, 1.8)
+    """A frame drawn too narrow or, less often, too wide."""
+    return width_of(random.uniform(0.5, 0.85) if random.random() < 0.7 else random.uniform(1.2, 1.8), random)
+
+
+def width_of(width: float, random: np.random.Generator) -> Fault:
+    """A frame drawn at this multiple of its true width. The head may be tilted in it."""
     across = np.exp(1j * random.normal(0, 0.1))
     return _warped(lambda xy: xy + across * ((xy - _FACE_CENTRE) / across).real * (1 / width - 1))
 

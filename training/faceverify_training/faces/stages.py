@@ -80,11 +80,15 @@ def train_siamese(
     blends: float = BLEND_SHARE,
     faults: float = 0.0,
     lighting: Path | None = None,
+    label_weight: float = 1.0,
 ) -> State:
-    """Train the network of `run.start_from` without its top, or a random one, as both towers of a Siamese network."""
+    """Train the network of `run.start_from` without its top, or a random one, as both towers of a Siamese network.
+
+    `label_weight` scales what is learnt from people's labels, beside what is learnt from the teacher.
+    """
     initial = InitialWeights(run.start_from)
     architecture = _architecture(architecture, initial)
-    data = _face_data(packs, architecture, run, teacher, exclude, blends, faults, lighting)
+    data = _face_data(packs, architecture, run, teacher, exclude, blends, faults, lighting, label_weight)
     with building(run):
         face_network = _started(architecture, initial, data)
         tower = face_network.network
@@ -96,10 +100,12 @@ def train_siamese(
         left, right = siamese([batch["faces"][0::2], batch["faces"][1::2]], training=True)
         unit_embeddings = unit_rows(ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1])))
         pairing, teacher_weight = _SIAMESE_LOSSES[loss_name]
-        return pairing(unit_embeddings, batch["people"]) + teacher_weight * _toward_teacher(unit_embeddings, batch)
+        pairs = label_weight * pairing(unit_embeddings, batch["people"])
+        return pairs + teacher_weight * _toward_teacher(unit_embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
     settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(architecture), "batch": size}
+    settings |= {"label_weight": label_weight}
     validate = partial(true_accepts, face_network, data.pack)
     batches = partial(data.grouped, size=size)
     return train(run, Task(tower, loss, batches, optimizer, validate, settings | data.settings, initial.stages))
@@ -129,12 +135,15 @@ def _face_data(
     blends: float,
     faults: float,
     lighting: Path | None,
+    label_weight: float = 1.0,
 ) -> FaceData:
     design = architecture.design
     if not design.dense:
         raise FaceVerifyError(f"{architecture.name} only classifies pictures; choose a VGG for faces")
     size, dimension = design.size, design.dense[-1]
-    return FaceData(packs, size, dimension, run.seed, run.progress, teacher, exclude, blends, faults, lighting)
+    return FaceData(
+        packs, size, dimension, run.seed, run.progress, teacher, exclude, blends, faults, lighting, label_weight
+    )
 
 
 def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:

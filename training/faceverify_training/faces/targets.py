@@ -47,6 +47,7 @@ def means_of_the_others(unit_embeddings: np.ndarray, people: np.ndarray) -> np.n
     return (sums[people] - unit_embeddings) * (known / np.maximum(others, 1)).astype(np.float32)[:, None]
 
 
-def toward_person(unit_targets: np.ndarray, people: np.ndarray) -> np.ndarray:
+def toward_person(unit_targets: np.ndarray, people: np.ndarray, label_weight: float = 1.0) -> np.ndarray:
     """The teacher is least sure of a turned or poor face, and that person's other faces correct it."""
-    return unit_length(unit_targets + _TOWARD_PERSON * unit_length(means_of_the_others(unit_targets, people)))
+    others = unit_length(means_of_the_others(unit_targets, people))
+    return unit_length(unit_targets + label_weight * _TOWARD_PERSON * others)
