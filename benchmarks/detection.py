@@ -5,6 +5,7 @@ Each measure is taken if its input is given:
 --wider and --boxes are WIDER FACE's photos and its list.
 --people holds loose portraits, one subfolder a person, from which cards, rows and large photos are made.
 --utk is a pack of UTKFace, for how often each group is called covered or turned.
+--yale is Extended Yale B, for how often a shadow is taken for a cover.
 --every takes only each nth photo, for a quick look.
 """
 
@@ -13,15 +14,16 @@ import itertools
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
 import faceverify
+from alike_sets import yale
 from common import options
 from faceverify.faces.detections import overlaps
 from faceverify.media.folders import labelled_photos, photos_under
 from faceverify.media.photos import read_photo
-from faceverify_training.detector.patterns import under_lines
 from faceverify_training.detector.wider import read_boxes
 from faceverify_training.faces.pack import Pack
 
@@ -63,13 +65,26 @@ def around_face(pipeline, path, across, down, face_height):
     return part.resize((round(width * face_height / (y2 - y1)), round(down * face_height)), Image.Resampling.LANCZOS)
 
 
+def under_rosettes(rgb, random):
+    """The looping lines of a banknote. No network was trained on such a pattern."""
+    lines, turn = rgb.copy(), np.linspace(0, 2 * np.pi, 4000)
+    for _ in range(2):
+        centre, loops = complex(*random.uniform(0, rgb.shape[1::-1])), random.integers(40, 70)
+        path = centre + len(rgb) * (0.45 * np.exp(1j * turn) + 0.4 * np.exp(1j * loops * turn))
+        points = (16 * np.column_stack([path.real, path.imag])).astype(np.int32)
+        cv2.polylines(lines, [points], False, random.uniform(40, 220, 3).tolist(), 1, cv2.LINE_AA, shift=4)
+    strength = random.uniform(0.4, 0.8)
+    return cv2.addWeighted(lines, 0.85 * strength, rgb, 0.85 * (1 - strength), 35)
+
+
 def card(pipeline, path, random):
-    """A scanned page with a portrait, grey half the time, under fine lines; and the face's centre."""
+    """A scanned page with a portrait, grey half the time and out of proportion, under lines; and the face's centre."""
     portrait = around_face(pipeline, path, 1.8, 1.7, random.uniform(110, 260))
     portrait = portrait.convert("L").convert("RGB") if random.random() < 0.5 else portrait
+    portrait = portrait.resize((round(portrait.width * random.uniform(0.88, 1.12)), portrait.height))
     page = Image.new("RGB", (1400, 1050), "white")
     page.paste((205, 220, 230), (200, 200, 1210, 840))
-    page.paste(Image.fromarray(under_lines(np.asarray(portrait), random, (4, 14))), (240, 300))
+    page.paste(Image.fromarray(under_rosettes(np.asarray(portrait), random)), (240, 300))
     return jpeg(np.asarray(page)), np.divide(portrait.size, 2) + np.array((240, 300))
 
 
@@ -122,8 +137,22 @@ def report_hindrances(pipeline, pack, every):
         print(f"{group}, {len(codes)} faces:", ", ".join(shares))
 
 
+def report_shadows(pipeline, folder):
+    """A file's name ends in its lamp's elevation, in degrees. Nobody in the set is covered."""
+    paths = [path for _, path in yale(folder)]
+    for name, some in (
+        ("any lamp", paths),
+        ("a lamp 35 degrees or more above", [p for p in paths if int(p.stem[-3:]) >= 35]),
+    ):
+        faces = [
+            found.faces[0] for found in pipeline.find_faces_in_each(some, "center") if getattr(found, "faces", None)
+        ]
+        covered, usable = sum(face.hindrance == "covered" for face in faces), sum(not face.code for face in faces)
+        print(f"Under {name}: {len(some)} photos, {len(faces)} faces found, {usable} usable, {covered} called covered")
+
+
 def main():
-    given = options(__doc__, "", "yunet lfw tight negatives wider boxes people utk detector", every=1)
+    given = options(__doc__, "", "yunet lfw tight negatives wider boxes people utk yale detector", every=1)
     pipeline = faceverify.Pipeline(detector=given.detector)
 
     def ours(photo):
@@ -150,6 +179,8 @@ def main():
             print(f"{name}: {np.mean(hits > 0):.2%} of {len(hits)} WIDER faces, with {len(false)} false faces")
     if given.people:
         report_made_photos(pipeline, finders, given.people)
+    if given.yale:
+        report_shadows(pipeline, given.yale)
     if given.utk:
         report_hindrances(pipeline, Pack([given.utk]), given.every)
 

@@ -26,12 +26,16 @@ def dimmed(gain):
     return lambda rgb: (rgb * gain + random.normal(0, 3, rgb.shape)).clip(0, 255).astype(np.uint8)
 
 
-def through_a_wide_lens(rgb):
-    """Barrel distortion, in which the middle is magnified 1.4 times and the corners are halved."""
+def through_a_wide_lens(rgb, bend=0.6):
+    """Barrel distortion. The middle is magnified 1.4 times, and the usual `bend` halves the corners."""
     half = np.float32(rgb.shape[1::-1]) / 2
     offsets = np.dstack(np.meshgrid(*(np.arange(2 * side, dtype=np.float32) for side in half))) - half
     radii_squared = np.sum((offsets / half) ** 2, axis=2, keepdims=True)
-    return cv2.remap(rgb, half + offsets * (0.72 + 0.6 * radii_squared), None, cv2.INTER_LINEAR)
+    return cv2.remap(rgb, half + offsets * (0.72 + bend * radii_squared), None, cv2.INTER_LINEAR)
+
+
+def drawn_at(width):
+    return lambda rgb: cv2.resize(rgb, None, fx=width, fy=1, interpolation=cv2.INTER_AREA)
 
 
 def shaken(rgb):
@@ -47,7 +51,9 @@ HARMS |= {f"Blurred by {sigma} px": blurred(sigma) for sigma in (1.5, 3)}
 HARMS |= {f"Dimmed to {gain:.0%}, with noise": dimmed(gain) for gain in (0.3, 0.1)}
 HARMS |= {
     "Through a wide lens": through_a_wide_lens,
-    "Drawn at 60% of the width": lambda rgb: cv2.resize(rgb, None, fx=0.6, fy=1, interpolation=cv2.INTER_AREA),
+    "Through a lens that bends twice as much": lambda rgb: through_a_wide_lens(rgb, 1.2),
+    "Four times as much": lambda rgb: through_a_wide_lens(rgb, 2.4),
+    **{f"Drawn at {width:.0%} of the width": drawn_at(width) for width in (0.6, 0.5, 0.4, 1.8, 2.4)},
     "Shaken by 10 px": shaken,
 }
 

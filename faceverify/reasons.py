@@ -21,6 +21,7 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     TOO_BLURRED = "too_blurred"
     TOO_DARK = "too_dark"
+    DISTORTED = "distorted"
     COVERED = "covered"
     TURNED = "turned"
     # Liveness
@@ -69,6 +70,7 @@ _SENTENCES = {
     Reason.TOO_SMALL: "the face is too small to judge; move closer",
     Reason.TOO_BLURRED: "the face is too blurred to judge; hold still, or use a sharper photo",
     Reason.TOO_DARK: "the face is too dark or washed out to judge; use better light",
+    Reason.DISTORTED: "the face is too distorted to judge; step back from the lens, and keep the picture's proportions",
     Reason.COVERED: "the face is partly covered; take off the mask or sunglasses",
     Reason.TURNED: "the face is turned away; face the camera",
     Reason.NOT_LIVE: "this looks like a print or a screen, not a person; face the camera yourself, in even light",

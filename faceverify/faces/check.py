@@ -1,4 +1,4 @@
-"""A second opinion on each aligned crop: whether it is an upright face at all, and whether it is covered."""
+"""A second opinion on each aligned crop: whether it is an upright face at all, and whether covered or distorted."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class Chances(NamedTuple):
     face: float
     mask: float
     sunglasses: float
+    distorted: float  # by a lens or by wrong proportions, too far for the face to be judged
 
 
 def halved(crop_rgb: np.ndarray) -> np.ndarray:

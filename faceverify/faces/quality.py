@@ -1,4 +1,4 @@
-"""Whether a face shows enough to be judged. Faces that do not resemble each other more than anyone."""
+"""Whether a face shows enough to be judged. Two faces that do not would often pass as one person."""
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ _LEAST_SHARPNESS = 0.34
 _LEAST_CONTRAST = 7.0
 _FAR_TURNED = 55  # degrees
 _COVERED_CHANCE = 0.9
+_DISTORTED_CHANCE = 0.5  # reached by 3 of 12,000 ordinary portraits set aside
 
 
 def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
@@ -27,7 +28,7 @@ def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:
 
 def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop: Crop) -> Face:
     (contrast, sharpness), angle = contrast_and_sharpness(crop.rgb), yaw(landmarks_xy)
-    code, hindrance = _why_unusable(crop.frame, contrast, sharpness), _hindrance(crop, angle)
+    code, hindrance = _why_unusable(crop, contrast, sharpness), _hindrance(crop, angle)
     quality = 0.0 if code else _quality(crop, angle, contrast, sharpness)
     box, landmarks = tuple(box_xyxy.round(1).tolist()), tuple(map(tuple, landmarks_xy.round(1).tolist()))
     return Face(box, landmarks, round(score, 3), code, round(angle, 1), round(quality, 3), hindrance)
@@ -58,9 +59,11 @@ def _hindrance(crop: Crop, angle: float) -> Reason | None:
     return Reason.TURNED if abs(angle) > _FAR_TURNED else None
 
 
-def _why_unusable(frame: float, contrast: float, sharpness: float) -> Reason | None:
-    if frame < _SMALLEST_FRAME:
+def _why_unusable(crop: Crop, contrast: float, sharpness: float) -> Reason | None:
+    if crop.frame < _SMALLEST_FRAME:
         return Reason.TOO_SMALL
     if contrast < _LEAST_CONTRAST:
         return Reason.TOO_DARK
-    return Reason.TOO_BLURRED if sharpness < _LEAST_SHARPNESS else None
+    if sharpness < _LEAST_SHARPNESS:
+        return Reason.TOO_BLURRED
+    return Reason.DISTORTED if crop.chances.distorted >= _DISTORTED_CHANCE else None

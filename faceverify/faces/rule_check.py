@@ -24,7 +24,7 @@ class RuleCheck(FaceCheck):
         return self._detector.load()
 
     def chances(self, crop_rgb: np.ndarray) -> Chances:
-        return Chances(self._upright_chance(crop_rgb), *_cover_chances(crop_rgb))
+        return Chances(self._upright_chance(crop_rgb), *_cover_chances(crop_rgb), distorted=0.0)
 
     def _upright_chance(self, crop_rgb: np.ndarray) -> float:
         """YuNet takes a face on its side or its head for an upright one, but is surer of it the right way up."""

@@ -101,10 +101,11 @@ class _Search:
 
     def drop_lone_doubts(self) -> None:
         """Beside a sure face of its size, a doubtful one is likely a face too. Alone, it would become the subject."""
+        least = _LEAST_CHANCE_ALONE if self._has_sure_face() else _SURE_CHANCE  # The photo may be of a pet or a room.
         self.found = [
             one
             for one in self.found
-            if one.crop.chances.face >= _LEAST_CHANCE_ALONE or self._has_sure_face(0.7 * one.face.heights[0])
+            if one.crop.chances.face >= least or self._has_sure_face(0.7 * one.face.heights[0])
         ]
 
     def at(self, box_xyxy: np.ndarray) -> None:

@@ -16,12 +16,10 @@ CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
 FORMAT = 4  # All that formats 2 to 4 added has a default, so earlier ones are read as they are.
 SHIPPED = Path(__file__).parent
 
-# These shipped networks are the QDQ form of earlier files, and give the same outputs bit for bit. They keep those
-# files' fingerprints, so that no gallery embeds its faces or reads its photos again. The keys are their own hashes.
+# The shipped detector is the QDQ form of an earlier file, and gives the same outputs bit for bit. It keeps that
+# file's fingerprint, so that no gallery reads its photos again. The key is its own hash.
 EARLIER_FINGERPRINTS = {
-    "a3952c03a82b77f17a1c79b00312f230": "eb839ec8e16b1234e6d1f544a562a1a4",  # vgg16-face
     "5d0d972b7f53464cfc501b84aaa6640f": "51dc69a23e514fc4d065d53762fa395a",  # detector
-    "af39512faf5654c955b824fb60c7012f": "f08599cc6d175cf7ae92fe1565f8b223",  # face-check
 }
 
 

@@ -114,6 +114,16 @@ def test_poor_faces_are_undecided_with_the_reason(samples):
         assert (verdict.decision, verdict.code) == ("undecided", reason)
 
 
+def test_faces_drawn_far_too_narrow_are_undecided_as_distorted(shared):
+    def codes(width):
+        photos = sorted((shared / "photos/people").glob("*/1.jpg"))[:30]
+        pictures = [Image.open(photo).resize((round(250 * width), 250)) for photo in photos]
+        return [faceverify.verify(picture, picture, face="center").code for picture in pictures]
+
+    assert set(codes(0.75) + codes(1) + codes(1.33)) == {None}
+    assert codes(0.36).count(Reason.DISTORTED) >= 20
+
+
 def test_a_network_that_is_no_detector_is_refused(ada):
     with pytest.raises(ModelError, match="not a face detector"):
         faceverify.detect(ada[0], detector=SHIPPED_MODEL)

@@ -147,7 +147,8 @@ def test_the_check_doubts_an_upside_down_crop(pipeline, samples):
 
 def test_the_known_hard_inputs_give_the_right_faces(pipeline, shared):
     cases = shared / "cases"
-    assert faceverify.verify(cases / "dress.jpg", cases / "dress.jpg").code == Reason.NO_FACE
+    for name in ("dress", "dog", "room"):
+        assert faceverify.verify(cases / f"{name}.jpg", cases / f"{name}.jpg").code == Reason.NO_FACE, name
     assert faceverify.verify(cases / "card-unseen.jpg", shared / "photos/people/person26/1.jpg").decision == "same"
     for name in ("side-by-side", "small-faces", "panorama"):
         assert len(pipeline.detect(cases / f"{name}.jpg")) == 3, name

@@ -154,3 +154,9 @@ def test_two_strangers_in_one_and_the_same_cover_get_a_higher_threshold_and_are_
     uncovered = dataclasses.replace(b, hindrance=None)
     both, one = (judge(a, side, calibration, calibration.one_to_one()) for side in (b, uncovered))
     assert both.threshold > one.threshold + 0.02
+
+
+@pytest.mark.parametrize("fault", ["wide-lens", "squeezed"])
+def test_two_strangers_who_share_a_distortion_are_not_the_same(fault, shared):
+    verdict = faceverify.verify(*(shared / "cases" / f"{fault}-{side}.jpg" for side in "ab"), face="center")
+    assert verdict.similarity is not None and verdict.similarity < verdict.threshold

@@ -25,6 +25,7 @@ _BRIEFLY = {
     Reason.TOO_SMALL: "Too small",
     Reason.TOO_BLURRED: "Too blurred",
     Reason.TOO_DARK: "Too dark",
+    Reason.DISTORTED: "Distorted",
     Reason.COVERED: "Partly covered",
     Reason.TURNED: "Turned away",
     Reason.NOT_LIVE: "A print or a screen",
