@@ -14,7 +14,7 @@ _LEAST_SHARPNESS = 0.34
 _LEAST_CONTRAST = 7.0
 _FAR_TURNED = 55  # degrees
 _COVERED_CHANCE = 0.9
-_DISTORTED_CHANCE = 0.5  # reached by 3 of 12,000 ordinary portraits set aside
+_DISTORTED_CHANCE = 0.8  # reached by 1 of 13,000 ordinary portraits set aside
 
 
 def contrast_and_sharpness(crop_rgb: np.ndarray) -> tuple[float, float]:

@@ -121,7 +121,8 @@ def test_faces_drawn_far_too_narrow_are_undecided_as_distorted(shared):
         return [faceverify.verify(picture, picture, face="center").code for picture in pictures]
 
     assert set(codes(0.75) + codes(1) + codes(1.33)) == {None}
-    assert codes(0.36).count(Reason.DISTORTED) >= 20
+    narrow = codes(0.32) + codes(0.34) + codes(0.36)  # In some of these, no face is found.
+    assert narrow.count(Reason.DISTORTED) > max(45, 2 * narrow.count(None))
 
 
 def test_a_network_that_is_no_detector_is_refused(ada):
