@@ -253,9 +253,9 @@ def test_a_drive_that_goes_away_loses_nothing(page, gallery, library, ada, tmp_p
 
 def test_empty_pages_say_what_to_do_and_a_damaged_gallery_shows_no_traceback(page, url, gallery):
     page.goto(url)
-    for title in ("Identify", "People"):
+    for title, advice in (("Identify", "click a face to name it"), ("People", "Add someone on the Enrol page")):
         visit(page, title)
-        shows(page, "Add someone on the Enrol page")
+        shows(page, advice)
     visit(page, "Gallery")
     tab(page, "Search")
     shows(page, "Start with a folder of photos")

@@ -14,7 +14,7 @@ from faceverify_ui.components import Component
 _FOLDERS = Component("folders")
 
 
-def browse(start: Path | None, on_choice: Callable[[Path], object]) -> None:
+def browse(start: Path | None, on_choice: Callable[[Path], None]) -> None:
     """Begins at `start`, or as near to it as there is a folder."""
     nearest = (start, *start.parents) if start and start.is_absolute() else ()
     _enter(next(filter(os.path.isdir, nearest), Path.home()))
@@ -26,7 +26,7 @@ def _enter(folder: Path) -> None:
 
 
 @st.dialog("Choose a folder")
-def _dialog(on_choice: Callable[[Path], object]) -> None:
+def _dialog(on_choice: Callable[[Path], None]) -> None:
     folder: Path = state.visit()["browsing"]
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.button("Up", icon=":material/arrow_upward:", on_click=_enter, args=(folder.parent,))

@@ -151,7 +151,7 @@ def _in_bulk(site: Site, by_position: dict[int, Group], ignored: bool) -> None:
     ticked: dict[Group, Who | None] = {}
     for position, listed in by_position.items():
         # A suggestion holds its person's metadata, which need not be hashable.
-        group, who = Group(listed.group, listed.faces, None), listed.suggestion and Who.of(listed.suggestion)
+        group, who = Group(listed.group, listed.faces, None), Who.of(listed.suggestion) if listed.suggestion else None
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.checkbox(counted(len(group.faces), "face"), key=f"bulk {hash((group, who))}", width=110):
                 ticked[group] = who
