@@ -2,6 +2,9 @@
 
 import contextlib
 import sqlite3
+from pathlib import Path
+
+import pytest
 
 from clock import pass_days
 from faceverify.system import repeating
@@ -88,3 +91,21 @@ def test_idle_people_expire_as_shown_and_are_erased_again_after_a_restore(
     gallery.close(), gallery.path.unlink(), gallery.import_from(tmp_path / "backup.zip")
     assert [one["person"] for one in api.post("/erasures/apply", json={"uids": uids}).json()] == ["Ada"]
     assert list(roll(gallery)) == ["Bob"]
+
+
+@pytest.mark.both_databases
+def test_a_collection_that_is_made_again_gets_no_record_of_the_one_before(start, secret, uploads, location, ada, bob):
+    settings = {"secret": secret, "collections": location.parent / "all" if isinstance(location, Path) else location}
+    api, other = start(**settings), start(**settings)
+
+    def made():
+        return {"Authorization": f"Bearer {other.post('/collections', json={'collection': 'red'}).json()['key']}"}
+
+    other.post("/enroll", data={"id": "u1"}, files=uploads(photos=ada[0]), headers=(red := made()))
+    with api.app.state.access.trail._writing:  # so that its records wait
+        for account in ("u1", "u2"):
+            api.post("/verify", data={"id": account}, files=uploads(a=ada[2]), headers=red)
+        api.post("/identify", files=uploads(photo=bob[0]), headers=red)
+        other.post("/collections/delete", json={"collection": "red"})
+        api.post("/identify", files=uploads(photo=ada[2]), headers=(red := made()))
+    assert told(api, headers=red) == [("identify", None, "different", "default")]

@@ -17,13 +17,15 @@ _LOG = logging.getLogger(__name__)
 
 
 class Batch:
-    """What waits to be written to one gallery."""
+    """What waits to be written to one gallery. Each row comes with that gallery's identity, if it could be read."""
 
-    def __init__(self, rows: Iterable[AuditRow] = (), matches: Iterable[tuple[str, int]] = ()) -> None:
+    def __init__(
+        self, rows: Iterable[tuple[AuditRow, bytes | None]] = (), matches: Iterable[tuple[str, int]] = ()
+    ) -> None:
         self.rows, self.matches = list(rows), dict(matches)  # the time of each uid's last match
 
     def write(self, tx: Transaction) -> None:
-        tx.audit.add(self.rows)
+        tx.audit.add(row for row, gallery in self.rows if gallery in (tx.audit.gallery, None))
         tx.retention.note_matches(self.matches.items())
 
 

@@ -103,11 +103,11 @@ def recorded(recorder: Recorder, results: Iterator[tuple[Identified, list[Outcom
 def _outcomes(tx: Transaction, identified: Identified) -> list[Outcome]:
     """One for each face, in the words of a verdict; or one for a photo that has none."""
     if not identified.faces:
-        return [Outcome("refused" if identified.code == Reason.UNREADABLE else "undecided", identified.code)]
+        return [outcome(tx, None, "refused" if identified.code == Reason.UNREADABLE else "undecided", identified.code)]
     return [
         outcome(tx, person_shown(tx, face.person, face.id), "same")
         if face.person
-        else Outcome("undecided" if face.code else "different", face.code)
+        else outcome(tx, None, "undecided" if face.code else "different", face.code)
         for face in identified.faces
     ]
 

@@ -24,6 +24,7 @@ _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 class Outcome(NamedTuple):
     decision: str
     code: Reason | None = None
+    gallery: bytes | None = None
     uid: str | None = None
     is_first_match_today: bool = False
 
@@ -35,9 +36,9 @@ def today() -> int:
 
 def outcome(tx: Transaction, person: StoredPerson | None, decision: str, code: Reason | None = None) -> Outcome:
     if person is None:
-        return Outcome(decision, code)
+        return Outcome(decision, code, tx.audit.gallery)
     is_first = decision in _MATCHES and (tx.retention.dates([person.row])[person.row].matched_at or 0) < today()
-    return Outcome(decision, code, tx.audit.uid_of(person.row), is_first)
+    return Outcome(decision, code, tx.audit.gallery, tx.audit.uid_of(person.row), is_first)
 
 
 def person_shown(tx: Transaction, name: str | None, exact_id: str | None) -> StoredPerson | None:
@@ -55,7 +56,8 @@ class Recorder:
     def decisions(self, action: str, outcomes: list[Outcome]) -> None:
         """For what was decided in a reading transaction, after it has ended."""
         matches = [(one.uid, int(time.time())) for one in outcomes if one.uid and one.is_first_match_today]
-        batch = Batch(self._rows(action, outcomes, self._days), matches)
+        rows = self._rows(action, outcomes, self._days) if self._days else []
+        batch = Batch(zip(rows, (one.gallery for one in outcomes), strict=False), matches)
         if not (batch.rows or matches):
             return
         if self._trail:
@@ -68,10 +70,11 @@ class Recorder:
     def refused(self, action: str, key: PersonKey | None, codes: Iterable[Reason | None]) -> None:
         """A name or an ID that is nobody's is not kept: it may be that of someone who was forgotten."""
         if self._days:
-            uid = None
+            refusal = Outcome("refused")
             with suppress(FaceVerifyError), self._store.reading() as tx:
-                uid = outcome(tx, key.find(tx) if key else None, "refused").uid
-            self.decisions(action, [Outcome("refused", code, uid) for code in codes])
+                refusal = outcome(tx, None, "refused")  # for a key that `find` refuses
+                refusal = outcome(tx, key.find(tx) if key else None, "refused")
+            self.decisions(action, [refusal._replace(code=code) for code in codes])
 
     @contextmanager
     def refusals(self, action: str, key: PersonKey | None = None) -> Iterator[None]:
@@ -112,7 +115,7 @@ class Recorder:
         microseconds, expires_at = int(now * 1e6), int(now) + days * DAY
         return [
             AuditRow(microseconds + place, secrets.randbits(31), action, uid, decision, code, self._key, expires_at)
-            for place, (decision, code, uid, _) in enumerate(outcomes if days else ())
+            for place, (decision, code, _, uid, _) in enumerate(outcomes)
         ]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from faceverify.gallery.store.records import AuditRow
 from faceverify.gallery.store.sql import Repository, at_most
@@ -13,6 +14,11 @@ _END_OF_TIME = 2**62
 
 
 class Audit(Repository):
+    @cached_property
+    def gallery(self) -> bytes:
+        """What tells this gallery from one that is made later in the same place."""
+        return self._one("SELECT identity FROM state")
+
     def uid_of(self, person: int) -> str | None:
         return self._one("SELECT min(uid) FROM uids WHERE person = ?", person)
 

@@ -102,6 +102,10 @@ CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CAS
 
 -- The audit trail
 
+-- Random. By it a record that waited is kept out of another gallery that has taken this one's place.
+ALTER TABLE state ADD COLUMN identity BLOB;
+UPDATE state SET identity = randomblob(16);
+
 CREATE TABLE audit (
     time INTEGER NOT NULL,              -- in microseconds
     nonce INTEGER NOT NULL,             -- random; with the time, it tells a record that is stored already

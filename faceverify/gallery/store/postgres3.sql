@@ -17,7 +17,8 @@ CREATE TABLE state (
     unrecorded_sidecars BOOLEAN NOT NULL DEFAULT FALSE,
     calibration TEXT,
     people BIGINT NOT NULL DEFAULT 0,
-    inferred_after BIGINT
+    inferred_after BIGINT,
+    identity BYTEA NOT NULL DEFAULT uuid_send(gen_random_uuid())
 );
 INSERT INTO state DEFAULT VALUES;
 
