@@ -61,10 +61,11 @@ class PersonKey:
         return tx.people.add(self.name or clean_name(str(self.id)), self.id or None)
 
 
-def require_template(tx: Transaction, person: StoredPerson) -> Template:
-    if (template := tx.people.template(person.row)) is None:
-        raise FaceVerifyError(f'"{person.name}" has no usable photo left; enrol one', Reason.NO_FACE)
-    return template
+def require_template(tx: Transaction, key: PersonKey) -> tuple[StoredPerson, Template]:
+    """The refusal has only the caller's own words, since they may have no right to know whose an ID is."""
+    if (template := tx.people.template((person := key.require(tx)).row)) is None:
+        raise FaceVerifyError(f'"{key.name or key.id}" has no usable photo left; enrol one', Reason.NO_FACE)
+    return person, template
 
 
 def require_faces(tx: Transaction, face_ids: int | Iterable[int]) -> list[StoredFace]:

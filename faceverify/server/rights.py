@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from faceverify.gallery.results import Enrolment
+from faceverify.models.calibration import STRANGERS_NAMED
 from faceverify.reasons import Reason
 from faceverify.server.failures import RequestError
 from faceverify.verification.verdicts import Verdict
@@ -24,6 +25,12 @@ def check_route(rights: Rights, route: str) -> None:
 def check_fields(rights: Rights, fields: dict[str, object]) -> None:
     if rights != "everything" and (given := [name for name in _RESERVED_FIELDS if fields.get(name)]):
         raise _refusal(rights, given[0])
+
+
+def check_rate(rights: Rights, far: float | None) -> None:
+    """At a loose rate a few strangers' photos would match anyone, and so tell who they are."""
+    if rights != "everything" and far and far > STRANGERS_NAMED:
+        raise _refusal(rights, "far")
 
 
 def verdict_for(rights: Rights, verdict: Verdict, name: str | None, exact_id: str | None) -> Verdict:

@@ -53,6 +53,7 @@ def verify(caller: Verifier, fields: takes.Verify) -> Verdict:
     if fields.b is None:
         if fields.face_b:
             raise RequestError("there is no photo b to choose from", field="face_b")
+        rights.check_rate(caller.rights, fields.far)
         verdict = caller.gallery.verify(Burst(*fields.a), fields.person, id=fields.id, **options)
         return rights.verdict_for(caller.rights, verdict, fields.person, fields.id)
     return verify_photos(Burst(*fields.a), fields.b, face_b=fields.face_b, workers=1, pipeline=pipeline, **options)
@@ -89,6 +90,7 @@ def enroll(caller: Writer, fields: takes.Enroll) -> list[Enrolment]:
 def identify(caller: Reader, fields: takes.Identify) -> Identified:
     """Name every enrolled person in a photo, or only the chosen face."""
     rights.check_fields(caller.rights, dict(fields))
+    rights.check_rate(caller.rights, fields.far)
     return caller.gallery.identify(
         Burst(*fields.photo), far=fields.far, top=fields.top, face=fields.face or "all", liveness=fields.liveness
     )

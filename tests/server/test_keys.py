@@ -71,6 +71,21 @@ def test_a_kiosk_enrols_and_matches_but_learns_and_changes_nothing_else(api, upl
     assert {record["key"] for record in api.get("/audit", headers=api.owner).json()} == {"door", "desk", "default"}
 
 
+def test_a_limited_key_gets_no_name_from_a_loose_rate_or_from_an_error(api, uploads, ada, bob):
+    door, who = new_key(api, "door", "match"), {"id": "1"}
+    (face,) = api.post("/enroll", data=who | {"person": "Ada"}, files=uploads(photos=ada[0]), headers=api.owner).json()
+    for path, fields, files in (("/verify", who, uploads(a=bob[0])), ("/identify", {}, uploads(photo=bob[0]))):
+        replies = [
+            api.post(path, data=fields | {"far": far}, files=files, headers=key)
+            for key, far in ((door, 0.02), (door, 0.01), (api.owner, 0.02))
+        ]
+        assert [reply.status_code for reply in replies] == [403, 200, 200] and replies[0].json()["field"] == "far"
+    assert api.post("/verify", data={"far": 0.02}, files=uploads(a=bob[0], b=bob[1]), headers=door).is_success
+    api.post("/people/remove", json=who | {"faces": [face["face"]]}, headers=api.owner)
+    reply = api.post("/verify", data=who, files=uploads(a=bob[0]), headers=door)
+    assert reply.json()["code"] == "no_face" and "Ada" not in reply.text
+
+
 def test_a_key_is_replaced_with_no_outage_and_ends_in_every_process(api, start_with_collections):
     other, old, new = start_with_collections(), new_key(api, "door", "match"), new_key(api, "door2", "match")
 

@@ -32,7 +32,7 @@ def blur(
     pipeline = bound.ready()
     with bound.reading(pipeline) as tx:
         for key in (*spared, *only):
-            require_template(tx, key.require(tx))  # A wrong name is reported before any copy is written.
+            require_template(tx, key)  # A wrong name is reported before any copy is written.
     ask = partial(_all_but, only) if only else partial(_surely_among, spared)
 
     def keeps(found: AlignedFaces) -> list[bool]:

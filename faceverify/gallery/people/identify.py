@@ -19,7 +19,7 @@ from faceverify.gallery.matching.matcher import Answer, Matcher
 from faceverify.gallery.people.recording import Outcome, Recorder, outcome, person_shown
 from faceverify.gallery.people.replays import refusing_stored
 from faceverify.gallery.results import Candidate, GalleryFace, Identified, Identity
-from faceverify.gallery.store import StoredPerson, Transaction
+from faceverify.gallery.store import StoredPerson, Template, Transaction
 from faceverify.models.calibration import Threshold
 from faceverify.reasons import Reason, sentence
 from faceverify.system.files import StrPath
@@ -37,21 +37,23 @@ def verify(
     threshold = pipeline.model.calibration.one_to_one(far)
 
     def ask(matcher: Matcher) -> tuple[Verdict, Outcome]:
-        verdict = _verdict(analysis, person := key.require(matcher.tx), threshold, matcher)
+        person, template = require_template(matcher.tx, key)
+        verdict = _verdict(analysis, person, template, threshold, matcher)
         return verdict, outcome(matcher.tx, person, verdict.decision, verdict.code)
 
     with recorder.refusals("verify", key):
         with bound.reading(pipeline) as tx:
-            require_template(tx, key.require(tx))  # A wrong name is reported before the photo is read.
+            require_template(tx, key)  # A wrong name is reported before the photo is read.
         analysis = pipeline.analyse(photo, face)
         verdict, decided = answered(bound, pipeline, ask)
     recorder.decisions("verify", [decided])
     return verdict
 
 
-def _verdict(analysis: EmbeddedFaces, person: StoredPerson, threshold: Threshold, matcher: Matcher) -> Verdict:
+def _verdict(
+    analysis: EmbeddedFaces, person: StoredPerson, template: Template, threshold: Threshold, matcher: Matcher
+) -> Verdict:
     tx, calibration = matcher.tx, matcher.rules.calibration
-    template = require_template(tx, person)
     enrolled = Subject(person.name, template.embedding, template.quality, id=person.id, metadata=person.metadata)
     if not analysis.faces:
         return judge(Subject.of(analysis), enrolled, calibration, threshold)
