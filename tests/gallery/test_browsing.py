@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 from faceverify import FaceVerifyError, PhotoError
 from faceverify.media.samples import group_photo
 from forms import as_video
-from helpers import query, stored_bytes
+from helpers import query, stored_bytes, takeout_json
 
 pytestmark = pytest.mark.both_databases
 
@@ -70,6 +70,17 @@ def test_no_thumbnail_of_a_forgotten_person_stays_or_comes_back(gallery, library
     assert kept(gallery) == {jpeg for photo, jpeg in jpegs.items() if photo not in hers}
     gallery.close()
     assert not any(jpegs[photo][-300:] in stored_bytes(gallery.path) for photo in hers)
+
+
+def test_nor_does_one_of_a_photo_that_lists_them_with_no_face(gallery, group, tmp_path):
+    (folder := tmp_path / "takeout").mkdir()
+    photo = shutil.copy(group, folder / "party.png")
+    (folder / "party.png.json").write_text(takeout_json(1562270700, "Ada", title="party.png"))
+    gallery.index(folder)
+    assert {jpeg := gallery.thumbnail(photo)} == kept(gallery)
+    assert gallery.forget("Ada") == 0 and not kept(gallery)
+    gallery.index(again=True)
+    assert gallery.thumbnail(photo) == jpeg and not kept(gallery)
 
 
 def test_a_folder_is_unfinished_until_all_of_it_was_indexed(gallery, library, ada, tmp_path):

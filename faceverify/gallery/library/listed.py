@@ -61,6 +61,7 @@ def forget_listings(tx: Transaction, person: int, names: Sequence[str]) -> None:
     """Mark these names as forgotten in the photos that list them, so that reading those again does not restore them."""
     for content_hash in tx.listed.contents_of(person):
         tx.photos.add_misplaced_tags(content_hash, map(unlisted_mark, names))
+        tx.thumbnails.drop(content_hash)
 
 
 def settle_names(tx: Transaction, read: set[bytes], lists: Lists, some_gone: bool, calibration: Calibration) -> int:

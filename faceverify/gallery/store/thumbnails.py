@@ -1,4 +1,4 @@
-"""Small copies of whole photos. A photo with a forgotten face has none, and nor has one that is at no path."""
+"""Small copies of whole photos. A photo that shows or lists someone forgotten has none, nor one at no path."""
 
 from faceverify.gallery.store.sql import Repository
 
@@ -9,5 +9,9 @@ class Thumbnails(Repository):
 
     def keep(self, content_hash: bytes, jpeg: bytes) -> None:
         at_a_path = self._one("SELECT 1 FROM photos WHERE hash = ? LIMIT 1", content_hash)
-        if at_a_path and not self._one("SELECT 1 FROM forgotten WHERE hash = ? LIMIT 1", content_hash):
+        unlisted = "SELECT 1 FROM misplaced_tags WHERE hash = ?1 AND area = '[]'"
+        if at_a_path and not self._one(f"SELECT 1 FROM forgotten WHERE hash = ?1 UNION {unlisted}", content_hash):
             self._run("INSERT INTO thumbnails (hash, jpeg) VALUES (?, ?) ON CONFLICT DO NOTHING", content_hash, jpeg)
+
+    def drop(self, content_hash: bytes) -> None:
+        self._run("DELETE FROM thumbnails WHERE hash = ?", content_hash)
