@@ -1,4 +1,4 @@
-"""Importing what has a time: people's last matches, and the audit trail."""
+"""Importing what has a time: people's dates, and the audit trail."""
 
 import itertools
 import time
@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from faceverify.gallery.exchange.archive import Reader, Record
 from faceverify.gallery.names import clean_id
-from faceverify.gallery.store import AuditRow, Transaction
+from faceverify.gallery.people.retention import take_dates
+from faceverify.gallery.store import AuditRow, Dates, Transaction
 from faceverify.reasons import Reason
 
 _LATEST = 32_000_000_000  # seconds since 1970; every system can give the date of this
@@ -24,8 +25,10 @@ def check_dated(reader: Reader, people: list[Record]) -> None:
 
 def store_dated(tx: Transaction, reader: Reader, people: Iterable[tuple[int | None, Record]]) -> None:
     """Each of the export's `people` comes with their row in the gallery, unless they were forgotten."""
-    matches = ((tx.audit.uid_of(row), one["matched_at"]) for row, one in people if row and one["matched_at"])
-    tx.retention.note_matches([(uid, seconds) for uid, seconds in matches if uid])
+    for row, one in people:
+        if row:
+            enrolled_at = int(time.time()) if one["enrolled_at"] is None else one["enrolled_at"]
+            take_dates(tx, row, Dates(enrolled_at, one["matched_at"]))
     rows = (row for row in map(_audit_row, reader.table("audit")) if row.expires_at > time.time())
     while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         tx.audit.add(some)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from faceverify.errors import GalleryError
 from faceverify.gallery.people.audit_trail import checked_days
 from faceverify.gallery.people.recording import today
-from faceverify.gallery.store import DAY, Store, Transaction
+from faceverify.gallery.store import DAY, Dates, Store, Transaction
 
 Choice = Callable[[Transaction, Collection[int] | None], list[int]]
 """Picks the people to forget, from those given or from everyone. It is asked again in the transaction that erases."""
@@ -29,11 +29,10 @@ def note_match(tx: Transaction, person: int, time: int | None) -> None:
         tx.retention.note_matches([(uid, time)])
 
 
-def pass_on_dates(tx: Transaction, person: int, to_person: int) -> None:
-    """A merge must not make someone idle who is in use."""
-    enrolled_at, matched_at = tx.retention.dates([person])[person]
-    note_use(tx, to_person, enrolled_at)
-    note_match(tx, to_person, matched_at)
+def take_dates(tx: Transaction, person: int, dates: Dates) -> None:
+    """Neither a merge nor an import may make someone idle who is in use."""
+    note_use(tx, person, dates.enrolled_at)
+    note_match(tx, person, dates.matched_at)
 
 
 def drop_overdue(store: Store) -> None:
