@@ -9,6 +9,7 @@ import pytest
 
 from clock import pass_days, set_clock
 from faceverify import FaceVerifyError, Gallery
+from faceverify.gallery.exchange import mentions
 from faceverify.gallery.people import forgetting
 from helpers import cli, face_ids, is_sound, query, roll, stored_bytes, takeout_json
 
@@ -107,6 +108,27 @@ def test_neither_a_merge_nor_its_undoing_makes_someone_idle(office, bob, strange
     pass_days(monkeypatch, 40)
     office.enroll("New", stranger[0]), office.merge("New", "Bob", force=True)
     assert idle(office) == ["Ada"]
+
+
+def test_someone_who_was_enrolled_lately_in_an_imported_gallery_is_not_idle(office, ada, tmp_path, monkeypatch):
+    pass_days(monkeypatch, 40)
+    with Gallery(tmp_path / "branch.db") as branch:
+        branch.enroll("Ada", ada[0], id="zQ7"), branch.export_to(tmp_path / "branch.zip")
+    office.import_from(tmp_path / "branch.zip")
+    assert idle(office) == ["Bob"]
+
+
+def test_many_people_expire_with_no_more_reading_of_the_folders_than_one(office, library, ada, monkeypatch):
+    office.index(library)
+    tagged = '<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:subject><rdf:Bag><rdf:li>{}</rdf:li>'
+    start = f'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">{tagged}'
+    for name in ("Ada", "Bob", "Cy"):
+        (library / f"{name}.xmp").write_text(f"{start.format(name)}</rdf:Bag></dc:subject></rdf:Description></rdf:RDF>")
+    pass_days(monkeypatch, 40)
+    read, captions_of = [], mentions.captions_of
+    monkeypatch.setattr(mentions, "captions_of", lambda path: read.append(path) or captions_of(path))
+    assert [gone.named_in for gone in office.expire(30)] == [(str(library / f"{one}.xmp"),) for one in ("Ada", "Bob")]
+    assert len(read) == len(set(read)) == 15
 
 
 @pytest.mark.parametrize("file", ["b5fc2f7/gallery.db", "e499983/gallery.db", "e499983/export.zip"])

@@ -1,4 +1,4 @@
-"""Looking through the indexed folders for the files that name a person.
+"""Looking through the indexed folders for the files that name some people.
 
 The gallery's records do not cover a sidecar that was copied, or one that another gallery wrote, such as this one before
 it was rebuilt. There a region counts as faceverify's if it has our mark, or lies just where we would have put it.
@@ -6,10 +6,11 @@ it was rebuilt. There a region counts as faceverify's if it has our mark, or lie
 
 import html
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,33 +55,85 @@ class _Face(NamedTuple):
     is_namesakes: bool
 
 
-def find_mentions(store: Store, pipeline: Pipeline, subject: Subject, in_photos: bool) -> Mentions:
-    """The files that name the person. Photos' own metadata is optional: it is slow to read, and is never erased."""
+class _Wording(NamedTuple):
+    """What in a file may be a name."""
+
+    keys: set[str]  # of its regions, keywords or lists
+    texts: list[str]  # each as `_words`
+
+    @classmethod
+    def of(cls, names: Iterable[str], texts: Iterable[str] = ()) -> Self:
+        return cls(set(map(name_key, names)), [_words(name_key(text)) for text in texts])
+
+
+def find_mentions(store: Store, pipeline: Pipeline, subjects: Sequence[Subject], in_photos: bool) -> list[Mentions]:
+    """The files that name each person. Photos' own metadata is optional: it is slow to read, and is never erased.
+
+    A file is read once for all of them, and again only for those whom it may name.
+    """
     with store.reading() as tx:
         roots = tx.folders.all()
-    search = _Search(store, pipeline, subject)
-    for listing in _listings(roots, subject.records):
+    searches = [_Search(store, pipeline, subject) for subject in subjects]
+    for listing, some in _listings(roots, searches) if searches else ():
         others = _files_that_are_no_media(listing)
         for sidecar in (path for path in others if ".xmp" in Path(path).name.lower()):  # and backups, as .xmp_original
             with suppress(FaceVerifyError):
-                search.in_sidecar(sidecar, listing)
+                _search_sidecar(some, sidecar, listing)
         if in_photos:
-            search.in_lists(listing, [path for path in others if path.lower().endswith(".json")])
-        for file in listing.media if in_photos else ():
+            _search_lists(some, listing, [path for path in others if path.lower().endswith(".json")])
+        for file in (file for file in listing.media if in_photos and file.kind != "video"):
             with suppress(FaceVerifyError):
-                search.in_photo(file)
-    return Mentions(search.found.ours, sorted(search.found.other_files))
+                wording = _wording(_embedded(file))
+                for search in (search for search in some if search.is_named_in(wording)):
+                    search.in_photo(file)
+    return [Mentions(search.found.ours, sorted(search.found.other_files)) for search in searches]
 
 
-def _listings(roots: list[str], records: list[RegionRecord]) -> Iterator[Listing]:
-    """The indexed folders, and any that is no longer indexed in which we wrote their name."""
-    unvisited = {str(Path(record.sidecar).parent) for record in records}
+def _listings(roots: list[str], searches: list["_Search"]) -> Iterator[tuple[Listing, list["_Search"]]]:
+    """The indexed folders, for everyone; and any that is no longer indexed, for those whose name we wrote in it."""
+    unvisited = defaultdict(list)
+    for search in searches:
+        for folder in {str(Path(sidecar).parent) for sidecar in search.recorded}:
+            unvisited[folder].append(search)
     for listing in (listing for root in roots for listing in walk(root, lambda *_: None)):
-        unvisited.discard(listing.path)
-        yield listing
+        unvisited.pop(listing.path, None)
+        yield listing, searches
     for folder in sorted(unvisited):
         with suppress(OSError):
-            yield list_folder(folder)
+            yield list_folder(folder), unvisited[folder]
+
+
+def _search_sidecar(searches: list["_Search"], sidecar: str, listing: Listing) -> None:
+    try:
+        wording = _wording(read_xmp(sidecar))
+    except FaceVerifyError:
+        wording = _Wording.of((), [html.unescape(read_sidecar(sidecar).decode(errors="ignore"))])
+        for search in searches:
+            if sidecar not in search.recorded and search.is_named_in(wording):  # Erasing reports the recorded.
+                search.found.other_files.append(sidecar)
+        return
+    for search in (search for search in searches if search.other_names or search.is_named_in(wording)):
+        search.in_sidecar(sidecar, listing)
+
+
+def _search_lists(searches: list["_Search"], listing: Listing, jsons: list[str]) -> None:
+    """Takeout's JSON files, whose photos may be in another archive, and Picasa's contacts."""
+    for path in filter(None, (listing.picasa, *jsons)):
+        with suppress(FaceVerifyError):
+            names = read_picasa(path).contacts.values() if path == listing.picasa else read_takeout(path).people
+            wording = _Wording.of(names or ())
+            for search in (search for search in searches if search.is_named_in(wording)):
+                search.found.other_files.append(path)
+
+
+def _embedded(file: MediaFile) -> Xmp:
+    document = Xmp(read_metadata(file.path).embedded)
+    document.add_captions(captions_of(file.path))
+    return document
+
+
+def _wording(document: Xmp) -> _Wording:
+    return _Wording.of(document.names(), document.captions())
 
 
 def _files_that_are_no_media(listing: Listing) -> list[str]:
@@ -93,22 +146,22 @@ class _Search:
     def __init__(self, store: Store, pipeline: Pipeline, subject: Subject) -> None:
         self._store, self._pipeline, self._subject = store, pipeline, subject
         self._keys = set(map(name_key, subject.names))
+        self._phrases = list(map(_words, self._keys))
+        self.recorded = {record.sidecar for record in subject.records}
         self._areas = np.array([record.area_xyxy for record in subject.records]).reshape(-1, 4)
         self._digests = np.array([record.digest for record in subject.records])
         # Of a name that was written, and whose renaming was then undone, only the records' digest is left.
-        self._other_names = {record.digest for record in subject.records} - set(map(short_digest, subject.names))
+        self.other_names = {record.digest for record in subject.records} - set(map(short_digest, subject.names))
         self.found = Mentions([], [])
 
+    def is_named_in(self, wording: _Wording) -> bool:
+        """As a region, as a keyword, or in the words of a caption."""
+        return not self._keys.isdisjoint(wording.keys) or any(
+            phrase in text for text in wording.texts for phrase in self._phrases
+        )
+
     def in_sidecar(self, sidecar: str, listing: Listing) -> None:
-        try:
-            document = read_xmp(sidecar)
-        except FaceVerifyError:
-            is_recorded = any(record.sidecar == sidecar for record in self._subject.records)  # Erasing reports those.
-            if not is_recorded and self._is_named_in_text(html.unescape(read_sidecar(sidecar).decode(errors="ignore"))):
-                self.found.other_files.append(sidecar)
-            return
-        if not (self._other_names or self._is_named_in(document)):
-            return
+        document = read_xmp(sidecar)
         stem = sidecar.rpartition(".")[0]
         beside = (file for file in listing.media if stem in (file.path, file.raw, file.path.rpartition(".")[0]))
         regions = self._with_name(document.regions())
@@ -120,45 +173,23 @@ class _Search:
                 document.remove(region, keywords=True)
             elif face and face.is_namesakes:
                 document.remove(region, keywords=True)  # from this copy in memory alone
-        if self._is_named_in(document):
+        if self.is_named_in(_wording(document)):
             self.found.other_files.append(sidecar)
 
-    def in_lists(self, listing: Listing, jsons: list[str]) -> None:
-        """Takeout's JSON files, whose photos may be in another archive, and Picasa's contacts."""
-        for path in filter(None, (listing.picasa, *jsons)):
-            with suppress(FaceVerifyError):
-                names = read_picasa(path).contacts.values() if path == listing.picasa else read_takeout(path).people
-                if not self._keys.isdisjoint(map(name_key, names or ())):
-                    self.found.other_files.append(path)
-
     def in_photo(self, file: MediaFile) -> None:
-        if file.kind == "video":
-            return
-        document = Xmp(read_metadata(file.path).embedded)
-        document.add_captions(captions_of(file.path))
-        if self._is_named_in(document):
-            for region, (face, _) in self._faces_under(self._with_name(document.regions()), [file]).items():
-                if face.is_namesakes:
-                    document.remove(region, keywords=True)
-            if self._is_named_in(document):
-                self.found.other_files.append(file.path)
+        document = _embedded(file)
+        for region, (face, _) in self._faces_under(self._with_name(document.regions()), [file]).items():
+            if face.is_namesakes:
+                document.remove(region, keywords=True)
+        if self.is_named_in(_wording(document)):
+            self.found.other_files.append(file.path)
 
     def _with_name(self, regions: Iterable[Region]) -> list[Region]:
         return [
             region
             for region in regions
-            if name_key(region.name) in self._keys or short_digest(region.name) in self._other_names
+            if name_key(region.name) in self._keys or short_digest(region.name) in self.other_names
         ]
-
-    def _is_named_in(self, document: Xmp) -> bool:
-        """As a region, as a keyword, or in the words of a caption."""
-        return not self._keys.isdisjoint(map(name_key, document.names())) or any(
-            map(self._is_named_in_text, document.captions())
-        )
-
-    def _is_named_in_text(self, text: str) -> bool:
-        words = _words(name_key(text))
-        return any(_words(key) in words for key in self._keys)
 
     def _is_ours(self, sidecar: str, region: Region, face: _Face | None, shares: np.ndarray | None) -> bool:
         if any(record.sidecar == sidecar and is_record_of(record, region) for record in self._subject.records):

@@ -72,7 +72,7 @@ def forget(bound: BoundStore, recorder: Recorder, key: PersonKey, shown: Forgett
         )
         tx.index.leave_unsaved()
     if subject:
-        ours = find_mentions(bound.store, pipeline, subject, in_photos=False).ours  # which may take long, so no lock
+        ((ours, _),) = find_mentions(bound.store, pipeline, [subject], in_photos=False)  # It is slow, so no lock.
         with bound.writing(pipeline, long=True) as tx:
             if target := _target(Matcher(tx, pipeline.model.calibration), key, shown):
                 if target.person.row != subject.row:
@@ -93,7 +93,8 @@ def forget_each(
         with bound.reading(pipeline, long=True) as tx:
             subjects = [_subject(tx, target) for target, _ in _still_due(tx, pipeline, choose, some)]
             tx.index.leave_unsaved()
-        ours = {one.row: find_mentions(bound.store, pipeline, one, in_photos=False).ours for one in subjects}
+        found = find_mentions(bound.store, pipeline, subjects, in_photos=False)
+        ours = {subject.row: mentions.ours for subject, mentions in zip(subjects, found, strict=True)}
         with bound.writing(pipeline, long=True) as tx:
             for target, planned in _still_due(tx, pipeline, choose, some):
                 if target.person.row in ours:
@@ -127,8 +128,8 @@ def _completed(bound: BoundStore, pipeline: Pipeline, drafts: list[_Draft]) -> l
     known, plans = dict[str, bool](), []
     missing = {Path(folder) for folder in folders if not holds_media(folder, known)}
     unsearched = tuple(sorted(str(folder) for folder in missing if missing.isdisjoint(folder.parents)))
-    for planned, subject, tagged in drafts:
-        ours, other_files = find_mentions(bound.store, pipeline, subject, in_photos=True)
+    found = find_mentions(bound.store, pipeline, [draft.subject for draft in drafts], in_photos=True)
+    for (planned, subject, tagged), (ours, other_files) in zip(drafts, found, strict=True):
         # An unplugged drive cannot be looked through, but its tags named them when they were last read.
         named_in = tuple(sorted(other_files + [path for path in tagged if not holds_media(Path(path).parent, known)]))
         sidecars = tuple(sorted({record.sidecar for record in (*subject.records, *ours)}))
