@@ -18,7 +18,6 @@ from faceverify.models.embedder import unit_length
 from faceverify.models.model import Model
 from helpers import cli, embedding_size, roll
 
-pytestmark = pytest.mark.both_databases
 MODELS = Model().calibration.at(1e-3).score
 
 

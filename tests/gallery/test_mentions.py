@@ -9,7 +9,6 @@ from PIL import Image
 from faceverify import Gallery
 from helpers import cli, exiftool, face_ids, roll, tagged
 
-pytestmark = pytest.mark.both_databases
 NAME = "Adalberta"
 
 
@@ -84,7 +83,6 @@ def test_a_copy_is_cleaned_after_its_name_was_undone_and_its_folder_removed(name
 
 @pytest.mark.parametrize("marked", [False, True])
 @pytest.mark.parametrize("history", ["restored", "rebuilt"])
-@pytest.mark.sqlite_only
 def test_a_gallery_without_the_records_cleans_them_too(history, marked, named, library, tmp_path):
     backup = shutil.copy(named.path, tmp_path / "backup.db")
     named.write_xmp()

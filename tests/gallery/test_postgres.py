@@ -68,6 +68,12 @@ def test_an_export_moves_a_gallery_either_way_whole(gallery, shared_gallery, lib
         "postgresql:/app:{secret}@127.0.0.1:{port}/faces",
         "postgresql+psycopg://app:{secret}@127.0.0.1:{port}/faces",
         "postgresql://app:{secret}@127.0.0.1:{port}/faces?schema=A'B",
+        "postgresql://127.0.0.1:{port}/faces&password={secret}",
+        "postgresql://127.0.0.1:{port}?password={secret}@127.0.0.1",
+        '"postgresql://app:{secret}@127.0.0.1:{port}/faces"',
+        "postgresql//app:{secret}@127.0.0.1:{port}/faces",
+        "app:{secret}@127.0.0.1:{port}/faces",
+        "postgresql://app:{secret}@127.0.0.1:{port}/faces?connect_timeout=x",
         "host=127.0.0.1 port={port} password={secret}",
     ],
 )
@@ -76,7 +82,8 @@ def test_a_wrong_address_is_refused_with_no_password_and_no_folder(address_with,
     secret, before = "".join(["swords", "fish"]), [*tmp_path.iterdir()]
     given = address_with.format(secret=secret, port=postgres.port, closed=free_port())
     outcome = cli("enroll", "Ada", ada[0], "--gallery", given)
-    assert outcome.is_refusal("") and secret not in outcome.err and [*tmp_path.iterdir()] == before
+    assert outcome.is_refusal("") and "damaged" not in outcome.err
+    assert secret not in outcome.err and [*tmp_path.iterdir()] == before
     with pytest.raises(FaceVerifyError) as raised:
         Gallery(given)
     assert secret not in "".join(traceback.format_exception(raised.value))

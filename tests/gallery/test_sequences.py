@@ -550,6 +550,6 @@ def test_any_sequence_agrees_with_what_the_user_said(samples, other_model, locat
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    while world.steps < STEPS:
+    while world.steps < (STEPS // 2 if world.address else STEPS):  # A step there takes about twice as long.
         run_state_machine_as_test(seed(next(rounds))(lambda: Sequences(world)), settings=how)
         print(f"{world.steps} steps", flush=True)

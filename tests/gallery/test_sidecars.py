@@ -11,7 +11,6 @@ from faceverify import FaceVerifyError, Gallery, UnknownPersonError
 from faceverify.media.xmp import read_xmp
 from helpers import TO_STORED, as_ordinary_user, cli, edit, exiftool, face_ids, kill_at, roll, tagged, with_orientation
 
-pytestmark = pytest.mark.both_databases
 NAME = "Adalberta"
 
 

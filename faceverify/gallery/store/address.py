@@ -10,12 +10,15 @@ from faceverify.errors import FaceVerifyError
 from faceverify.system.files import StrPath
 
 SCHEMA_CHARACTERS = 63  # PostgreSQL cuts a longer name short, so two would be one.
-_HOST = r"(?:\[[0-9a-fA-F:.%]+\]|[^\[\]:/?@,]*)(?::\d{1,5})?"
+_HOST = r"(?:\[[0-9a-fA-F:.%]+\]|[^\[\]:/?@,=]*)(?::\d{1,5})?"
 _URL = re.compile(
-    rf"(?P<start>postgres(?:ql)?://)(?:(?P<user>[^:/@]*)(?::[^/@]*)?@)?"
-    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@]*)?)(?:\?(?P<query>[^@]*))?"
+    rf"(?P<start>postgres(?:ql)?://)(?:(?P<user>[^:/?@=]*)(?::[^/?@]*)?@)?"
+    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@=]*)?)(?:\?(?P<query>[^@]*))?"
 )
-_MEANT_AS_ADDRESS = re.compile(r"^\s*(?:[\w+.:-]{2,}://|postgres(?:ql)?:)|(?:^|\s)(?:password|dbname)\s*=", re.I)
+_MEANT_AS_ADDRESS = re.compile(  # even in quotes, or with its start mistyped
+    r"""^[\s"']*(?:[\w+.:-]{2,}://|postgres(?:ql)?(?::|//)|[\w.-]{2,}:[^/\\]*@)|(?:^|[\s"'])(?:password|dbname)\s*=""",
+    re.IGNORECASE,
+)
 _SHOWN = ("host=", "port=", "user=", "dbname=", "service=")
 
 
@@ -60,7 +63,7 @@ def location_of(given: StrPath | Address) -> Location:
 
 def malformed_address() -> FaceVerifyError:
     form = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with libpq's options"
-    return FaceVerifyError(f"expected a path or {form}; in a password, write @ / % as %40 %2F %25")
+    return FaceVerifyError(f"expected a path or {form}; in a password, write @ / ? % as %40 %2F %3F %25")
 
 
 def _with(url: str, options: list[str]) -> str:

@@ -79,8 +79,11 @@ class Pool:
     def _take(self, idle: list[psycopg.Connection]) -> tuple[psycopg.Connection, bool]:
         with suppress(IndexError):
             return idle.pop(), False
-        db = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, prepare_threshold=1, **self._options)
-        db.prepared_max = 500
+        try:
+            db = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **self._options)
+        except psycopg.ProgrammingError:  # an option with a value that it cannot have
+            raise malformed_address() from None
+        db.prepare_threshold, db.prepared_max = 1, 500
         db.adapters.register_dumper(int, Int8BinaryDumper)  # One type whatever the value, and so one plan.
         db.adapters.register_dumper(Numbers, _NumbersDumper)
         db.execute(_SESSION, prepare=False)
