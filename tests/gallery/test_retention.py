@@ -11,7 +11,8 @@ from clock import pass_days, set_clock
 from faceverify import FaceVerifyError, Gallery
 from faceverify.gallery.exchange import mentions
 from faceverify.gallery.people import forgetting
-from helpers import cli, face_ids, is_sound, query, roll, stored_bytes, takeout_json
+from faceverify.gallery.store import Store
+from helpers import cli, face_ids, is_sound, query, roll, stored_bytes, takeout_json, wait_until
 
 pytestmark = pytest.mark.both_databases
 NOON = 4_102_488_000  # of 1 January 2100
@@ -58,6 +59,14 @@ def test_a_second_match_in_one_day_writes_nothing(office, ada):
     office.verify(ada[2], "Ada")
     before = office.path.read_bytes()
     assert office.verify(ada[3], "Ada") and office.path.read_bytes() == before
+
+
+def test_a_match_while_the_gallery_is_locked_counts_afterwards(office, ada, monkeypatch):
+    pass_days(monkeypatch, 40)
+    with Store(office.path).writing(long=True):
+        assert office.verify(ada[2], "Ada")
+    wait_until(lambda: office.person("Ada").matched_on)
+    assert idle(office) == ["Bob"]
 
 
 def test_expire_erases_only_those_idle_for_whole_days_and_leaves_no_trace(office, bob, monkeypatch):

@@ -18,6 +18,7 @@ from faceverify.gallery.store import DAY, AuditRow, Store, StoredPerson, Transac
 from faceverify.reasons import Reason
 
 _MATCHES = ("same", "arrived")
+_LATE_MATCHES = AuditTrail(days=0)  # Someone who comes once a year would expire if a lock cost them that match.
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 
 
@@ -63,9 +64,12 @@ class Recorder:
         if self._trail:
             self._trail.add(self._store, batch)
         else:
-            # If the gallery is locked or read-only, the person's next match tries again.
-            with suppress(GalleryError), self._store.writing_if_free() as tx:
-                batch.write(tx)
+            try:
+                with self._store.writing_if_free() as tx:
+                    batch.write(tx)
+            except GalleryError as error:
+                if error.code == Reason.BUSY:
+                    _LATE_MATCHES.add(self._store, batch)
 
     def refused(self, action: str, key: PersonKey | None, codes: Iterable[Reason | None]) -> None:
         """A name or an ID that is nobody's is not kept: it may be that of someone who was forgotten."""
