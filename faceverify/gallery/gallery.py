@@ -865,7 +865,8 @@ class Gallery:
     def remove_folder(self, folder: StrPath) -> int:
         """Drop an indexed folder, and give its number of photos. Names return if the photos are indexed again.
 
-        Its faces are no longer listed, and leave the file once it is too late to undo.
+        Its faces are no longer listed. They leave the file once it is too late to undo, except those of a photo in
+        which a face was named or corrected.
 
         >>> gallery.remove_folder("Photos")
         15

@@ -108,6 +108,18 @@ def test_anyone_named_in_an_indexed_photo_is_never_idle(office, library, group, 
     assert len(roll(office)) == 4 and idle(office) == ["Ada"]  # Her faces there are only guessed.
 
 
+def test_a_photo_with_a_named_face_outlasts_its_folder_until_the_person_is_forgotten(office, library, monkeypatch):
+    def indexed_faces():
+        return query(office.path, "SELECT count(*) FROM faces WHERE enrolled_from IS NULL")[0][0]
+
+    office.index(library), office.name_faces(face_ids(office, library, "b0"), "Bob"), office.remove_folder(library)
+    pass_days(monkeypatch, 40)
+    office.tidy()
+    assert indexed_faces() == 1 and idle(office) == ["Ada"]
+    office.forget("Bob")
+    assert indexed_faces() == 0
+
+
 def test_neither_a_merge_nor_its_undoing_makes_someone_idle(office, bob, stranger, monkeypatch):
     pass_days(monkeypatch, 40)
     office.verify(bob[2], "Bob"), office.merge("Bob", "Ada", force=True)
