@@ -73,6 +73,12 @@ def test_records_follow_a_merge_and_its_undoing(door, gallery, bob):
     assert told(door) == [("verify", "Bob", "same", None)]
 
 
+def test_the_one_who_stays_in_a_merge_keeps_the_records_made_since(door, gallery, ada):
+    for gone, stays in (("Bob", "Ada"), ("Ada", "Bob")):  # One of the two has the lower uid.
+        gallery.merge(gone, stays, force=True), door.verify(ada[2], stays), gallery.undo()
+        assert door.audit()[-1].person == stays
+
+
 def test_forget_takes_the_person_out_even_of_waiting_records_and_is_itself_recorded(door, gallery, trail, ada, bob):
     door.verify(ada[2], "Ada"), door.verify(bob[2], "Bob"), door.audit()
     with trail._writing:  # The next record is still in memory while she is forgotten.

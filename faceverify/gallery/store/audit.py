@@ -20,7 +20,10 @@ class Audit(Repository):
         return self._one("SELECT identity FROM state")
 
     def uid_of(self, person: int) -> str | None:
-        return self._one("SELECT min(uid) FROM uids WHERE person = ?", person)
+        """One that stays theirs if a merge is undone."""
+        uids = self._column("SELECT uid FROM uids WHERE person = ? ORDER BY uid", person)
+        brought = "SELECT 1 FROM changes WHERE new_person = ? AND relation = 'uids' AND instr(new_row, ?) > 0"
+        return next((uid for uid in uids if len(uids) == 1 or not self._one(brought, person, uid)), None)
 
     def add(self, rows: Iterable[AuditRow]) -> None:
         """One that is here already is left out. One about someone who has been forgotten is stored without them."""
