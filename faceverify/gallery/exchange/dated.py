@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from faceverify.gallery.exchange.archive import Reader, Record
 from faceverify.gallery.names import clean_id
-from faceverify.gallery.people.retention import take_dates
 from faceverify.gallery.store import AuditRow, Dates, Transaction
 from faceverify.reasons import Reason
 
@@ -28,7 +27,7 @@ def store_dated(tx: Transaction, reader: Reader, people: Iterable[tuple[int | No
     for row, one in people:
         if row:
             enrolled_at = int(time.time()) if one["enrolled_at"] is None else one["enrolled_at"]
-            take_dates(tx, row, Dates(enrolled_at, one["matched_at"]))
+            tx.retention.take_dates(row, Dates(enrolled_at, one["matched_at"]))
     rows = (row for row in map(_audit_row, reader.table("audit")) if row.expires_at > time.time())
     while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         tx.audit.add(some)

@@ -12,7 +12,6 @@ from faceverify.gallery.lookup import PersonKey, require_faces
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
 from faceverify.gallery.people.checks import FORCE, check_merging, check_naming
-from faceverify.gallery.people.retention import take_dates
 from faceverify.gallery.places import coincide
 from faceverify.gallery.store import Labels, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration
@@ -61,7 +60,7 @@ def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: P
             # Both were enrolled from this photo. The earlier face stays, so taking back the later enrolment is safe.
             merged[max(face.id, same.id)] = Labels(removed=[into.row])
     tx.labels.put(merged)
-    take_dates(tx, into.row, tx.retention.dates([person.row])[person.row])
+    tx.retention.take_dates(into.row, tx.retention.dates([person.row])[person.row])
     tx.people.delete_into(person, into.row)
     tx.people.put(
         into._replace(id=into.id or person.id, metadata=person.metadata if into.metadata is None else into.metadata)

@@ -19,7 +19,6 @@ from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.people.checks import FORCE, enrolment_doubts
 from faceverify.gallery.people.corrections import take_from_people
 from faceverify.gallery.people.recording import Recorder
-from faceverify.gallery.people.retention import note_use
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.results import Candidate, Enrolment
 from faceverify.gallery.store import Labels, NewFace, StoredPerson, Transaction
@@ -152,7 +151,7 @@ def _enroll_person(
     for result in results:
         recorder.change(tx, "enroll", person, "enrolled" if result.enrolled else "refused", result.code)
     if person and any(result.enrolled and not result.code for result in results):
-        note_use(tx, person.row, int(time.time()))
+        tx.retention.note_use(person.row, int(time.time()))
     if person and options.replace:
         kept = {result.face for result in results if result.enrolled}
         others = [face for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]

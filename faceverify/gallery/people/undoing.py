@@ -6,7 +6,6 @@ from faceverify.errors import FaceVerifyError
 from faceverify.gallery.library.listed import after_undo
 from faceverify.gallery.library.tags import return_tags
 from faceverify.gallery.people.recording import Recorder
-from faceverify.gallery.people.retention import note_match
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason
@@ -38,7 +37,7 @@ def undo(tx: Transaction, recorder: Recorder, expected: int | None) -> Step:
     if holder:
         for person in tx.people.by_row(returning).values():
             return_tags(tx, person, holder.row)
-            note_match(tx, person.row, matched_at)  # It may have been either's.
+            tx.retention.note_match(person.row, matched_at)  # It may have been either's.
     if (binding := tx.model.binding()) and binding.calibration:
         after_undo(tx, step.step, binding.calibration)
     recorder.change(tx, "undo", holder)

@@ -22,10 +22,25 @@ class Retention(Repository):
         self._run("UPDATE people SET enrolled_at = ? WHERE id = ?", enrolled_at, person)
 
     def note_matches(self, times_by_uid: Iterable[tuple[str, int]]) -> None:
+        for uid, time in times_by_uid:
+            if person := self._one("SELECT person FROM uids WHERE uid = ?", uid):
+                self.note_match(person, time)
+
+    def note_match(self, person: int, time: int | None) -> None:
         """A later match that is noted already stays."""
-        whose = "id = (SELECT person FROM uids WHERE uid = ?) AND coalesce(matched_at, 0) < ?"
-        days = [(uid, time - time % DAY) for uid, time in times_by_uid]
-        self._db.executemany(f"UPDATE people SET matched_at = ? WHERE {whose}", [(day, uid, day) for uid, day in days])
+        if time is not None:
+            update = "UPDATE people SET matched_at = ?1 WHERE id = ?2 AND coalesce(matched_at, 0) < ?1"
+            self._run(update, time - time % DAY, person)
+
+    def note_use(self, person: int, time: int) -> None:
+        """For what shows a person to be in use as a match does, such as a new photo on a later day than their first."""
+        if time // DAY > self.dates([person])[person].enrolled_at // DAY:
+            self.note_match(person, time)
+
+    def take_dates(self, person: int, dates: Dates) -> None:
+        """Neither a merge nor an import may make someone idle who is in use."""
+        self.note_use(person, dates.enrolled_at)
+        self.note_match(person, dates.matched_at)
 
     def idle(self, since: int, among: Iterable[int] | None = None) -> list[int]:
         """Those who were neither enrolled nor matched since then, and whom no indexed photo names."""
