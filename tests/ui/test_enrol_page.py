@@ -1,14 +1,23 @@
+import itertools
 import re
 import shutil
 from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+import streamlit
 from PIL import Image, ImageOps
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
+from streamlit.runtime.scriptrunner import RerunException
 
 import faceverify
 from browsing import AWKWARD, button, press, roll, says, settle, shows, stems, type_in, upload, visit
 from faceverify.faces.results import same_place
+from faceverify_ui.cameras import Manual
+from faceverify_ui.site import Site
+from faceverify_ui.trays import Tray
 from helpers import wait_until
 
 
@@ -86,6 +95,25 @@ def test_names_typed_one_after_another_erase_nobody(page, url, gallery, ada, bob
     assert roll(gallery) == {"Julia Smith": 1, "Laura": 1, "Yunus": 1}
 
 
+def test_a_run_that_is_interrupted_while_photos_are_analysed_loses_none(gallery, ada, monkeypatch):
+    """Streamlit ends a run when its state is next read after the visitor has done something."""
+    files = [SimpleNamespace(name=photo.name, getvalue=photo.read_bytes) for photo in map(Path, ada[:3])]
+    reads, tray = itertools.count(1), Tray(Manual)
+
+    class Interrupted(dict):
+        def get(self, key, default=None):
+            if key == "liveness" and next(reads) == 2:
+                raise RerunException(None)
+            return files if key.startswith("files") else default
+
+    monkeypatch.setattr(streamlit, "session_state", Interrupted())
+    tray._take_files()
+    with pytest.raises(RerunException):
+        tray.analyse(site := Site(gallery, None, None))
+    tray.analyse(site)
+    assert [upload.name for upload in tray.uploads] == [file.name for file in files]
+
+
 def test_enrol_anyway_goes_by_the_name_that_is_in_the_box(page, url, gallery, ada, bob):
     gallery.enroll("Ada", ada[:3])
     page.goto(url)
@@ -137,7 +165,7 @@ def test_the_face_that_was_picked_is_the_one_stored_and_a_dress_is_no_face(page,
         expect(face).to_have_text("This one")
         settle(page)
         press(page, "Enrol")
-        if button(page, "Enrol anyway").count():
+        if "Not" in says(page, re.compile(f"{name} is enrolled|Not enrolled as {name}")).inner_text():
             press(page, "Enrol anyway")
         says(page, f"{name} is enrolled with 1 photo")
         from_the_left = sorted(face.box for face in faceverify.detect(photo))

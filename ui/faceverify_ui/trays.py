@@ -64,10 +64,11 @@ class Tray:
             with st.spinner("Looking for faces"):
                 self.uploads = [self._up_to_date(site, upload) for upload in self.uploads]
                 while self._arriving:
-                    frames, from_camera = self._arriving.pop(0)
+                    frames, from_camera = self._arriving[0]
                     upload = Upload.of(site.gallery.pipeline, *frames, liveness=self._checks(site, from_camera))
                     upload.from_camera = from_camera
                     self.uploads.append(upload)
+                    del self._arriving[0]  # Only now, since a key or a click ends this run at any use of Streamlit.
 
     def offer(self, site: Site, label: str, several: bool = False) -> None:
         if camera := self.camera:
