@@ -207,8 +207,19 @@ def test_unnamed_faces_are_moved_to_a_person_unless_another_tab_was_first(page, 
         type_in(other, "Move to a person", "Eve")
         says(other, "altered elsewhere")
         shows(other, "10 faces with no name")
+    tick(page, "s1")
+    type_in(page, "Move to a person", "Eve (ID 7)")
+    says(page, 'belongs to someone who is not called "Eve"')
+    press(page, "Clear the selection")
+    tick(page, "a2")
+    type_in(page, "Move to a person", "Ada (ID 8)")
+    press(page, "Do it anyway")
+    says(page, "Named 1 face Ada (ID 8).")
+    choose(page, "History")
+    shows(page, "Named 1 face (Ada, ID 8).")
     assert [(one.person, one.id, one.photos) for one in gallery.people()] == [
         ("Ada", None, 2),
+        ("Ada", "8", 1),
         ("Bob", None, 2),
         ("Bob", "7", 4),
     ]

@@ -20,7 +20,6 @@ from faceverify_ui.who import Who
 
 Item = TypeVar("Item")
 
-PAGE = 24
 NOBODY = "Nobody is enrolled yet. Add someone on the Enrol page."
 _MOST_LISTED, _MOST_LINES = 500, 2000
 _WITH_ID = re.compile(r"(.+?) \(ID (.+)\)")
@@ -33,11 +32,15 @@ def look_up(site: Site, who: Who) -> Person | None:
         return None
 
 
-def person_meant(site: Site, text: str) -> Who | None:
-    """From a person as the pages write them. A bare name means the namesake who has no ID."""
+def person_meant(site: Site, text: str) -> Who:
+    """From a person as the pages write them, whether enrolled or new. Someone's very name may end in "(ID 7)"."""
     with_id = _WITH_ID.fullmatch(text)
-    meanings = [Who(text, ""), *([Who(with_id[1], with_id[2])] if with_id else [])] if text.strip() else []
-    return next((Who.of(person) for who in meanings if (person := look_up(site, who))), None)
+    return Who(with_id[1], with_id[2]) if with_id and not look_up(site, Who(text, "")) else Who(text, "")
+
+
+def exact_id(site: Site, who: Who) -> str | None:
+    """A name alone means the person of that name who has no ID, if there is one; or else anyone of that name."""
+    return who.id or ("" if look_up(site, who) else None)
 
 
 def as_shown(site: Site, *people: Who | None) -> list[Person]:
@@ -48,7 +51,7 @@ def as_shown(site: Site, *people: Who | None) -> list[Person]:
 def people_in_url(site: Site) -> list[Person]:
     """Those who are still in the gallery."""
     named = [Who(name, "") for name in st.query_params.get_all("person") if name.strip()]
-    with_ids = [Who("", exact_id) for exact_id in st.query_params.get_all("id") if exact_id]
+    with_ids = [Who("", given) for given in st.query_params.get_all("id") if given]
     return [person for who in dict.fromkeys(named + with_ids) if (person := look_up(site, who))]
 
 
@@ -130,15 +133,11 @@ def long_list(title: str, texts: Sequence[str], expanded: bool = False) -> None:
             markup.lines(*texts[:_MOST_LINES], *more)
 
 
-def page_of(count: int, size: int = PAGE, name: str = "page") -> slice:
+def paged(items: Sequence[Item], size: int) -> Sequence[Item]:
     """The part of a list that the URL asks for, under controls that turn the page."""
-    pages = max(1, math.ceil(count / size))
-    page = min(state.number(name), pages)
+    pages = max(1, math.ceil(len(items) / size))
+    page = min(state.number("page"), pages)
     if pages > 1:
-        mirrored = state.mirror(f"url {name}", page, lambda new: state.go(**{name: str(new) if new > 1 else None}))
+        mirrored = state.mirror("url page", page, lambda new: state.go(page=str(new) if new > 1 else None))
         st.pagination(pages, default=page, **mirrored)
-    return slice((page - 1) * size, page * size)
-
-
-def paged(items: Sequence[Item], size: int = PAGE, name: str = "page") -> Sequence[Item]:
-    return items[page_of(len(items), size, name)]
+    return items[(page - 1) * size : page * size]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from faceverify import FaceVerifyError, Reason
 from faceverify.gallery.results import GalleryFace, Person
 from faceverify.system.text import counted
-from faceverify_ui.controls import person_meant
+from faceverify_ui.controls import exact_id, person_meant
 from faceverify_ui.site import Site
 from faceverify_ui.tiles import Tile
 from faceverify_ui.who import Who
@@ -15,10 +15,10 @@ from faceverify_ui.who import Who
 
 def name(site: Site, tiles: Sequence[Tile], typed: str, force: bool = False) -> str:
     """`typed` is a name, or a person as the name box offers them."""
-    person, exact_id = person_meant(site, typed) or (typed, None)
-    shown = as_shown(site, tiles)
-    named = site.gallery.name_faces([face.face for face in shown], person, id=exact_id, force=force, shown=shown)
-    return f"Named {counted(named, 'face')} {Who.of(site.gallery.person(person, id=exact_id))}."
+    who, shown = person_meant(site, typed), as_shown(site, tiles)
+    their_id = exact_id(site, who)
+    named = site.gallery.name_faces([face.face for face in shown], who.name, id=their_id, force=force, shown=shown)
+    return f"Named {counted(named, 'face')} {Who.of(site.gallery.person(who.name, id=their_id))}."
 
 
 def confirm(site: Site, people: Sequence[Person], tiles: Sequence[Tile], force: bool = False) -> str:

@@ -7,14 +7,9 @@ from faceverify import EmbeddedFaces
 from faceverify.gallery.results import Enrolment
 from faceverify.system.text import counted
 from faceverify_ui.actions import Message
-from faceverify_ui.controls import look_up
+from faceverify_ui.controls import exact_id, look_up
 from faceverify_ui.site import Site
 from faceverify_ui.who import Who
-
-
-def exact_id(site: Site, who: Who) -> str | None:
-    """A name alone means the person of that name who has no ID, if there is one; or else anyone of that name."""
-    return who.id or ("" if look_up(site, who) else None)
 
 
 def enrol(site: Site, who: Who, faces: Sequence[EmbeddedFaces], force: bool = False) -> list[Enrolment]:

@@ -51,7 +51,7 @@ _STEPS = {
 
 
 def what_was_done(step: Step) -> str:
-    about = step.person or step.folder
+    about = f"{step.person}, ID {step.id}" if step.id else step.person or step.folder
     return _STEPS[step.action].format(faces=counted(len(step.faces), "face")) + (f" ({about})." if about else ".")
 
 

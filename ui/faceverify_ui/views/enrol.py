@@ -98,7 +98,7 @@ def _typed() -> Who:
 
 def _known(site: Site, who: Who) -> Person | None:
     try:
-        return site.gallery.person(who.name or None, id=enrolments.exact_id(site, who)) if any(who) else None
+        return site.gallery.person(who.name or None, id=controls.exact_id(site, who)) if any(who) else None
     except FaceVerifyError:  # Enrolling says what is wrong with the name, if anything is.
         return None
 

@@ -101,7 +101,7 @@ def _one_face(site: Site, upload: Upload, row: int, identity: Identity, face: Fa
         return
 
     def name_it(typed: str) -> None:
-        meant = controls.person_meant(site, typed) or Who(typed, "")
+        meant = controls.person_meant(site, typed)
         actions.perform(site, partial(_name, site, upload, row, stored, meant), forceable=True)
 
     who, label = Who.of(identity), "Someone else? Type their name" if identity.person else "Who is this?"
@@ -123,7 +123,7 @@ def _name(
     site: Site, upload: Upload, row: int, stored: GalleryFace | None, who: Who, force: bool = False
 ) -> Message | str:
     if stored:
-        site.gallery.name_faces([stored.face], who.name, id=enrolments.exact_id(site, who), force=force, shown=stored)
+        site.gallery.name_faces([stored.face], who.name, id=controls.exact_id(site, who), force=force, shown=stored)
         return f"This face is now {who}'s."
     assert upload.found
     (result,) = results = enrolments.enrol(site, who, [upload.found.only(row)], force)

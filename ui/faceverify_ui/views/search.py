@@ -11,6 +11,7 @@ from faceverify_ui import controls, markup, results, state
 from faceverify_ui.site import Site
 from faceverify_ui.trays import one_photo
 from faceverify_ui.uploads import pick_face
+from faceverify_ui.who import Who
 from faceverify_ui.wording import explain
 
 _FILTERS = ("after", "before", "maybe", "alone", "confirmed", "without")
@@ -66,7 +67,8 @@ def _filters(site: Site) -> dict[str, Any]:
 
 
 def _without(site: Site) -> dict[str, list[str]]:
-    chosen = [who for text in st.query_params.get_all("without") if (who := controls.person_meant(site, text))]
+    meant = (controls.person_meant(site, text) for text in st.query_params.get_all("without") if text.strip())
+    chosen = list(map(Who.of, controls.as_shown(site, *meant)))
     options = controls.listed_people(site, "without", chosen)
     mirrored = state.mirror("without", chosen, lambda new: state.go(without=list(map(str, new))))
     st.multiselect("Without", options, chosen, placeholder="Leave out the pictures of", **mirrored)
