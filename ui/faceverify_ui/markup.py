@@ -46,12 +46,10 @@ def inline(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
-def card(jpeg: bytes | None, *captions: str, hover: str = "", small: bool = False) -> str:
-    """A face and its captions, for `face` or `faces` to show."""
-    below = "".join(f'<div dir="auto">{escaped(caption)}</div>' for caption in captions if caption)
-    kind, title = f"fv-face{' fv-small' * small}", escaped(hover or " ".join(captions))
+def card(jpeg: bytes | None, small: bool = False) -> str:
+    """A face, for `face` or `faces` to show."""
     image = f'<img alt="A face" src="{inline(jpeg)}">' if jpeg else '<img alt="No photo">'
-    return f'<div class="{kind}" title="{title}">{image}{below}</div>'
+    return f'<div class="fv-face{" fv-small" * small}">{image}</div>'
 
 
 def face(one_card: str) -> None:

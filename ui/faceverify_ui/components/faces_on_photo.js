@@ -13,14 +13,14 @@ const percent = (share) => `${(100 * share).toFixed(3)}%`;
 
 // Draws into `parent`, or updates what it drew there before, and returns the frame (.fv-photo).
 // The frame is as large as fits its parent's width and the CSS length --fv-photo-height.
-// A face is {box: [x1, y1, x2, y2], label, tone}. `chosen` is a position in `faces`; `zoomed` starts close to that face.
-function drawPhoto(parent, { url, width, height, faces, chosen = null, zoomed = false }, onPick) {
+// A face is {box: [x1, y1, x2, y2], label, tone}. `chosen` is a position in `faces`.
+function drawPhoto(parent, { url, width, height, faces, chosen = null }, onPick) {
   const frame = parent.querySelector(".fv-photo") ?? newFrame(parent);
   const [stage, zoom] = frame.children;
   const image = stage.querySelector("img") ?? Object.assign(make("img", "", stage), { alt: "The photo" });
   if (image.getAttribute("src") !== url) {
     image.src = url;
-    frame.zoomed = zoomed;
+    frame.zoomed = false;
   }
   frame.style.setProperty("--fv-aspect", width / height);
   drawFaces(frame, { width, height, faces, chosen }, onPick);

@@ -31,9 +31,8 @@ def show(
     chosen: int | None = None,
     on_pick: Callable[[int], object] | None = None,
     size: Size = "medium",
-    zoomed: bool = False,
 ) -> None:
-    """`chosen`, and what `on_pick` is given, are positions in `marks`. `zoomed` starts close to the chosen face."""
+    """`chosen`, and what `on_pick` is given, are positions in `marks`."""
     faces = [mark.as_data() for mark in marks]
-    view = {"chosen": chosen, "pickable": on_pick is not None, "size": size, "zoomed": zoomed}
+    view = {"chosen": chosen, "pickable": on_pick is not None, "size": size}
     _PHOTO.show(key, vars(picture) | view | {"faces": faces}, pick=on_pick)
