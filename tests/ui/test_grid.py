@@ -225,6 +225,34 @@ def test_unnamed_faces_are_moved_to_a_person_unless_another_tab_was_first(page, 
     ]
 
 
+def test_a_grid_outlasts_a_forgetting_in_another_tab_and_a_moved_folder(page, browser, url, gallery, library, ada, bob):
+    gallery.index(library)
+    gallery.enroll("Ada", ada[5:8])
+    gallery.enroll("Bartholomew Featherstonehaugh", bob[5:8])
+    for stem in ("a0", "b0"):
+        gallery.thumbnail(library / f"{stem}.png")
+    page.goto(f"{url}/gallery")
+    expect(tile(page, "a0").locator("img")).to_have_js_property("naturalWidth", 92)
+    with browser.new_page() as other:
+        other.goto(f"{url}/people?person=Ada&do=forget")
+        choose(other, "I understand that this cannot be undone")
+        press(other, "Forget this person")
+        says(other, "Forgot Ada")
+    tile(page, "b0").click()
+    expect(viewer(page).locator(".fv-box")).to_have_text("Bartholomew Featherstonehaugh?")
+
+    library.rename(library.with_name("moved"))
+    page.reload()
+    says(page, "cannot be reached")
+    expect(tile(page, "b0").locator("img")).to_have_js_property("naturalWidth", 92)
+    expect(tile(page, "a0")).to_contain_class("fv-absent")
+
+    tab(page, "Unnamed")
+    label = tile(page, "b0").locator(".fv-label")
+    assert label.evaluate("one => one.firstChild.scrollWidth > one.clientWidth && one.scrollWidth <= one.clientWidth")
+    expect(label).to_have_text("Bartholomew Featherstonehaugh?")
+
+
 def test_more_unnamed_faces_come_as_the_grid_is_scrolled(page, url, gallery, library):
     gallery.index(library)
     with gallery._store.writing() as tx:  # Finding this many in photos would take long.

@@ -293,7 +293,7 @@ def test_another_sites_page_is_turned_away(url):
         connection.request("GET", path, headers=headers | (upgrade if "stream" in path else {}))
         return connection.getresponse().status
 
-    for path, usual in (("/", 200), ("/_stcore/stream", 101), ("/files/expired", 404), ("/tiles/0/crop", 404)):
+    for path, usual in (("/", 200), ("/_stcore/stream", 101), ("/files/expired", 410), ("/tiles/0/crop", 410)):
         assert status(path, Origin=url) == usual
         assert status(path, Origin="http://localhost:1") == 403
         assert status(path, Host="site.example", Origin="http://site.example") == 403

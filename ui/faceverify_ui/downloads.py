@@ -54,7 +54,8 @@ class Downloads:
 
 
 def expired() -> Response:
-    return PlainTextResponse("This link has expired. Reload the page that it came from.", 404)
+    """A browser must not store it, since a tile's link works again once it is renewed."""
+    return private_response(lambda: PlainTextResponse("This link has expired. Reload the page that it came from.", 410))
 
 
 def private_response(answer: Answer) -> Response:

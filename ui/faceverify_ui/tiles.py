@@ -106,9 +106,9 @@ def _crop(gallery: Gallery, tile: Tile) -> Response:
 
 
 def _thumbnail(gallery: Gallery, tile: Tile) -> Response:
-    """The face alone will do where the photo cannot be had."""
+    """The face alone will do where no thumbnail was kept and the photo cannot be had."""
     try:
-        return _jpeg(gallery.thumbnail(_path(tile)))
+        return _jpeg(gallery.thumbnail(tile.photo) if tile.photo else None)
     except FaceVerifyError:
         return _crop(gallery, tile)
 

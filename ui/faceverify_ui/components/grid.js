@@ -2,6 +2,7 @@
 
 const LEAST_WIDTH = { photos: [112, 168], faces: [80, 104], people: [104, 136] }; // pixels, when narrow and when wide
 const [NARROW, GAP, HEADING, CAPTION, AHEAD] = [640, 4, 44, 66, 300];
+const EXPIRED = 410;
 const REPLY_MS = 60_000;
 const RENEW_MS = 20 * 60_000; // well within the life of the tiles' links
 
@@ -32,7 +33,7 @@ class Grid {
     for (const kind of ["scroll", "resize"]) window.addEventListener(kind, this.draw, { capture: true, passive: true });
     this.resizes = new ResizeObserver(() => this.sheet.clientWidth !== this.width && this.layOut());
     this.resizes.observe(this.sheet);
-    this.renewal = setInterval(() => this.request({ do: "renew", keys: [] }), RENEW_MS);
+    this.renewal = setInterval(() => this.renew(), RENEW_MS);
   }
 
   remove() {
@@ -84,8 +85,14 @@ class Grid {
     this.drawBars();
   }
 
+  // Links also expire while the computer sleeps, and when another tab forgets someone.
+  renew() {
+    if (![this.sent, ...this.queue].some((request) => request?.do === "renew")) this.request({ do: "renew", keys: [] });
+  }
+
   onReply({ done, download }) {
     const { keys, face } = this.sent;
+    if (done && this.sent.do === "renew") this.fetchAbsentAgain();
     clearTimeout(this.patience);
     this.sent = null;
     if (download) Object.assign(make("a", ""), { href: download, download: "" }).click();
@@ -93,6 +100,11 @@ class Grid {
     if (!done) this.stopTypingAhead();
     if (this.queue.length) this.request(this.queue.shift());
     this.drawBars();
+  }
+
+  fetchAbsentAgain() {
+    for (const image of this.sheet.querySelectorAll(".fv-absent img")) image.removeAttribute("src");
+    this.draw();
   }
 
   // After a refusal the same faces are still shown, and names that were typed meanwhile were meant for the next ones.
@@ -296,7 +308,11 @@ class Grid {
   newTile(key) {
     const element = Object.assign(make("div", "fv-tile"), { role: "option", id: `fv-${key}` });
     const image = Object.assign(make("img", "", element), { alt: "", draggable: false });
-    image.onerror = () => element.classList.add("fv-absent");
+    image.onerror = async () => {
+      element.classList.add("fv-absent");
+      const reply = await fetch(image.src).catch(() => null); // An image does not tell why it failed.
+      if (reply?.status === EXPIRED && element.isConnected) this.renew();
+    };
     image.onload = () => element.classList.remove("fv-absent");
     make("span", "fv-tick", element);
     const caption = make("div", "fv-caption", element);
@@ -309,7 +325,10 @@ class Grid {
     const [image, , { firstChild, lastChild }] = element.children;
     const url = `tiles/${key}/${this.data.kind === "photos" ? "thumbnail" : "crop"}`;
     if (image.getAttribute("src") !== url) image.src = url;
-    if (firstChild.textContent !== label) firstChild.textContent = label;
+    if (firstChild.textContent !== label) {
+      const name = label.replace(/\?$/, ""); // A guess keeps its question mark when its name is cut short.
+      firstChild.replaceChildren(textIn(null, "span", "", name), label.slice(name.length));
+    }
     if (lastChild.textContent !== note) lastChild.textContent = note;
     element.title = element.ariaLabel = [title, label, note].filter(Boolean).join(", ") || "A face";
     Object.assign(element, { position, ariaSelected: this.selected.has(key) });

@@ -2,7 +2,7 @@
 
 async function fetched(url) {
   const response = await fetch(url);
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response;
 }
 
@@ -111,10 +111,16 @@ class Viewer {
     const turn = (this.latest = Symbol());
     this.keepOnly(key, following);
     const [details, photo] = await Promise.all([
-      fetched(`tiles/${key}/details`).then((reply) => reply.json(), ({ message }) => ({ faces: [], problem: message })),
+      fetched(`tiles/${key}/details`)
+        .then((reply) => reply.json())
+        .catch(({ message, status }) => ({ faces: [], problem: message, status })),
       this.photo(key),
     ]);
     if (turn !== this.latest || key !== this.key) return;
+    if (details.status === EXPIRED && this.isListed) {
+      this.keepOnly();
+      return this.grid.renew(); // The grid's answer brings it back here.
+    }
     Object.assign(this, { details, shown: { ...photo, problem: details.problem ?? photo.problem } });
     this.chosen ??= details.found;
     // A near match has no guess of its own, so it is asked about as the person whose results it is among.

@@ -65,7 +65,7 @@ def _outcome(result: Indexing) -> None:
     counts |= {"unchanged": result.unchanged, "skipped": len(skips)}
     if any(counts.values()):
         text = f"Files: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count)}."
-        text += f" Found {counted(result.faces, 'new face')}."
+        text += f" Found {counted(result.faces, 'face')}." if result.faces or result.added else ""
         text += f" Tags in the files named {result.tagged:,}." if result.tagged else ""
         text += f" Lists of who is in a picture named {result.inferred:,}." if result.inferred else ""
         text += " Now look at Photos, or name people under Groups." if result.added else ""
@@ -94,7 +94,7 @@ def _missing(site: Site, result: Indexing) -> None:
 
 def _folder(site: Site, folder: Folder, busy: bool) -> None:
     if not is_reachable(folder):
-        standing = ". Cannot be reached: is its drive plugged in?"
+        standing = ". Cannot be reached: plug its drive in, or index it where it is now."
     else:
         standing = "" if folder.finished else " so far" if busy else " so far. Indexing stopped before the end."
     with st.container(border=True, gap="xsmall"):
