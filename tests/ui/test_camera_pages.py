@@ -60,11 +60,13 @@ def test_enrolment_shoots_three_poses_by_itself_and_keeps_the_form(page, url, ga
 def test_shots_never_reach_the_next_person_and_the_camera_stops_with_its_page(page, url, camera_file, ada):
     write_film(camera_file, [before_camera(ada[0])])
     note_streams(page)
+    page.set_viewport_size(PHONE)
     page.goto(url)
     with page.expect_request("**/camera/*") as sent:
         press(page, "Use the camera")
     expect(page.get_by_text("1 photo is ready")).to_be_visible()
     says(page, "Turn a little to your left")
+    expect(button(page, "Take photo")).to_be_in_viewport(ratio=1)
     press(page, "Take photo")
     expect(page.get_by_text("2 photos are ready")).to_be_visible()
     assert page.request.post(sent.value.url, data=bytes(5 * 2**20)).status == 413

@@ -102,9 +102,11 @@ class Camera {
   show({ faces = [], steps = [], ...words }, width, height) {
     const flipped = ({ box: [x1, y1, x2, y2], ...rest }) => ({ box: [width - x2, y1, width - x1, y2], ...rest });
     drawFaces(this.frame, { width, height, faces: this.mirrored ? faces.map(flipped) : faces }, null);
+    const isTaller = steps.length > this.steps.children.length;
     this.steps.replaceChildren();
     for (const [textContent, taken] of steps) Object.assign(make("span", taken ? "fv-taken" : "", this.steps), { textContent });
     this.say(words);
+    if (isTaller) this.root.scrollIntoView({ block: "nearest" }); // The steps have pushed the buttons down.
   }
 
   say({ heading = "", text = "", note = "", tone = "plain" }) {
