@@ -36,7 +36,7 @@ def test_the_face_check_learns_from_random_weights(pack, group, no_face, tmp_pat
     faces, random = Pack([pack]), np.random.default_rng(0)
     unseen = [faces[row] for row in np.flatnonzero(faces.aside)]
     boxes = listing(tmp_path, [face.box for face in faceverify.detect(group)])
-    run = Run(tmp_path / "run", steps=80, batch=32)
+    run = Run(tmp_path / "run", steps=160, batch=32)
     train_check(Path(group).parent, boxes, [pack], None, [Path(no_face).parent], SHIPPED_DETECTOR, run, "test")
     check = FaceCheck(run.out / "model")
 
