@@ -224,10 +224,12 @@ class FaceData:
             return batch | {"faces": self._varied(crops, self._take_covers(covers), random)}
         harmed, has_fault = self._with_faults(np.concatenate(crops), random)
         # A cover on top of a fault would leave too little of the face to learn from.
-        inputs = np.asarray(self._varied([harmed], self._take_covers(np.where(has_fault, 0, covers)), random))
-        if self._teacher and self._teaches_itself and not has_fault.all():
-            # Where there is no fault, it is to answer as before. Its targets for the plain crops would draw it away.
-            batch["targets"][~has_fault] = self._teacher.embed_inputs(inputs[~has_fault])
+        covers = np.where(has_fault, 0, covers)
+        inputs = np.asarray(self._varied([harmed], self._take_covers(covers), random))
+        plain = ~has_fault & (covers == 0)
+        if self._teacher and self._teaches_itself and plain.any():
+            # With no fault or cover, it is to answer as before. Its targets for the unvaried crops would draw it away.
+            batch["targets"][plain] = self._teacher.embed_inputs(inputs[plain])
         return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
