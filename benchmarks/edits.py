@@ -1,4 +1,4 @@
-"""Whether names and the marks of forgotten faces follow edited files, and only those. docs/index.md has the results.
+"""Whether names and the marks of forgotten faces follow edited files, and only those. docs/photo-library.md has the results.
 
 --people has one subfolder a person, with the subject at the centre of each photo. --frames has one subfolder of
 consecutive webcam frames a person, which are joined into clips.

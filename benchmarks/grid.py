@@ -18,7 +18,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from common import FACEVERIFY, options, print_table
-from faceverify.gallery.library.survey import stamp_of
+from faceverify.gallery.photos.survey import stamp_of
 from faceverify.gallery.store import IndexedPhoto
 from faceverify.media.photos import as_jpeg
 from faceverify.media.samples import sample_people

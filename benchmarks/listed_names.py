@@ -1,4 +1,4 @@
-"""How many faces `index` names from lists of names with no places, and how many rightly. docs/index.md has the results.
+"""How many faces `index` names from lists of names with no places, and how many rightly. docs/photo-library.md has the results.
 
 --families is the folder of Families in the Wild that holds F0001. Each album gets Takeout's JSON files, with each
 photo's names shuffled. With --tuning 1 it measures the families on whom the constants were chosen.

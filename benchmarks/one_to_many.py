@@ -1,4 +1,4 @@
-"""Strangers and members named at each gallery size, and what groups and searches find. docs/index.md has the results.
+"""Strangers and members named at each gallery size, and what groups and searches find. docs/photo-library.md has the results.
 
 --people has one subfolder a person, none of whom the model was trained on. Each photo's subject is at its centre.
 Each search that lists someone else is printed, since many of those are errors in the labels.

@@ -16,16 +16,16 @@ from faceverify.faces.capture import listed, probe
 from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library import folders, grouping, narrowing, search
-from faceverify.gallery.library.faces import guess_faces, list_faces
-from faceverify.gallery.library.folders import restore_faces
-from faceverify.gallery.library.search import Date
 from faceverify.gallery.lookup import PersonKey, described, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
 from faceverify.gallery.people import accuracy, blurring, corrections, enrolment, erasures, identify, retention, undoing
 from faceverify.gallery.people.audit_trail import AuditTrail
 from faceverify.gallery.people.recording import Recorder, read_trail
+from faceverify.gallery.photos import folders, grouping, narrowing, search
+from faceverify.gallery.photos.faces import guess_faces, list_faces
+from faceverify.gallery.photos.folders import restore_faces
+from faceverify.gallery.photos.search import Date
 from faceverify.gallery.results import (
     AuditRecord,
     Candidate,
@@ -235,7 +235,7 @@ class Gallery:
         >>> gallery.index().unchanged
         15
         """
-        from faceverify.gallery.library.scan import Scan
+        from faceverify.gallery.photos.scan import Scan
 
         if photos := [restore] if isinstance(restore, str | os.PathLike) else list(restore):
             with self._store.writing() as tx:
@@ -246,7 +246,7 @@ class Gallery:
         if cluster is None:
             indexing = scan.run(folders, progress)
         else:
-            from faceverify.gallery.library.distributed import cluster_executor
+            from faceverify.gallery.photos.distributed import cluster_executor
 
             with cluster_executor(cluster) as workers:
                 indexing = scan.run(folders, progress, workers)
@@ -397,7 +397,7 @@ class Gallery:
         people, absent = PersonKey.each(person, id), PersonKey.each(without, without_id)
         matches = search.search(self._bound, search.Request(photo, face, people, any, maybe, absent, filters))
         if copy_to is not None:
-            from faceverify.gallery.library.copying import Destination, copy_matches
+            from faceverify.gallery.photos.copying import Destination, copy_matches
 
             matches[:] = copy_matches(self._store, matches, Destination(copy_to, by == "year", jpeg))
         return matches
@@ -504,7 +504,7 @@ class Gallery:
         >>> len(gallery.pictures()), gallery.pictures(after="2019")
         (15, [])
         """
-        from faceverify.gallery.library.browsing import list_pictures
+        from faceverify.gallery.photos.browsing import list_pictures
 
         with self._store.reading() as tx:
             return list_pictures(tx, search.moment(after), search.moment(before))
@@ -517,7 +517,7 @@ class Gallery:
         >>> gallery.thumbnail("Photos/b0.png")[6:10]
         b'JFIF'
         """
-        from faceverify.gallery.library.browsing import thumbnail
+        from faceverify.gallery.photos.browsing import thumbnail
 
         return thumbnail(self._store, photo)
 

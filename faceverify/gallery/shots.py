@@ -1,7 +1,7 @@
 """Knowing one shot of a face again in an edited file, by its pixels, where its embedding is gone or has changed.
 
 A signature is a perceptual hash of the aligned crop, with where the crop lay in the picture. It fits that shot, and
-not the person: their other photos score as strangers' do. docs/index.md has the figures.
+not the person: their other photos score as strangers' do. docs/photo-library.md has the figures.
 """
 
 import functools

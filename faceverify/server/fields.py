@@ -21,10 +21,10 @@ from pydantic import (
 from pydantic_core import PydanticCustomError, ValidationError
 
 from faceverify import limits
-from faceverify.gallery.library.search import moment
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
 from faceverify.gallery.people.erasures import UID
 from faceverify.gallery.people.identify import MOST_CANDIDATES
+from faceverify.gallery.photos.search import moment
 from faceverify.media.sources import NamedBytes
 from faceverify.models.calibration import RATES
 from faceverify.reasons import Reason

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageFilter
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.library.clustering import Cluster, Clusters
 from faceverify.gallery.matching.rules import Rules
+from faceverify.gallery.photos.clustering import Cluster, Clusters
 from faceverify.media.samples import group_photo
 from faceverify.models.calibration import Threshold
 from faceverify.models.model import Model

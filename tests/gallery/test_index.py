@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from faceverify import FaceVerifyError, Gallery
-from faceverify.gallery.library import scan
+from faceverify.gallery.photos import scan
 from faceverify.media import folders
 from helpers import face_ids, query, roll, stems
 

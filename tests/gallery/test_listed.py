@@ -9,7 +9,7 @@ from PIL import Image
 
 import faceverify
 from faceverify.gallery.exchange.regions import unlisted_mark
-from faceverify.gallery.library import assignment
+from faceverify.gallery.photos import assignment
 from faceverify.media.samples import group_photo
 from helpers import cli, delete_gallery, exported, is_sound, query, roll, stems, stored_bytes, tagged, takeout_json
 
@@ -215,7 +215,7 @@ def test_copies_of_a_photo_pool_their_lists(gallery, family):
 
 
 def test_a_merge_between_two_copies_of_a_photo_does_not_stop_the_index(gallery, album, bob, monkeypatch):
-    monkeypatch.setattr("faceverify.gallery.library.scan._COMMIT_SECONDS", -1)
+    monkeypatch.setattr("faceverify.gallery.photos.scan._COMMIT_SECONDS", -1)
     gallery.enroll("Bob", bob[5])
     shutil.copy((folder := album("one", "Ada")) / "one.png", folder / "two.png")
     relist(folder, "two", "Ada")

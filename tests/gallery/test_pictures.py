@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image, ImageEnhance
 
 import faceverify
-from faceverify.gallery.library.survey import survey
+from faceverify.gallery.photos.survey import survey
 from faceverify.media import headers
 from faceverify.media.metadata import read_metadata
 from faceverify.media.samples import group_photo

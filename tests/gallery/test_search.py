@@ -6,7 +6,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.library import narrowing
+from faceverify.gallery.photos import narrowing
 from faceverify.gallery.store.photos import Photos
 from helpers import cli, stems
 

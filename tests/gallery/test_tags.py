@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from faceverify.gallery.library import scan
-from faceverify.gallery.library.survey import survey
+from faceverify.gallery.photos import scan
+from faceverify.gallery.photos.survey import survey
 from forms import write_clip
 from helpers import cli, face_ids, kill_at, roll, stems, tagged, with_orientation
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from faceverify import FaceVerifyError
-from faceverify.gallery.library.search import moment
+from faceverify.gallery.photos.search import moment
 
 Value = TypeVar("Value")
 Address = Mapping[str, str | Sequence[str] | None]

@@ -7,11 +7,11 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.blurring import Blurred, write_copies
 from faceverify.faces.results import AlignedFaces, EmbeddedFaces
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library.grouping import answered
 from faceverify.gallery.lookup import PersonKey, require_template
 from faceverify.gallery.matching.appearances import Probe, probes_in
 from faceverify.gallery.matching.claims import is_surely_not
 from faceverify.gallery.matching.matcher import Answer, Matcher
+from faceverify.gallery.photos.grouping import answered
 from faceverify.media.sources import PhotoSource
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.library.listed import infer_names
-from faceverify.gallery.library.pictures import in_every_file
 from faceverify.gallery.lookup import PersonKey, require_faces
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import clean_id, clean_metadata, clean_name
 from faceverify.gallery.people.checks import FORCE, check_merging, check_naming
+from faceverify.gallery.photos.listed import infer_names
+from faceverify.gallery.photos.pictures import in_every_file
 from faceverify.gallery.places import coincide
 from faceverify.gallery.store import Labels, StoredFace, StoredPerson, Transaction
 from faceverify.models.calibration import Calibration

@@ -13,15 +13,15 @@ from faceverify.gallery.bound_store import BoundStore
 from faceverify.gallery.exchange.mentions import Subject, find_mentions
 from faceverify.gallery.exchange.own_regions import record_earlier_sidecars
 from faceverify.gallery.exchange.sidecar_erasure import finish_erasures, to_erase
-from faceverify.gallery.library.grouping import refresh_groups
-from faceverify.gallery.library.inheritance import mark_of
-from faceverify.gallery.library.listed import forget_listings
-from faceverify.gallery.library.search import Searcher
 from faceverify.gallery.lookup import PersonKey, located
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import name_digest, name_key
 from faceverify.gallery.people.recording import Recorder
 from faceverify.gallery.people.retention import Choice
+from faceverify.gallery.photos.grouping import refresh_groups
+from faceverify.gallery.photos.inheritance import mark_of
+from faceverify.gallery.photos.listed import forget_listings
+from faceverify.gallery.photos.search import Searcher
 from faceverify.gallery.places import at_any
 from faceverify.gallery.results import Forgetting
 from faceverify.gallery.shown import stale

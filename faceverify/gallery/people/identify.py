@@ -10,14 +10,14 @@ from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Source
 from faceverify.faces.results import EmbeddedFaces, Face
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library.faces import with_guesses
-from faceverify.gallery.library.grouping import answered
 from faceverify.gallery.lookup import PersonKey, require_template
 from faceverify.gallery.matching.appearances import probes_in
 from faceverify.gallery.matching.claims import contender, denies
 from faceverify.gallery.matching.matcher import Answer, Matcher
 from faceverify.gallery.people.recording import Outcome, Recorder, outcome, person_shown
 from faceverify.gallery.people.replays import refusing_stored
+from faceverify.gallery.photos.faces import with_guesses
+from faceverify.gallery.photos.grouping import answered
 from faceverify.gallery.results import Candidate, GalleryFace, Identified, Identity
 from faceverify.gallery.store import StoredPerson, Template, Transaction
 from faceverify.models.calibration import Threshold

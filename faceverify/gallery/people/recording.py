@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from faceverify import limits
 from faceverify.errors import FaceVerifyError, GalleryError
-from faceverify.gallery.library.search import Date, moment
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.names import clean_id
 from faceverify.gallery.people.audit_trail import AuditTrail, Batch
+from faceverify.gallery.photos.search import Date, moment
 from faceverify.gallery.results import AuditRecord
 from faceverify.gallery.store import DAY, AuditRow, Store, StoredPerson, Transaction
 from faceverify.reasons import Reason

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from faceverify.errors import FaceVerifyError
-from faceverify.gallery.library.listed import after_undo
-from faceverify.gallery.library.tags import return_tags
 from faceverify.gallery.people.recording import Recorder
+from faceverify.gallery.photos.listed import after_undo
+from faceverify.gallery.photos.tags import return_tags
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason

@@ -7,8 +7,8 @@ from pathlib import PurePath
 import cv2
 
 from faceverify.errors import GalleryError
-from faceverify.gallery.library.folders import indexed_photo
-from faceverify.gallery.library.survey import is_as_indexed
+from faceverify.gallery.photos.folders import indexed_photo
+from faceverify.gallery.photos.survey import is_as_indexed
 from faceverify.gallery.results import Picture
 from faceverify.gallery.store import IndexedPhoto, Store, Transaction
 from faceverify.media.folders import has_video_suffix

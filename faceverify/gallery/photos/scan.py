@@ -17,9 +17,9 @@ from faceverify.gallery.crops import new_faces
 from faceverify.gallery.exchange.own_regions import record_earlier_sidecars
 from faceverify.gallery.exchange.regions import faces_under
 from faceverify.gallery.exchange.sidecar_erasure import NAME_LEFT, finish_erasures
-from faceverify.gallery.library.cuts import sightings_in
-from faceverify.gallery.library.distributed import Cluster
-from faceverify.gallery.library.inheritance import (
+from faceverify.gallery.photos.cuts import sightings_in
+from faceverify.gallery.photos.distributed import Cluster
+from faceverify.gallery.photos.inheritance import (
     Edit,
     Sighting,
     adopt_orphans,
@@ -28,10 +28,10 @@ from faceverify.gallery.library.inheritance import (
     signatures_in,
     store_faces,
 )
-from faceverify.gallery.library.listed import Lists, settle_names
-from faceverify.gallery.library.pictures import join_picture
-from faceverify.gallery.library.survey import ChangedFile, Survey, gone_paths, survey
-from faceverify.gallery.library.tags import Tagged, apply_tags, can_change_tags
+from faceverify.gallery.photos.listed import Lists, settle_names
+from faceverify.gallery.photos.pictures import join_picture
+from faceverify.gallery.photos.survey import ChangedFile, Survey, gone_paths, survey
+from faceverify.gallery.photos.tags import Tagged, apply_tags, can_change_tags
 from faceverify.gallery.results import Indexing, LostName, Skipped
 from faceverify.gallery.store import Content, IndexedPhoto, NewFace, Transaction
 from faceverify.media import formats

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
-from faceverify.gallery.library.leaving_out import LeavingOut, tidy_pattern
-from faceverify.gallery.library.moved_folders import moved_exclusions
+from faceverify.gallery.photos.leaving_out import LeavingOut, tidy_pattern
+from faceverify.gallery.photos.moved_folders import moved_exclusions
 from faceverify.gallery.results import Skipped
 from faceverify.gallery.store import IndexedPhoto, Store, Transaction
 from faceverify.media.folders import MediaFile, holds_media, is_raw_of, walk

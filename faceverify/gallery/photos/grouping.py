@@ -11,10 +11,10 @@ import numpy as np
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.pipeline import Pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library.clustering import Cluster, Clusters
-from faceverify.gallery.library.listed import candidates
 from faceverify.gallery.matching.appearances import beside
 from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.photos.clustering import Cluster, Clusters
+from faceverify.gallery.photos.listed import candidates
 from faceverify.gallery.results import Group
 from faceverify.gallery.store import Transaction
 from faceverify.models.calibration import STRANGERS_NAMED

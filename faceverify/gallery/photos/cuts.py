@@ -9,7 +9,7 @@ import numpy as np
 from faceverify.faces.pipeline import Pipeline
 from faceverify.faces.search import LONG_SIDE
 from faceverify.gallery import shots
-from faceverify.gallery.library.inheritance import Sighting
+from faceverify.gallery.photos.inheritance import Sighting
 
 _EVERY_FRAME = 0.001  # seconds
 

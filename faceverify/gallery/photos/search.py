@@ -10,14 +10,14 @@ from faceverify.errors import FaceVerifyError
 from faceverify.faces.choice import FaceChoice
 from faceverify.faces.pipeline import Source
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library.grouping import answered
-from faceverify.gallery.library.narrowing import Filters, Hit, matches_of
 from faceverify.gallery.lookup import PersonKey
 from faceverify.gallery.matching.appearances import Probe, embeddings_of, probes_in
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.matching.probes import faces_like
 from faceverify.gallery.matching.thresholds import Fit
 from faceverify.gallery.names import name_key
+from faceverify.gallery.photos.grouping import answered
+from faceverify.gallery.photos.narrowing import Filters, Hit, matches_of
 from faceverify.gallery.results import Matches
 from faceverify.gallery.store import StoredFace, StoredPerson, Transaction
 from faceverify.verification.verdicts import as_similarities

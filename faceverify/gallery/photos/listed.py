@@ -12,9 +12,9 @@ import numpy as np
 
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.exchange.regions import unlisted_mark
-from faceverify.gallery.library.assignment import Known, Listed, assign
-from faceverify.gallery.library.pictures import same_faces
 from faceverify.gallery.lookup import PersonKey
+from faceverify.gallery.photos.assignment import Known, Listed, assign
+from faceverify.gallery.photos.pictures import same_faces
 from faceverify.gallery.store import StoredFace, Transaction
 from faceverify.models.calibration import Calibration
 

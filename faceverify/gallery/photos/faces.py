@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.library.folders import indexed_photo
-from faceverify.gallery.library.grouping import answered
-from faceverify.gallery.library.listed import candidates
 from faceverify.gallery.lookup import located
 from faceverify.gallery.matching.matcher import Matcher
+from faceverify.gallery.photos.folders import indexed_photo
+from faceverify.gallery.photos.grouping import answered
+from faceverify.gallery.photos.listed import candidates
 from faceverify.gallery.results import Candidate, GalleryFace
 from faceverify.gallery.store import StoredFace
 from faceverify.system.files import StrPath
