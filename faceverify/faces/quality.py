@@ -38,10 +38,12 @@ def _quality(crop: Crop, angle: float, contrast: float, sharpness: float) -> flo
     """Each factor is about the share of a true pair's score that is left by that fault in one of its faces.
 
     They were read off the scores of VGGFace2's training people, with their real turns and sunglasses and made faults.
+    A lower quality can lower a pair's threshold, so a mask counts only when it is sure: a doubtful one is often a beard
+    or a shadow. Doubtful sunglasses count in part, since on CelebA they lower scores as sure ones do.
     """
     return (
         (1 - 0.6 * min(1, abs(angle) / 75) ** 2)
-        * (1 - 0.38 * crop.chances.mask)
+        * (1 - 0.38 * (crop.chances.mask >= _COVERED_CHANCE))
         * (1 - 0.25 * crop.chances.sunglasses)
         * _rising(crop.frame, _SMALLEST_FRAME, 64, 0.85)
         * _rising(sharpness, _LEAST_SHARPNESS, 0.75, 0.72)

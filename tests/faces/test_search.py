@@ -4,6 +4,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import faceverify
 from faceverify import Pipeline, Reason
+from faceverify.faces.check import FaceCheck
 from faceverify.faces.detector import Detector
 from faceverify.media import pictures as pictures_module
 from faceverify.media.photos import read_photo
@@ -125,6 +126,18 @@ def test_a_covered_face_is_found_marked_and_of_lower_quality(samples, how):
     for pictures in samples[:10]:
         (face,) = faceverify.detect(covered(pictures[0], how))
         assert face.hindrance == Reason.COVERED and 0.3 < face.quality < 0.8
+
+
+def test_a_doubtful_mask_does_not_lower_the_threshold_of_a_pair(samples, monkeypatch):
+    a, b, chances = samples[0][0], samples[1][0], FaceCheck.chances
+    pipeline = Pipeline()
+    bare = pipeline.find_faces(b)
+
+    def threshold(mask):
+        monkeypatch.setattr(FaceCheck, "chances", lambda self, crop: chances(self, crop)._replace(mask=mask))
+        return faceverify.verify(a, bare, pipeline=pipeline).threshold
+
+    assert threshold(0) == threshold(0.5) == threshold(0.85) > threshold(0.95)
 
 
 def test_plain_portraits_with_beards_and_clear_glasses_have_no_hindrance(samples):
