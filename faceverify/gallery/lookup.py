@@ -80,16 +80,16 @@ def require_faces(tx: Transaction, face_ids: int | Iterable[int]) -> list[Stored
 
 def located(tx: Transaction, faces: list[StoredFace]) -> list[GalleryFace]:
     """Each face with its photo and its person."""
-    paths = tx.photos.first_paths(face.id for face in faces if not face.enrolled)
+    paths = tx.photos.first_paths(face.row for face in faces if not face.enrolled)
     people = tx.people.by_row({face.person for face in faces if face.person})
     results = []
     for face in faces:
-        path = face.enrolled_from if face.enrolled else paths.get(face.id)
+        path = face.enrolled_from if face.enrolled else paths.get(face.row)
         person = people.get(face.person or 0)
         name, exact_id = (person.name, person.id) if person else (None, None)
         box, time = face.box_and_time
         results.append(
-            GalleryFace(face.id, path, box, face.enrolled, name, exact_id, time, face.disputed, inferred=face.inferred)
+            GalleryFace(face.row, path, box, face.enrolled, name, exact_id, time, face.disputed, inferred=face.inferred)
         )
     return results
 

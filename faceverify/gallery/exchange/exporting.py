@@ -84,7 +84,7 @@ def _photos(tx: Transaction, numbers: dict[int | None, int], left_out: set[bytes
 def _faces(
     tx: Transaction, people: list[StoredPerson], numbers: dict[int | None, int], left_out: set[bytes]
 ) -> Iterator[Record]:
-    """People are given by their line in people.jsonl, and twins by their line here, both from 0."""
+    """The lines of faces.jsonl. Each refers to a person, or to a duplicate, by its line number in its file, from 0."""
 
     def said(labels: Labels) -> Record:
         named, rejected = numbers.get(labels.person), sorted(numbers[row] for row in labels.rejected)
@@ -99,20 +99,20 @@ def _faces(
             "ignored": labels.ignored,
         }
 
-    all_labels, lines, twins = tx.labels.of(), dict[int, int](), defaultdict(list)
-    for pair in tx.faces.twin_links():
-        twins[max(pair)].append(min(pair))
+    all_labels, lines, duplicates = tx.labels.of(), dict[int, int](), defaultdict(list)
+    for pair in tx.faces.duplicate_links():
+        duplicates[max(pair)].append(min(pair))
     for stored, crop in zip(tx.faces.all(), tx.faces.all_crops(), strict=True):
         if stored.hash in left_out and not stored.enrolled:
             continue
-        labels, jpeg = all_labels.get(stored.id) or Labels(), None if stored.removed else crop
-        lines[stored.id] = len(lines)
+        labels, jpeg = all_labels.get(stored.row) or Labels(), None if stored.removed else crop
+        lines[stored.row] = len(lines)
         own = {
             "code": stored.code,
             "hash": stored.hash.hex(),
             "enrolled_from": "" if stored.removed else stored.enrolled_from,
             "tag": stored.tag and stored.tag.hex(),
-            "twins": [lines[twin] for twin in twins.get(stored.id, ()) if twin in lines],
+            "twins": [lines[duplicate] for duplicate in duplicates.get(stored.row, ()) if duplicate in lines],
         }
         # Format 1 stored no quality.
         geometry = fields if "quality" in (fields := json.loads(stored.geometry)) else face_fields(stored.face)

@@ -41,6 +41,7 @@ from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress
 
 _FACES_AT_ONCE = 512
+_FORGOTTEN = 0  # in place of a person's row
 _DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, StopIteration, RuntimeError)
 _BAD_VALUES = (LookupError, ValueError, TypeError, AttributeError, OverflowError)
 
@@ -54,7 +55,7 @@ class _Incoming:
     place: Place
     labels: Labels
     tag: bytes | None
-    twins: tuple[int, ...]
+    duplicates: tuple[int, ...]
     has_crop: bool
     own: StoredFace | None = None  # the same face in the gallery
     forgotten: bool = False
@@ -105,7 +106,7 @@ class _Import:
         owners, labels = self._known_people(tx), tx.labels.of()
 
         def is_theirs(face: _Incoming, own: StoredFace) -> bool:
-            return not {owners.get(number) for number in face.owners}.isdisjoint(_owners(labels[own.id]))
+            return not {owners.get(number) for number in face.owners}.isdisjoint(_owners(labels[own.row]))
 
         def take(face: _Incoming, fits: Callable[[_Incoming, StoredFace], bool]) -> StoredFace | None:
             others = by_photo.get((face.hash, face.enrolled_from is not None), [])
@@ -186,14 +187,13 @@ class _Import:
                 continue
             namesake = _namesake(tx, record)
             # An export of format 1 has no uids, so there the faces show who was renamed or forgotten since.
-            fates = Counter(0 if face.forgotten else face.own and face.own.person for face in faces)
-            fate = next((fate for fate, count in fates.items() if fate is not None and 2 * count >= len(faces)), None)
+            owner = _present_owner(faces)
             if known := [uids[uid] for uid in record["uids"] if uid in uids]:
                 rows[number] = next(filter(None, known), None)
             elif namesake:
                 rows[number] = namesake.row
-            elif fate == 0 or (fate and not record["uids"]):
-                rows[number] = fate or None
+            elif owner == _FORGOTTEN or (owner and not record["uids"]):
+                rows[number] = None if owner == _FORGOTTEN else owner
             else:
                 rows[number] = row = tx.people.add(
                     name, exact_id, clean_metadata(record["metadata"]), record["uids"]
@@ -254,7 +254,7 @@ class _Import:
             self._faces, self._reader.table("faces") if lacking else itertools.repeat({}), strict=False
         ):
             of_forgotten = face.owners and not any(map(rows.get, face.owners))
-            face_id = face.own.id if face.own else None
+            face_id = face.own.row if face.own else None
             if not (
                 face_id
                 or face.forgotten
@@ -267,8 +267,8 @@ class _Import:
                 (face_id,) = tx.faces.add(face.hash, [new], face.enrolled_from)
                 if face.tag:
                     tx.faces.set_tags({face_id: face.tag})
-                for twin in filter(None, (ids[line] for line in face.twins)):
-                    tx.faces.link_twins(*((face_id, twin) if face.enrolled_from is None else (twin, face_id)))
+                for duplicate in filter(None, (ids[line] for line in face.duplicates)):
+                    tx.faces.link_duplicates(*((face_id, duplicate) if face.enrolled_from is None else (duplicate, face_id)))
             ids.append(face_id)
             if face_id and face.labels is not _NO_LABELS and not (face.own and face.own.removed):
                 own = own_labels[face_id]
@@ -294,6 +294,12 @@ def _owners(labels: Labels) -> list[int]:
     return [labels.person] if labels.person else labels.denied
 
 
+def _present_owner(faces: list[_Incoming]) -> int | None:
+    """The row of the person who now has half or more of these faces, or `_FORGOTTEN` if that many were forgotten."""
+    owners = Counter(_FORGOTTEN if face.forgotten else face.own and face.own.person for face in faces)
+    return next((owner for owner, count in owners.items() if owner is not None and 2 * count >= len(faces)), None)
+
+
 def _namesake(tx: Transaction, record: Record) -> StoredPerson | None:
     return (PersonKey(None, record["id"]) if record["id"] else PersonKey(record["person"], "")).find(tx)
 
@@ -303,7 +309,7 @@ def _is_repeat(tx: Transaction, face: _Incoming, rows: dict[int | None, int | No
     if face.enrolled_from is None or (person := rows[face.labels.person]) is None:
         return False
     enrolled = (own for own in tx.faces.in_content(face.hash) if own.enrolled)
-    return at_any(face.place, (own.place for own in enrolled if person in (own.person, given.get(own.id, own).person)))
+    return at_any(face.place, (own.place for own in enrolled if person in (own.person, given.get(own.row, own).person)))
 
 
 def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes]) -> bool:
@@ -311,10 +317,10 @@ def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes
     if face.enrolled_from is not None or (newer := superseded.get(face.hash)) is None:
         return False
     faces = tx.faces.indexed_in(newer)
-    labelled = tx.faces.labelled(own.id for own in faces)
+    labelled = tx.faces.labelled(own.row for own in faces)
     return at_any(
         face.place,
-        [*(own.place for own in faces if own.id in labelled), *(mark.place for mark in tx.photos.forgotten(newer))],
+        [*(own.place for own in faces if own.row in labelled), *(mark.place for mark in tx.photos.forgotten(newer))],
     )
 
 
@@ -323,8 +329,8 @@ def _incoming(record: Record) -> _Incoming:
     if not has_crop and (source is None or labels.person):
         raise ValueError("only a removed face has no crop")
     has_crop &= source is None or bool(labels.person)  # No undo here could bring a removed face back.
-    tag, twins = record["tag"] and bytes.fromhex(record["tag"]), tuple(record["twins"])
-    return _Incoming(bytes.fromhex(record["hash"]), source, place_from(record), labels, tag, twins, has_crop)
+    tag, duplicates = record["tag"] and bytes.fromhex(record["tag"]), tuple(record["twins"])
+    return _Incoming(bytes.fromhex(record["hash"]), source, place_from(record), labels, tag, duplicates, has_crop)
 
 
 def _labels(record: Record) -> Labels:

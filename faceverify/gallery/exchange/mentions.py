@@ -226,7 +226,7 @@ class _Search:
             if content := tx.photos.content(digest):
                 faces = tx.faces.indexed_in(digest)
                 namesakes = {one.row for name in subject.names for one in tx.people.ever_called(name)} - {subject.row}
-                return content, [_Face(one.box, one.id in subject.faces, one.person in namesakes) for one in faces]
+                return content, [_Face(one.box, one.row in subject.faces, one.person in namesakes) for one in faces]
         found = self._pipeline.analyse(path, hashed=False)  # It was added or edited since the last index.
         return Content(digest, found.width, found.height, None, None), [
             _Face(face.box, is_theirs, False)

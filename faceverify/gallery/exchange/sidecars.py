@@ -77,7 +77,7 @@ def _save_all(store: Store, updates: list[_Update]) -> None:
 
 def _photos_to_visit(tx: Transaction, files_in: Callable[[str], dict[str, MediaFile]]) -> list[str]:
     """Those with a named face, and those in whose sidecar we have a region."""
-    named = tx.photos.of_faces(face.id for face in tx.faces.named_in_library() if not (face.in_video or face.inferred))
+    named = tx.photos.of_faces(face.row for face in tx.faces.named_in_library() if not (face.in_video or face.inferred))
     paths = {photo.path for photos in named.values() for photo in photos}
     written = {record.sidecar for record in tx.regions.all() if not record.copied}
     for folder in set(map(os.path.dirname, written)):
@@ -113,18 +113,18 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
     records = own_records(tx, update.sidecar, before)
     ours = [region for region, record in records.items() if not record.copied]
     theirs = tags_on_faces(tx, [region for region in before if region not in ours], faces, metadata, content)
-    their_names = {face.id: region.name for region, face in theirs.items()}
-    own_regions = {face.id: region for region, face in faces_under(ours, faces, metadata, content).items()}
+    their_names = {face.row: region.name for region, face in theirs.items()}
+    own_regions = {face.row: region for region, face in faces_under(ours, faces, metadata, content).items()}
 
     people, kept = tx.people.by_row({face.person for face in faces if face.person}), {}
     to_add = []
     for face in (face for face in faces if face.person):
         name = people[face.person or 0].name
-        if other := their_names.get(face.id):
+        if other := their_names.get(face.row):
             if name_key(other) != name_key(name):
                 update.code, update.reason = Reason.CONFLICT, sentence(Reason.CONFLICT, person=other)
-        elif face.id in own_regions and own_regions[face.id].name == name:
-            kept[own_regions[face.id]] = face.person
+        elif face.row in own_regions and own_regions[face.row].name == name:
+            kept[own_regions[face.row]] = face.person
         elif face.named_by != "tag":
             to_add.append((face, name))
     for region in (region for region in ours if region not in kept):

@@ -68,13 +68,13 @@ def beside(tx: Transaction, face_ids: Sequence[int]) -> dict[int, list[StoredFac
         simple = not any(face.enrolled or face.in_video for face in faces)  # Their places then need no parsing.
         places = [] if simple else [face.place for face in faces]
         for row, face in enumerate(faces):
-            if face.id in wanted:
+            if face.row in wanted:
                 others = (
                     other
                     for other_row, other in enumerate(faces)
                     if other_row != row and (simple or _side_by_side(places[row], places[other_row]))
                 )
-                found[face.id] = list(itertools.islice(others, _MOST_BESIDE))
+                found[face.row] = list(itertools.islice(others, _MOST_BESIDE))
     return found
 
 
@@ -88,7 +88,7 @@ def companions_of(tx: Transaction, face_ids: Sequence[int]) -> list[Companion]:
 
 
 def beside_person(tx: Transaction, person: int) -> list[Companion]:
-    return companions_of(tx, [face.id for face in tx.faces.of_person(person, limit=_SAMPLE)])
+    return companions_of(tx, [face.row for face in tx.faces.of_person(person, limit=_SAMPLE)])
 
 
 def is_often(photos_together: int, photos: int) -> bool:
@@ -98,16 +98,16 @@ def is_often(photos_together: int, photos: int) -> bool:
 def _companions(tx: Transaction, faces: list[StoredFace], photos: int) -> list[Companion]:
     if not (faces := [face for face in faces if face.confirmed or not face.code]):
         return []
-    numbers, by_owner = tx.groups.numbers(face.id for face in faces), defaultdict[Hashable, list[StoredFace]](list)
+    numbers, by_owner = tx.groups.numbers(face.row for face in faces), defaultdict[Hashable, list[StoredFace]](list)
     for face in faces:
-        by_owner[face.confirmed, face.confirmed or numbers.get(face.id) or -face.id].append(face)
+        by_owner[face.confirmed, face.confirmed or numbers.get(face.row) or -face.row].append(face)
     named = [theirs for theirs in by_owner.values() if theirs[0].confirmed]
     unnamed = sorted((theirs for theirs in by_owner.values() if not theirs[0].confirmed), key=len, reverse=True)
     kept = named + unnamed[:_MOST_BESIDE]
-    embeddings = embeddings_of(tx, (face.id for theirs in kept for face in sample(theirs)))
+    embeddings = embeddings_of(tx, (face.row for theirs in kept for face in sample(theirs)))
     return [
         Companion(
-            template_of(np.array([embeddings[face.id] for face in sample(theirs)])),
+            template_of(np.array([embeddings[face.row] for face in sample(theirs)])),
             theirs[0].confirmed,
             is_often(len({face.hash for face in theirs}), photos),
         )
@@ -158,9 +158,9 @@ def of_stored(tx: Transaction, face_ids: Sequence[int]) -> dict[int, Appearance]
 
 def of_named(tx: Transaction, faces: Sequence[StoredFace]) -> dict[Appearance, int | None]:
     """One appearance for each person's faces, mapped to that person. An outlier gets an appearance of its own."""
-    sets, people = defaultdict[Hashable, list[int]](list), {face.id: face.person for face in faces}
+    sets, people = defaultdict[Hashable, list[int]](list), {face.row: face.person for face in faces}
     for face in faces:
-        sets[face.person, face.outlier and face.id].append(face.id)
+        sets[face.person, face.outlier and face.row].append(face.row)
     return {appearance: people[appearance.members[0]] for appearance in of_face_sets(tx, list(sets.values()))}
 
 
@@ -206,15 +206,15 @@ def probes_in(
             if other != row and not (copies[other] or face.code) and at_once(places[row], places[other])
         ]
 
-    ruled_out = _ruled_out(tx, (face.id for face, _ in known)) if known else {}
+    ruled_out = _ruled_out(tx, (face.row for face, _ in known)) if known else {}
     return [
         Probe(
             face,
             Appearance(
                 embeddings[row],
                 face.hindrance is Reason.COVERED,
-                [copy.id for copy in copies[row]],
-                frozenset().union(*(ruled_out.get(copy.id, ()) for copy in copies[row])),
+                [copy.row for copy in copies[row]],
+                frozenset().union(*(ruled_out.get(copy.row, ()) for copy in copies[row])),
                 lambda row=row: companions(row),  # type: ignore[misc]
             ),
             copies[row],

@@ -65,7 +65,7 @@ def _may_be_one(matcher: Matcher, one: Fit, other: Fit) -> bool:
         face.person in both for person in both for face in tx.faces.by_id(tx.labels.rejected_faces(person)).values()
     ):
         return False
-    return not appearances.are_split(tx, *([face.id for face in tx.faces.of_person(person)] for person in both))
+    return not appearances.are_split(tx, *([face.row for face in tx.faces.of_person(person)] for person in both))
 
 
 def rivals(matcher: Matcher, some: Sequence[Appearance], person: int | None) -> list[Fit | None]:
@@ -97,10 +97,10 @@ def second_in_a_photo(matcher: Matcher, face_ids: Sequence[int], person: int) ->
         (face_id, other)
         for face_id, others in appearances.beside(matcher.tx, face_ids).items()
         for other in others
-        if other.confirmed == person or other.id in given
+        if other.confirmed == person or other.row in given
     ]
-    embeddings = appearances.embeddings_of(matcher.tx, {one for face_id, other in pairs for one in (face_id, other.id)})
-    apart = [pair for pair in pairs if not matcher.rules.is_mirror(embeddings[pair[0]], embeddings[pair[1].id])]
+    embeddings = appearances.embeddings_of(matcher.tx, {one for face_id, other in pairs for one in (face_id, other.row)})
+    apart = [pair for pair in pairs if not matcher.rules.is_mirror(embeddings[pair[0]], embeddings[pair[1].row])]
     often = appearances.is_often(len({other.hash for _, other in apart}), len(given))
-    unclear = (one for one, other in apart if often or embeddings[one] @ embeddings[other.id] < matcher.rules.clear)
+    unclear = (one for one, other in apart if often or embeddings[one] @ embeddings[other.row] < matcher.rules.clear)
     return next(unclear, None)

@@ -96,8 +96,8 @@ class Matcher:
                 answer = self._labelled(probe.appearance, labels, answer.nearest)
             elif probe.face.code:
                 answer = Answer(nearest=answer.nearest)
-            elif probe.indexed and probe.indexed.id in indexed:
-                answer = indexed[probe.indexed.id]
+            elif probe.indexed and probe.indexed.row in indexed:
+                answer = indexed[probe.indexed.row]
             answers.append(answer)
         return answers
 
@@ -133,7 +133,7 @@ class Matcher:
 
         A face goes with its group, unless by itself it is clearly someone's.
         """
-        ids = [face.id for face in faces if not (face.code or face.confirmed)]
+        ids = [face.row for face in faces if not (face.code or face.confirmed)]
         if not ids or not self.enrolled.people:
             return dict.fromkeys(ids, Answer())
         group_of, embeddings = self.appearances_of(ids), appearances.embeddings_of(self.tx, ids)
@@ -160,8 +160,8 @@ class Matcher:
 
     def people_of(self, faces: Sequence[StoredFace]) -> dict[int, int]:
         """The person, named or guessed, of each face that has one. Guesses are remembered between calls."""
-        self.of_stored([face for face in faces if not face.person and face.id not in self._guessed])
-        return {face.id: person for face in faces if (person := face.person or self._guessed.get(face.id))}
+        self.of_stored([face for face in faces if not face.person and face.row not in self._guessed])
+        return {face.row: person for face in faces if (person := face.person or self._guessed.get(face.row))}
 
     def _second_faces(self, answers: dict[int, Answer]) -> list[int]:
         """The faces that lose their guess, because another face in the photo matches that person better.
@@ -172,12 +172,12 @@ class Matcher:
             one: fit for one, answer in answers.items() if (fit := answer.named) and fit.score < self.rules.clear
         }
         others = defaultdict(list, appearances.beside(self.tx, list(unclear)))
-        embeddings = appearances.embeddings_of(self.tx, {other.id for theirs in others.values() for other in theirs})
+        embeddings = appearances.embeddings_of(self.tx, {other.row for theirs in others.values() for other in theirs})
 
         def is_better(other: StoredFace, fit: Fit) -> bool:
             if other.confirmed or other.code:
                 return other.confirmed == fit.person
-            return float(embeddings[other.id] @ fit.template.embedding) > max(fit.score, self.library.least)
+            return float(embeddings[other.row] @ fit.template.embedding) > max(fit.score, self.library.least)
 
         return [face_id for face_id, fit in unclear.items() if any(is_better(other, fit) for other in others[face_id])]
 

@@ -13,9 +13,9 @@ def faces_like(matcher: Matcher, probe: Probe, person: int | None) -> dict[int, 
     The probe is this `person`, if any. Its group is the one that it is in, or else its best match. Any other that
     passes counts too, unless it is known to be someone else. A person's named faces count as a group.
     """
-    tx, indexed = matcher.tx, probe.indexed.id if probe.indexed else None
+    tx, indexed = matcher.tx, probe.indexed.row if probe.indexed else None
     near = tx.faces.by_id(tx.index.above(probe.appearance.embedding, matcher.reach)[0]).values()
-    groups = dict.fromkeys(matcher.appearances_of([face.id for face in near if not face.confirmed]).values())
+    groups = dict.fromkeys(matcher.appearances_of([face.row for face in near if not face.confirmed]).values())
     named = appearances.of_named(tx, [face for face in near if face.confirmed])
     scores = {group: float(group.embedding @ probe.appearance.embedding) for group in (*groups, *named)}
     likely = [group for group in scores if scores[group] >= matcher.between_faces.score or indexed in group.members]
@@ -55,7 +55,7 @@ def _are_apart(matcher: Matcher, one: Appearance, other: Appearance) -> bool:
     if not fewer:
         return False
     together = {
-        face.hash for faces in appearances.beside(tx, list(fewer)).values() for face in faces if face.id in more
+        face.hash for faces in appearances.beside(tx, list(fewer)).values() for face in faces if face.row in more
     }
     if together and (len(fewer) > 1 or one.embedding @ other.embedding < matcher.rules.clear):
         return True

@@ -47,7 +47,7 @@ class Rules:
         same = np.cumsum([0, *calibration.same_counts])
         self._true_pair = float(np.interp(same[-1] / 2, same, SCORE_BINS))
         self.clear = self.at(_CLEAR_FAR).score
-        """Only one person, or twins, score this much."""
+        """The score of a clear match, which only photos of one person or of identical twins reach."""
         self.margin = 2 * self._deviation
         """The lead by which one face is clearly a better match than another."""
 

@@ -189,7 +189,7 @@ class Thresholds:
             if other.often or (template and other.embedding @ template.embedding < self._rules.clear)
         ]
         rejected = tx.faces.by_id(sorted(ruled_out)[-_MOST_REJECTED:]).values()
-        _, embeddings = tx.faces.embeddings(face.id for face in rejected if not face.code)
+        _, embeddings = tx.faces.embeddings(face.row for face in rejected if not face.code)
         return [*self._unexplained(beside, person), *embeddings]
 
     def _unexplained(self, others: list[Companion], person: int) -> list[np.ndarray]:

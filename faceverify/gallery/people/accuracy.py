@@ -40,7 +40,7 @@ def measure(matcher: Matcher) -> Accuracy:
     mistaken: list[tuple[int, int]] = []
     for person, faces in faces_of.items():
         tried = faces[-(_FACES // len(faces_of)) :]
-        probes = appearances.of_face_sets(tx, [[face.id] for face in tried])
+        probes = appearances.of_face_sets(tx, [[face.row] for face in tried])
         verified += [_verifies(matcher, probe, face, faces) for probe, face in zip(probes, tried, strict=True)]
         strangers = [replace(probe, ruled_out=probe.ruled_out | {person}) for probe in probes]
         named = (answer.person for answer in matcher.of_appearances(strangers, matcher.enrolled))
@@ -58,7 +58,7 @@ def _verifies(
     """None if its person has no other photo."""
     if not (others := [other for other in their_faces if other.hash != face.hash]):
         return None
-    _, embeddings = matcher.tx.faces.embeddings(other.id for other in others)
-    covered = len(matcher.tx.faces.covered(other.id for other in others)) / len(others)
+    _, embeddings = matcher.tx.faces.embeddings(other.row for other in others)
+    covered = len(matcher.tx.faces.covered(other.row for other in others)) / len(others)
     template = Template(template_of(embeddings), 1, consistency(embeddings), covered)
     return matcher.enrolled.claim(probe, face.person, template, matcher.rules.calibration.one_to_one()).passes

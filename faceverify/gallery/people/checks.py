@@ -31,7 +31,7 @@ def enrolment_doubts(
     """Why each face should not be enrolled as this person, who is new if None. The flags allow what they name."""
     template = matcher.tx.people.template(person) if person else None
     fitting = _verifying(matcher, person, template, probes, offered)
-    asked = [_with_group(matcher, [probe.appearance], [probe.indexed.id] if probe.indexed else []) for probe in probes]
+    asked = [_with_group(matcher, [probe.appearance], [probe.indexed.row] if probe.indexed else []) for probe in probes]
     if template is None and any(fitting):  # They are one person, so they are all someone else's faces or none is.
         whole = appearances.together([one for one, fits in zip(asked, fitting, strict=True) if fits])
         asked = [whole if fits else one for one, fits in zip(asked, fitting, strict=True)]
@@ -58,7 +58,7 @@ def _verifying(
     """
     embeddings, fitting = np.array([probe.appearance.embedding for probe in probes]), np.zeros(len(probes), bool)
     if template is None:
-        # The most typical clear photo comes first, so that it is the stray one that is refused, wherever it stands.
+        # Start from the most typical clear photo, so that an outlier is refused even if it was given first.
         if not (clear := [row for row, probe in enumerate(probes) if probe.face.hindrance is None]):
             return fitting.tolist()
         fitting[first := clear[most_typical(embeddings[clear])]] = True
@@ -109,7 +109,7 @@ def check_merging(matcher: Matcher, person: StoredPerson, into: StoredPerson) ->
     if one and other and one.embedding @ other.embedding < matcher.rules.calibration.alike():
         raise FaceVerifyError(f'"{person.name}" does not look like "{into.name}"; {FORCE}', Reason.UNLIKE_PERSON)
     if claims.second_in_a_photo(
-        matcher, [face.id for face in tx.faces.of_person(person.row) if not face.code], into.row
+        matcher, [face.row for face in tx.faces.of_person(person.row) if not face.code], into.row
     ):
         message = f'"{person.name}" is in a photo beside "{into.name}", so they are two people; {FORCE}'
         raise FaceVerifyError(message, Reason.UNLIKE_PERSON)

@@ -58,7 +58,7 @@ def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: P
     for face in (face for face in tx.faces.of_person(person.row) if face.enrolled):
         for same in (same for same in enrolled[face.hash] if coincide(face.place, same.place)):
             # Both were enrolled from this photo. The earlier face stays, so taking back the later enrolment is safe.
-            merged[max(face.id, same.id)] = Labels(removed=[into.row])
+            merged[max(face.row, same.row)] = Labels(removed=[into.row])
     tx.labels.put(merged)
     tx.retention.take_dates(into.row, tx.retention.dates([person.row])[person.row])
     tx.people.delete_into(person, into.row)
@@ -80,48 +80,48 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
     """Unless forced, faces that were rejected for this person are left out, and the rest must look like them."""
     given, known = require_faces(tx, face_ids), key.find(tx)
     rejected = set() if force or not known else tx.labels.rejected_faces(known.row)
-    if not (given := [face for face in given if face.id not in rejected]):
+    if not (given := [face for face in given if face.row not in rejected]):
         raise FaceVerifyError(
             f'you said that these faces are not "{key.name or key.id}"; {FORCE}', Reason.UNLIKE_PERSON
         )
     tx.journal.begin("name")
     person = known or key.add(tx)
-    everywhere = [face for face in in_every_file(tx, given, calibration) if face.id not in rejected]
-    # An indexed face that goes by its enrolled twin's name follows that twin.
-    faces = [face for face in _with_twins(tx, everywhere) if face.named_by != "twin"]
+    everywhere = [face for face in in_every_file(tx, given, calibration) if face.row not in rejected]
+    # An indexed face that takes its name from an enrolled duplicate needs no label of its own.
+    faces = [face for face in _with_duplicates(tx, everywhere) if face.named_by != "duplicate"]
     if faces := [face for face in faces if face.person != person.row or face.named_by == "tag"]:
         hashes = {face.hash for face in faces}
         # A name that was only inferred for another face in these photos gives way.
         rivals = [
-            one.id
-            for one in tx.faces.sharing_content(face.id for face in faces)
+            one.row
+            for one in tx.faces.sharing_content(face.row for face in faces)
             if one.inferred and one.person == person.row
         ]
         tx.labels.put({face_id: said.named(None) for face_id, said in tx.labels.of(rivals).items()})
-        labels = tx.labels.of(face.id for face in faces)
+        labels = tx.labels.of(face.row for face in faces)
         if not force:
-            tx.labels.put({face.id: labels[face.id].named(None) for face in faces if face.person})
-            check_naming(Matcher(tx, calibration), person, [face.id for face in faces if face.face.code is None])
-        tx.labels.put({face.id: labels[face.id].named(person.row) for face in faces})
+            tx.labels.put({face.row: labels[face.row].named(None) for face in faces if face.person})
+            check_naming(Matcher(tx, calibration), person, [face.row for face in faces if face.face.code is None])
+        tx.labels.put({face.row: labels[face.row].named(person.row) for face in faces})
         infer_names(tx, hashes, calibration)
     return len(given)
 
 
 def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None) -> None:
     """The faces are not this person; with none given, not whom they are named as, or not of their groups."""
-    faces, person = _with_twins(tx, require_faces(tx, face_ids)), key.require(tx) if key else None
+    faces, person = _with_duplicates(tx, require_faces(tx, face_ids)), key.require(tx) if key else None
     faces += _in_other_files(tx, faces, also_unnamed=bool(person))
-    unnamed = [] if person else [face.id for face in faces if face.person is None]
+    unnamed = [] if person else [face.row for face in faces if face.person is None]
     numbers = tx.groups.numbers(unnamed)
-    if stray := next((face_id for face_id in unnamed if not numbers.get(face_id)), None):
-        raise FaceVerifyError(f"face {stray} has no name and no group; say which person it is not")
+    if ungrouped := next((face_id for face_id in unnamed if not numbers.get(face_id)), None):
+        raise FaceVerifyError(f"face {ungrouped} has no name and no group; say which person it is not")
     groups = tx.groups.members({number for number in numbers.values() if number})
-    labels = tx.labels.of(face.id for face in faces)
+    labels = tx.labels.of(face.row for face in faces)
     tx.journal.begin("reject")
     for face in faces:
         if wrong := person.row if person else face.person:
-            said = labels[face.id].named(None) if labels[face.id].person == wrong else labels[face.id]
-            labels[face.id] = replace(said, rejected=[*said.rejected, wrong])
+            said = labels[face.row].named(None) if labels[face.row].person == wrong else labels[face.row]
+            labels[face.row] = replace(said, rejected=[*said.rejected, wrong])
     tx.labels.put(labels)
     for members in groups.values():
         # Faces rejected from a group are not thereby said to be one person, but nothing keeps them apart either.
@@ -135,18 +135,18 @@ def remove_faces(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey 
     for face in given:
         if face.person is None or (person and face.person != person.row):
             whose = f'one of "{person.name}"' if person else "named"
-            raise FaceVerifyError(f"face {face.id} is not {whose}; list the faces again", Reason.UNKNOWN_FACE)
+            raise FaceVerifyError(f"face {face.row} is not {whose}; list the faces again", Reason.UNKNOWN_FACE)
     tx.journal.begin("remove")
     take_from_people(tx, given + _in_other_files(tx, given, also_unnamed=False))
     return len(given)
 
 
 def take_from_people(tx: Transaction, named: list[StoredFace]) -> None:
-    faces = _with_twins(tx, named)
-    labels = tx.labels.of(face.id for face in faces)
+    faces = _with_duplicates(tx, named)
+    labels = tx.labels.of(face.row for face in faces)
     tx.labels.put(
         {
-            face.id: replace(labels[face.id].named(None), removed=[*labels[face.id].removed, face.person or 0])
+            face.row: replace(labels[face.row].named(None), removed=[*labels[face.row].removed, face.person or 0])
             for face in faces
         }
     )
@@ -161,8 +161,8 @@ def _in_other_files(tx: Transaction, faces: list[StoredFace], also_unnamed: bool
     return [face for face in others if face.person in people or also_unnamed]
 
 
-def _with_twins(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
-    """What is said of a named face also holds for it where the same photo is both enrolled and indexed."""
+def _with_duplicates(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
+    """These faces, and the duplicates that have the same names, since a correction must hold for both."""
     people = {face.person for face in faces if face.person}
-    twins = [twin for twin in tx.faces.twins_of(face.id for face in faces) if twin.person in people]
-    return list({face.id: face for face in (*faces, *twins)}.values())
+    duplicates = [duplicate for duplicate in tx.faces.duplicates_of(face.row for face in faces) if duplicate.person in people]
+    return list({face.row: face for face in (*faces, *duplicates)}.values())

@@ -154,7 +154,7 @@ def _enroll_person(
         tx.retention.note_use(person.row, int(time.time()))
     if person and options.replace:
         kept = {result.face for result in results if result.enrolled}
-        others = [face for face in tx.faces.of_person(person.row) if face.enrolled and face.id not in kept]
+        others = [face for face in tx.faces.of_person(person.row) if face.enrolled and face.row not in kept]
         if kept and others:
             take_from_people(tx, others)
     return results
@@ -181,17 +181,17 @@ def _enrolled_face(tx: Transaction, person: StoredPerson | None, portrait: _Port
     theirs = (
         face for face in tx.faces.in_content(portrait.hash) if person and face.enrolled and face.person == person.row
     )
-    return next((face.id for face in theirs if coincide(face.place, place)), None)
+    return next((face.row for face in theirs if coincide(face.place, place)), None)
 
 
 def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrolment:
     code = Reason.ALREADY_ENROLLED if (face_id := _enrolled_face(tx, person, portrait)) else None
     if face_id is None:
         (face_id,) = tx.faces.add(portrait.hash, [portrait.new], portrait.source)
-        # This is the user's latest word on the face, so it outranks a tag or a rejection on its indexed twin.
-        twins = tx.labels.of(twin.id for twin in tx.faces.twins_of([face_id]))
+        # This is the user's latest word on the face, so it outranks a tag or a rejection on its indexed duplicate.
+        duplicates = tx.labels.of(duplicate.row for duplicate in tx.faces.duplicates_of([face_id]))
         tx.labels.put(
-            {twin: labels.yielding_to(person.row) for twin, labels in twins.items()} | {face_id: Labels(person.row)}
+            {duplicate: labels.yielding_to(person.row) for duplicate, labels in duplicates.items()} | {face_id: Labels(person.row)}
         )
         tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face))
     return Enrolment(portrait.label, person.name, True, sentence(code), face_id, code, person.id, person.metadata)

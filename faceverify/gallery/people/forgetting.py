@@ -115,7 +115,7 @@ def _prepared(bound: BoundStore) -> Pipeline:
 
 def _draft(tx: Transaction, target: _Target) -> _Draft:
     person, faces, near = target.person, tuple(located(tx, target.faces)), tuple(located(tx, target.near))
-    tagged = tx.photos.of_faces(face.id for face in target.faces if face.named_by == "tag" and face.tag)
+    tagged = tx.photos.of_faces(face.row for face in target.faces if face.named_by == "tag" and face.tag)
     paths = [photo.path for photos in tagged.values() for photo in photos]
     return _Draft(Forgetting(person.name, person.id, faces, (), near, token=target.token), _subject(tx, target), paths)
 
@@ -182,12 +182,12 @@ def _target(matcher: Matcher, key: PersonKey, shown: Forgetting | str | None) ->
         return None
     faces, near = _faces(matcher, person)
     who = _digest(person.name, person.id, sorted(tx.people.uids(person.row)))  # A merge brings another uid.
-    present_token = f"{who}-{_digest(sorted(face.id for face in faces))}"
+    present_token = f"{who}-{_digest(sorted(face.row for face in faces))}"
     if isinstance(shown, Forgetting):
         seen = {face.face for face in shown.faces}
-        if not shown.token.startswith(who) or any(face.person and face.id not in seen for face in faces):
+        if not shown.token.startswith(who) or any(face.person and face.row not in seen for face in faces):
             raise changed
-        faces = [face for face in faces if face.id in seen]
+        faces = [face for face in faces if face.row in seen]
     elif shown is not None and shown != present_token:
         raise changed
     return _Target(person, faces, near, present_token)
@@ -199,7 +199,7 @@ def _digest(*values: object) -> str:
 
 def _subject(tx: Transaction, target: _Target) -> Subject:
     row, template = target.person.row, tx.people.template(target.person.row)
-    face_ids, embedding = {face.id for face in target.faces}, template.embedding if template else None
+    face_ids, embedding = {face.row for face in target.faces}, template.embedding if template else None
     return Subject(row, _names(tx, target.person), face_ids, embedding, tx.regions.of_person(row))
 
 
@@ -220,13 +220,13 @@ def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | Non
 def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], list[StoredFace]]:
     """Those that are named as theirs or that a search for them lists; and the near matches, which stay."""
     tx, hits = matcher.tx, Searcher(matcher, maybe=True).for_person(person)
-    theirs = {face.id: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
-    theirs |= {hit.face.id: hit.face for hit in hits if not hit.maybe}
+    theirs = {face.row: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
+    theirs |= {hit.face.row: hit.face for hit in hits if not hit.maybe}
     # The same photo may be enrolled under another account too, and then its indexed face stays with that one.
-    for other in (twin for twin in tx.faces.twins_of(theirs) if twin.enrolled and twin.person != person.row):
-        for twin in tx.faces.twins_of([other.id]):
-            if twin.named_by == "twin":
-                theirs.pop(twin.id, None)
+    for other in (duplicate for duplicate in tx.faces.duplicates_of(theirs) if duplicate.enrolled and duplicate.person != person.row):
+        for duplicate in tx.faces.duplicates_of([other.row]):
+            if duplicate.named_by == "duplicate":
+                theirs.pop(duplicate.row, None)
     return list(theirs.values()), [hit.face for hit in hits if hit.maybe]
 
 
@@ -234,7 +234,7 @@ def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace], unrec
     marks, names = [(face.hash, mark_of(tx, face)) for face in faces], _names(tx, person)
     tx.regions.put(unrecorded)
     forget_listings(tx, person.row, names)
-    tx.erase(person.row, [face.id for face in (*faces, *tx.faces.removed_from(person.row))])
+    tx.erase(person.row, [face.row for face in (*faces, *tx.faces.removed_from(person.row))])
     tx.faces.shorten_tags(name_digest(name) for name in names if not tx.people.ever_called(name))
     for content_hash, mark in marks:
         if not at_any(mark.place, (other.place for other in tx.faces.in_content(content_hash) if other.person)):

@@ -23,7 +23,7 @@ def refusing_stored(tx: Transaction, found: EmbeddedFaces) -> EmbeddedFaces:
 def _stored_near(tx: Transaction, embedding: np.ndarray) -> Iterator[Sighting]:
     (people,) = tx.roster.nearest(embedding[None], _PEOPLE)
     (indexed,), _ = tx.index.neighbours(embedding[None], _FACES, 0)
-    named = [face.id for person, _ in people for face in tx.faces.of_person(person)]
+    named = [face.row for person, _ in people for face in tx.faces.of_person(person)]
     ids, embeddings = tx.faces.embeddings([*named, *indexed.tolist()])
     similarities = unit_length(embeddings.reshape(-1, len(embedding))) @ unit_length(embedding)
     rows = [row for row in np.argsort(-similarities)[:_FACES] if similarities[row] >= LEAST_SIMILARITY]

@@ -47,7 +47,7 @@ def undo(tx: Transaction, recorder: Recorder, expected: int | None) -> Step:
 def unenroll(tx: Transaction, recorder: Recorder, results: Iterable[Enrolment]) -> int:
     """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
     added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
-    faces = {face.id: face.person for face in added.values() if face.enrolled and face.person}
+    faces = {face.row: face.person for face in added.values() if face.enrolled and face.person}
     for person in tx.people.by_row(faces.values()).values():
         recorder.change(tx, "unenroll", person)
     left = dict(faces)

@@ -36,7 +36,7 @@ def _guesses(matcher: Matcher, faces: list[StoredFace]) -> dict[int, Candidate]:
 
 def with_guesses(matcher: Matcher, faces: list[StoredFace]) -> list[GalleryFace]:
     guesses = _guesses(matcher, faces)
-    listed = candidates(matcher.tx, [[] if face.person else [face.id] for face in faces])
+    listed = candidates(matcher.tx, [[] if face.person else [face.row] for face in faces])
     return [
         replace(face, guess=guesses.get(face.face), listed=names)
         for face, names in zip(located(matcher.tx, faces), listed, strict=True)

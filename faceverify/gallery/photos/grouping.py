@@ -150,10 +150,10 @@ def _known_others(tx: Transaction, face_ids: list[int]) -> tuple[dict[int, list[
     others, people = defaultdict[int, list[int]](list), defaultdict[int, set[int]](set)
     for some in chunks(face_ids, 10_000):
         for face_id, theirs in beside(tx, some).items():
-            others[face_id] = [other.id for other in theirs if not other.code]
+            others[face_id] = [other.row for other in theirs if not other.code]
             for other in theirs:
                 if other.confirmed and not other.code:
-                    people[other.confirmed].add(other.id)
+                    people[other.confirmed].add(other.row)
     labels, sides = tx.labels.of(face_ids), defaultdict[tuple[int, int], list[int]](list)
     for face_id, said in labels.items():
         for split_and_side in said.sides.items():

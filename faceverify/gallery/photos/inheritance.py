@@ -56,29 +56,29 @@ def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_sh
             fresh.append(new)
         else:
             earlier.remove(old)
-            (embedding,) = unit_length(tx.faces.embeddings([old.id])[1])
+            (embedding,) = unit_length(tx.faces.embeddings([old.row])[1])
             if old.code == new.face.code and embedding @ unit_length(np.asarray(new.embedding)) >= same_shot:
-                tx.faces.redescribe(old.id, new.face)
+                tx.faces.redescribe(old.row, new.face)
             else:
-                tx.pass_on(old.id, tx.faces.add(content.hash, [new])[0], keep=False)
-                tx.faces.delete([old.id])
+                tx.pass_on(old.row, tx.faces.add(content.hash, [new])[0], keep=False)
+                tx.faces.delete([old.row])
     tx.faces.add(content.hash, fresh)
     # What this look should have found and did not was no face, unless the user says otherwise.
-    if missed := {face.id for face in earlier if face.box[3] - face.box[1] >= (content.smallest_face or 0)}:
+    if missed := {face.row for face in earlier if face.box[3] - face.box[1] >= (content.smallest_face or 0)}:
         tx.faces.delete(missed - tx.faces.labelled(missed))
     return len(fresh)
 
 
 def mark_of(tx: Transaction, face: StoredFace) -> Mark:
-    jpeg = tx.faces.crop(face.id)
+    jpeg = tx.faces.crop(face.row)
     return Mark(face.place, shots.signature_of(face.face, jpeg) if jpeg else None)
 
 
 def signatures_in(tx: Transaction, content_hash: bytes) -> list[bytes]:
     """The pixel signatures of the faces to recognise after an edit: the labelled and the forgotten ones."""
     faces = tx.faces.indexed_in(content_hash)
-    labelled = tx.faces.labelled(face.id for face in faces)
-    marks = [mark_of(tx, face) for face in faces if face.id in labelled] + tx.photos.forgotten(content_hash)
+    labelled = tx.faces.labelled(face.row for face in faces)
+    marks = [mark_of(tx, face) for face in faces if face.row in labelled] + tx.photos.forgotten(content_hash)
     return [mark.signature for mark in marks if mark.signature]
 
 
@@ -96,20 +96,20 @@ def inherit_in_place(
     The old content keeps its labels for now, since a copy of it may be elsewhere.
     """
     olds, news = tx.faces.indexed_in(old.hash), tx.faces.indexed_in(new.hash)
-    labelled = tx.faces.labelled(face.id for face in olds) | {face.id for face in olds if face.tag}
-    successors = dict(_by_embedding(tx, sorted(labelled), [face.id for face in news], calibration.same_shot))
+    labelled = tx.faces.labelled(face.row for face in olds) | {face.row for face in olds if face.tag}
+    successors = dict(_by_embedding(tx, sorted(labelled), [face.row for face in news], calibration.same_shot))
 
-    unmatched = [face for face in olds if face.id in labelled - successors.keys()]
+    unmatched = [face for face in olds if face.row in labelled - successors.keys()]
     marks = [mark_of(tx, face) for face in unmatched] + tx.photos.forgotten(old.hash)
-    free = [face for face in news if face.id not in successors.values()]
+    free = [face for face in news if face.row not in successors.values()]
     same = {face: row for row, face in _by_sighting(tx, marks, sightings, free, calibration)}
     same |= {face: row for row, face in _by_pixels(tx, marks, old, free, new)}
     for face, row in same.items():
         if row < len(unmatched):
-            successors[unmatched[row].id] = face.id
+            successors[unmatched[row].row] = face.row
         elif face.person is None:
             tx.photos.mark_forgotten(new.hash, mark_of(tx, face))
-            tx.faces.delete([face.id])
+            tx.faces.delete([face.row])
 
     _note_misplaced_tags(tx, old, new, metadata, successors, calibration)
     for face_id, successor in successors.items():
@@ -132,8 +132,8 @@ def _note_misplaced_tags(
     misplaced = tx.photos.misplaced_tags(old.hash)
     for region, face in before.items():
         if face.has_tag(name_digest(region.name)):
-            under = now[region].id if region in now else None
-            if not under or not (under == successors.get(face.id) or _are_alike(tx, face.id, under, calibration)):
+            under = now[region].row if region in now else None
+            if not under or not (under == successors.get(face.row) or _are_alike(tx, face.row, under, calibration)):
                 misplaced.add(placement(region))
     marks = tx.photos.forgotten(old.hash)
     misplaced.update(map(placement, regions_at(regions, marks, [mark.place[:4] for mark in marks], metadata, old)))
@@ -204,7 +204,7 @@ def _by_sighting(
         if len(mark.place) > 4 and (seen := sightings.get(mark.signature or b"")):
             reach = mark.place[5] - mark.place[4] + _BETWEEN_SAMPLES
             near = {
-                one.id: one
+                one.row: one
                 for one in tracks
                 if one.in_video and one.place[4] - reach <= seen.time <= one.place[5] + reach
             }
@@ -219,7 +219,7 @@ def _by_pixels(
     """Pairs of an index into `marks` and a face whose pixels agree with that mark's signature."""
     signed = {row: mark.signature for row, mark in enumerate(marks) if mark.signature}
     for face in faces if signed else ():
-        sizes, jpeg = ((old.width, old.height), (new.width, new.height)), tx.faces.crop(face.id) or b""
+        sizes, jpeg = ((old.width, old.height), (new.width, new.height)), tx.faces.crop(face.row) or b""
         agreements = shots.agreements(list(signed.values()), sizes[0], face.face, jpeg, sizes[1])
         if agreements.max() >= shots.SAME_SHOT:
             yield list(signed)[agreements.argmax()], face

@@ -96,35 +96,35 @@ def infer_names(
         contents for contents in pictures if len(contents) > 1 or contents[0] in listed or contents[0] in relisted
     }
     faces = {one: tx.faces.indexed_in(one) for contents in sorted(pictures) for one in contents}
-    open_faces = {face.id: face for some in faces.values() for face in some if face.person is None or face.inferred}
+    open_faces = {face.row: face for some in faces.values() for face in some if face.person is None or face.inferred}
     labels = tx.labels.of(open_faces)
     ruled_out = tx.labels.ruled_out(open_faces)
 
     def allows(face: StoredFace, person: int) -> bool:
-        said = labels[face.id]
-        return not (face.tag or said.ignored or said.denies(person) or (face.id, person) in ruled_out)
+        said = labels[face.row]
+        return not (face.tag or said.ignored or said.denies(person) or (face.row, person) in ruled_out)
 
     photos, denied = [], set[tuple[int, int]]()
     for content_hash, people in sorted(listed.items()):
         if tx.photos.of_content(content_hash) or tx.photos.can_return(content_hash):
-            placed = {face.person for face in faces[content_hash] if face.id not in open_faces}
-            unnamed = [face for face in faces[content_hash] if face.id in open_faces]
-            photos.append(Listed([face.id for face in unnamed], [one for one in people if one not in placed]))
-            denied.update((face.id, one) for face in unnamed for one in people if not allows(face, one))
+            placed = {face.person for face in faces[content_hash] if face.row not in open_faces}
+            unnamed = [face for face in faces[content_hash] if face.row in open_faces]
+            photos.append(Listed([face.row for face in unnamed], [one for one in people if one not in placed]))
+            denied.update((face.row, one) for face in unnamed for one in people if not allows(face, one))
     names = _assigned(tx, photos, denied, calibration, open_faces, afresh)
 
     for contents in (contents for contents in pictures if len(contents) > 1):
         given = {
-            face.id: names.get(face.id) if face.id in open_faces else face.person
+            face.row: names.get(face.row) if face.row in open_faces else face.person
             for one in contents
             for face in faces[one]
         }
         for face, other in same_faces(tx, [faces[one] for one in contents], calibration) if any(given.values()) else ():
-            person, is_said = given[face.id], face.id not in open_faces
-            if person and other.id in open_faces and allows(other, person) and (is_said or other.id not in names):
-                names[other.id] = person
+            person, is_said = given[face.row], face.row not in open_faces
+            if person and other.row in open_faces and allows(other, person) and (is_said or other.id not in names):
+                names[other.row] = person
 
-    changed = {face.id: names.get(face.id) for face in open_faces.values() if face.person != names.get(face.id)}
+    changed = {face.row: names.get(face.row) for face in open_faces.values() if face.person != names.get(face.row)}
     tx.labels.put({one: replace(labels[one], person=person, from_tag=bool(person)) for one, person in changed.items()})
     if afresh:
         tx.listed.set_inferred_after(tx.journal.latest() or 0)

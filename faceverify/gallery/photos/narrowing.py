@@ -51,9 +51,9 @@ class _Picture:
 
 def matches_of(matcher: Matcher, hits: list[Hit], needed: int, filters: Filters, without: set[int]) -> Matches:
     """The pictures that show the `needed` number of the people who were looked for."""
-    tx, matches, found = matcher.tx, Matches(), {hit.face.id for hit in hits if not hit.maybe}
+    tx, matches, found = matcher.tx, Matches(), {hit.face.row for hit in hits if not hit.maybe}
     at_once = max(filters.limit, _FEWEST_AT_ONCE) if filters.limit else _MOST_AT_ONCE
-    keys = tx.pictures.keys_of_faces(hit.face.id for hit in hits)
+    keys = tx.pictures.keys_of_faces(hit.face.row for hit in hits)
     hits = [hit for hit in hits if hit.face.confirmed] if filters.confirmed else hits
     pictures: Iterable[_Picture] = _pictures(tx, _lines(_in_leading_files(tx, hits, keys), keys, needed), keys, at_once)
     after, before = filters.period
@@ -75,7 +75,7 @@ def matches_of(matcher: Matcher, hits: list[Hit], needed: int, filters: Filters,
 def _in_leading_files(tx: Transaction, hits: list[Hit], keys: dict[bytes, bytes]) -> list[Hit]:
     """One hit for each person in a picture of several files: the original's, or else an edit's, or else a clip's."""
     stacked, kept = defaultdict[tuple[bytes, int], list[Hit]](list), []
-    photos = tx.photos.of_faces(hit.face.id for hit in hits if hit.face.hash in keys)
+    photos = tx.photos.of_faces(hit.face.row for hit in hits if hit.face.hash in keys)
     for hit in hits:
         if hit.face.hash not in keys:
             kept.append(hit)
@@ -102,12 +102,12 @@ def _lines(hits: list[Hit], keys: dict[bytes, bytes], needed: int) -> list[tuple
     by_moment: dict[tuple[object, ...], list[Hit]] = defaultdict(list)
     lines: dict[tuple[bytes, int | None], tuple[Hit, list[Hit]]] = {}
     for hit in sorted(sorted(hits, key=attrgetter("similarity"), reverse=True), key=attrgetter("maybe")):
-        track = hit.face.id if needed == 1 and hit.face.in_video and hit.face.hash not in keys else None
+        track = hit.face.row if needed == 1 and hit.face.in_video and hit.face.hash not in keys else None
         picture = keys.get(hit.face.hash, hit.face.hash), track
         for moment in _moments_in_view(hit.face, starts.get(hit.face.hash)):
             line = by_moment[picture, moment]
             # One face is not two people.
-            if not any(other.person is hit.person or (needed > 1 and other.face.id == hit.face.id) for other in line):
+            if not any(other.person is hit.person or (needed > 1 and other.face.row == hit.face.row) for other in line):
                 line.append(hit)
                 if len(line) == needed:
                     lines.setdefault(picture, (hit, line))
@@ -126,7 +126,7 @@ def _pictures(
     tx: Transaction, lines: list[tuple[Hit, list[Hit]]], keys: dict[bytes, bytes], at_once: int
 ) -> Iterator[_Picture]:
     for some in chunks(lines, at_once):
-        photos = tx.photos.of_faces(hit.face.id for hit, _ in some)
+        photos = tx.photos.of_faces(hit.face.row for hit, _ in some)
         for hit, everyone in some:
             # Of identical copies, one with a date leads; then the least deeply nested, which is seldom a backup.
             own = sorted(photos[hit.face.hash], key=lambda one: (not one.taken, one.path.count(os.sep), one.path))
@@ -143,7 +143,7 @@ def _kept(
     """The pictures that pass the filters `alone` and `without`, each with the names of everyone known to be in it."""
     tx, pictures = matcher.tx, iter(pictures)
     while some := list(itertools.islice(pictures, at_once)):
-        faces = tx.faces.indexed_with(picture.hit.face.id for picture in some)
+        faces = tx.faces.indexed_with(picture.hit.face.row for picture in some)
         other_files = {photo.hash for picture in some for photo in picture.photos} - faces.keys()
         faces |= {content_hash: tx.faces.indexed_in(content_hash) for content_hash in other_files}
         people_of = matcher.people_of([face for theirs in faces.values() for face in theirs])
@@ -151,13 +151,13 @@ def _kept(
         people = tx.people.by_row({*people_of.values(), *itertools.chain(*listed.values())})
         for picture in some:
             hashes, own = {photo.hash for photo in picture.photos}, faces[picture.hit.face.hash]
-            present = {people_of[face.id] for one in hashes for face in faces[one] if face.id in people_of}
+            present = {people_of[face.row] for one in hashes for face in faces[one] if face.row in people_of}
             present.update(*(listed[one] for one in hashes))
             wanted = {hit.person.row for hit in picture.everyone if hit.person} | {
-                people_of.get(face.id) for face in own
+                people_of.get(face.row) for face in own
             }
-            shown = {hit.face.id for hit in picture.everyone}
-            is_alone = all(face.id in found or face.id in shown for face in own) and present <= wanted
+            shown = {hit.face.row for hit in picture.everyone}
+            is_alone = all(face.row in found or face.row in shown for face in own) and present <= wanted
             if present.isdisjoint(without) and (is_alone or not filters.alone):
                 yield picture, tuple(sorted(people[person].name for person in present))
 
@@ -170,7 +170,7 @@ def _match(picture: _Picture, present: tuple[str, ...], companions: Companions, 
         photo=paths[0],
         box=box,
         similarity=hit.similarity,
-        face=hit.face.id,
+        face=hit.face.row,
         confirmed=hit.confirmed,
         threshold=hit.threshold,
         estimated=estimated,

@@ -42,10 +42,10 @@ def join_picture(
         pairs = list(
             same_faces(tx, [tx.faces.indexed_in(one) for one in tx.pictures.contents(content_hash)], calibration)
         )
-        labels = tx.labels.of(face.id for face, _ in pairs)
+        labels = tx.labels.of(face.row for face, _ in pairs)
         for face, other in pairs:
-            if face.named_by == "user" or labels[face.id].denied:
-                tx.pass_on(face.id, other.id, keep=True)
+            if face.named_by == "user" or labels[face.row].denied:
+                tx.pass_on(face.row, other.id, keep=True)
 
 
 def _may_be_of(original: IndexedPhoto, metadata: Metadata) -> bool:
@@ -66,7 +66,7 @@ def same_faces(
     """Pairs, both ways round, of faces in two of a picture's files that match, and are each other's best match."""
     if len(files := [faces for faces in files if faces]) < 2:
         return
-    embeddings = [tx.faces.embeddings(face.id for face in faces)[1] for faces in files]
+    embeddings = [tx.faces.embeddings(face.row for face in faces)[1] for faces in files]
     for (faces, ours), (others, theirs) in itertools.permutations(zip(files, embeddings, strict=True), 2):
         cosines = unit_length(ours) @ unit_length(theirs).T
         match = (ours @ theirs.T >= calibration.one_to_one().score) | (cosines >= calibration.same_shot)
@@ -76,9 +76,9 @@ def same_faces(
 
 def in_every_file(tx: Transaction, faces: Sequence[StoredFace], calibration: Calibration) -> list[StoredFace]:
     """These faces, and the same ones in the other files of their pictures."""
-    found = {face.id: face for face in faces}
+    found = {face.row: face for face in faces}
     given = set(found)
     for content_hash in {key: one for one, key in tx.pictures.keys_of_faces(given).items()}.values():
         files = [tx.faces.indexed_in(one) for one in tx.pictures.contents(content_hash)]
-        found |= {other.id: other for face, other in same_faces(tx, files, calibration) if face.id in given}
+        found |= {other.row: other for face, other in same_faces(tx, files, calibration) if face.row in given}
     return list(found.values())

@@ -49,12 +49,12 @@ class Searcher:
             return [Hit(face, person, 0.0, matcher.library.least, True, False) for face in named]
         query, usual = template.embedding, matcher.library.usual
         guessed = {face_id: fit.needed for face_id, fit in self._guessed(person.row, query).items()}
-        confirmed = {face.id: usual for face in named if face.confirmed}
+        confirmed = {face.row: usual for face in named if face.confirmed}
         hits = [hit._replace(confirmed=True) for hit in self._hits(query, confirmed, person)]
         hits += self._hits(query, guessed, person)
         if self._maybe:
             known = confirmed.keys() | guessed.keys() | self._tx.labels.ruled_out_faces(person.row)
-            disputed = [face for face in named if face.id not in known]
+            disputed = [face for face in named if face.row not in known]
             answers = matcher.of_stored([*self._near(query, known), *disputed])
             nobodys = {face_id: usual for face_id, answer in answers.items() if not answer.named}
             hits += [hit._replace(maybe=True) for hit in self._hits(query, nobodys, person)]
@@ -64,18 +64,18 @@ class Searcher:
         """Near matches: the faces that may be theirs, in photos that list their name but have it on no face."""
         tx, usual = self._tx, self._matcher.library.usual
         faces = [face for one in tx.listed.unplaced_contents(person.row) for face in tx.faces.indexed_in(one)]
-        unplaced = tx.listed.unplaced(face.id for face in faces)
-        faces = [face for face in faces if not face.person and person.row in unplaced.get(face.id, ())]
+        unplaced = tx.listed.unplaced(face.row for face in faces)
+        faces = [face for face in faces if not face.person and person.row in unplaced.get(face.row, ())]
         if (template := tx.people.template(person.row)) is None:
             return [Hit(face, person, 0.0, usual, False, True) for face in faces]
-        hits = self._hits(template.embedding, {face.id: usual for face in faces}, person)
+        hits = self._hits(template.embedding, {face.row: usual for face in faces}, person)
         return [hit._replace(maybe=True) for hit in hits]
 
     def _guessed(self, person: int, template: np.ndarray) -> dict[int, Fit]:
         """The faces that are guessed to be this person, among those near the template and the rest of their groups."""
         matcher, faces = self._matcher, self._tx.faces
         near = faces.by_id(self._tx.index.above(template, matcher.reach)[0])
-        groups = matcher.appearances_of([face.id for face in near.values() if not face.confirmed])
+        groups = matcher.appearances_of([face.row for face in near.values() if not face.confirmed])
         passing = {group for group in set(groups.values()) if group.embedding @ template >= matcher.library.least}
         near |= faces.by_id(face_id for group in passing for face_id in group.members if face_id not in near)
         fits = {face_id: answer.named for face_id, answer in matcher.of_stored(list(near.values())).items()}
@@ -86,7 +86,7 @@ class Searcher:
         (answer,) = matcher.of_probes([probe])
         found, usual = faces_like(matcher, probe, answer.person), matcher.between_faces.score
         if named := answer.named:
-            theirs = [face.id for face in self._tx.faces.confirmed_for(named.person) if face.confirmed]
+            theirs = [face.row for face in self._tx.faces.confirmed_for(named.person) if face.confirmed]
             found = (
                 dict.fromkeys([*theirs, *self._guessed(named.person, named.template.embedding)], (usual, usual)) | found
             )
@@ -97,7 +97,7 @@ class Searcher:
             thresholds[face_id] = needed - max(0, score - float(embedding @ query))
         hits = self._hits(query, thresholds)
         if self._maybe:
-            near = self._hits(query, {face.id: usual for face in self._near(query, found)})
+            near = self._hits(query, {face.row: usual for face in self._near(query, found)})
             hits += [hit._replace(maybe=True) for hit in near]
         return hits
 

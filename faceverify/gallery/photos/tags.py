@@ -32,16 +32,16 @@ def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
     """Name faces by their tags, and give the number named. A tag is applied once, and again only when it changes."""
     digest = functools.cache(lambda name: name and name_digest(name))
     person_called = functools.cache(functools.partial(_person_called, tx))
-    latest = {face.id: (face, name) for photo in photos for face, name in _names_in(tx, *photo)}
+    latest = {face.row: (face, name) for photo in photos for face, name in _names_in(tx, *photo)}
     changed = [(face, name) for face, name in latest.values() if not face.has_tag(digest(name))]
-    labels, named = tx.labels.of(face.id for face, _ in changed), {}
+    labels, named = tx.labels.of(face.row for face, _ in changed), {}
     for face, name in changed:
         if face.named_by in (None, "tag"):
             person = person_called(name) if name else None
-            person = None if labels[face.id].denies(person) else person
-            named[face.id] = replace(labels[face.id], person=person, from_tag=person is not None)
+            person = None if labels[face.row].denies(person) else person
+            named[face.row] = replace(labels[face.row], person=person, from_tag=person is not None)
     tx.labels.put(named)
-    tx.faces.set_tags({face.id: digest(name) for face, name in changed})
+    tx.faces.set_tags({face.row: digest(name) for face, name in changed})
     return sum(said.from_tag for said in named.values())
 
 
@@ -49,7 +49,7 @@ def return_tags(tx: Transaction, person: StoredPerson, holder: int) -> None:
     """After a merge into `holder` is undone, give this person back the faces that were tagged with their name."""
     names = person.name, *(name for _, name in tx.people.former_names(person.row))
     digests = {name_digest(name) for name in names if [one.row for one in tx.people.ever_called(name)] == [person.row]}
-    theirs = (face.id for face in tx.faces.of_person(holder) if face.named_by == "tag" and face.tag in digests)
+    theirs = (face.row for face in tx.faces.of_person(holder) if face.named_by == "tag" and face.tag in digests)
     tx.labels.put(
         {
             face_id: said.named(None) if said.denies(person.row) else replace(said, person=person.row)
@@ -71,13 +71,13 @@ def _names_in(
         tags = [region for region in tags if region not in ours or ours[region].copied]
     faces = tx.faces.indexed_in(content.hash)
     placed = tags_on_faces(tx, tags, faces, metadata, content)
-    names = {face.id: region.name for region, face in placed.items()}
+    names = {face.row: region.name for region, face in placed.items()}
     # A face that has moved from under its tag keeps the name. Another copy of the photo may have a tag that this lacks.
     unplaced = [name_digest(region.name) for region in tags if region not in placed]
     return [
-        (face, names.get(face.id))
+        (face, names.get(face.row))
         for face in faces
-        if face.id in names
+        if face.row in names
         or (face.tag and not any(map(face.has_tag, unplaced)) and len(tx.photos.of_content(content.hash)) <= 1)
     ]
 

@@ -1,4 +1,8 @@
-"""Faces, their crops and their embeddings."""
+"""Faces, their crops and their embeddings.
+
+A face in a photo that is both enrolled and indexed is stored twice. Each row is the other's duplicate, and the table
+`twins` links them. The indexed one takes the enrolled one's name.
+"""
 
 import json
 import os
@@ -11,7 +15,7 @@ import numpy as np
 from faceverify.faces.results import Face
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.store.journal import Journal
-from faceverify.gallery.store.labels import IS_LABELLED, TWINS_PERSON
+from faceverify.gallery.store.labels import IS_LABELLED, DUPLICATES_PERSON
 from faceverify.gallery.store.photos import KEPT_FOR_UNDO
 from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, short_tag
 from faceverify.gallery.store.rows import FACES, REJECTIONS, Change, JournalledRepository, RowWriter
@@ -30,7 +34,7 @@ from faceverify.gallery.store.sql import (
 
 _PAGE, _CROPS_AT_ONCE = 20_000, 500
 _SELECT = f"""
-    SELECT id, hash, enrolled_from, geometry, code, coalesce(person, ({TWINS_PERSON})), from_tag, outlier, tag
+    SELECT id, hash, enrolled_from, geometry, code, coalesce(person, ({DUPLICATES_PERSON})), from_tag, outlier, tag
     FROM faces LEFT JOIN names ON face = id
 """
 _NEW = "hash, enrolled_from, geometry, code, embedding"
@@ -43,7 +47,7 @@ class Faces(JournalledRepository):
         self._journal = journal
 
     def add(self, content_hash: bytes, news: Iterable[NewFace], enrolled_from: str | None = None) -> list[int]:
-        """Each is linked to its twins: the same face, where the photo is both enrolled and indexed."""
+        """Store the faces, link each to its duplicates, and give their numbers."""
         enrolled, face_ids = enrolled_from is not None, []
         others = self._where("hash = ? AND (enrolled_from IS NULL) = ?", content_hash, enrolled)
         for new in news:
@@ -55,20 +59,20 @@ class Faces(JournalledRepository):
                 self._run("INSERT INTO crops VALUES (?, ?)", face_id, new.jpeg)
             for other in others:
                 if coincide(other.place, place_of(new.face)):
-                    self.link_twins(*((other.id, face_id) if enrolled else (face_id, other.id)))
+                    self.link_duplicates(*((other.row, face_id) if enrolled else (face_id, other.id)))
             face_ids.append(face_id)
         return face_ids
 
-    def link_twins(self, in_library: int, enrolled: int) -> None:
+    def link_duplicates(self, in_library: int, enrolled: int) -> None:
         self._run("INSERT INTO twins VALUES (?, ?) ON CONFLICT DO NOTHING", in_library, enrolled)
         if rejections := self._writer.read(REJECTIONS, "face = ?", enrolled):
             self._writer.put(REJECTIONS, (row | {"face": in_library} for row in rejections))
             self._journal.copy(enrolled, in_library, REJECTIONS.name)
 
-    def twin_links(self) -> list[tuple[int, int]]:
+    def duplicate_links(self) -> list[tuple[int, int]]:
         return self._rows("SELECT in_library, enrolled FROM twins ORDER BY in_library, enrolled")
 
-    def twins_of(self, face_ids: Iterable[int]) -> list[StoredFace]:
+    def duplicates_of(self, face_ids: Iterable[int]) -> list[StoredFace]:
         linked = f"SELECT enrolled FROM twins WHERE in_library {AMONG} UNION "
         linked += f"SELECT in_library FROM twins WHERE enrolled {AMONG}"
         return self._where(f"id IN ({linked}) AND {_LIVE} ORDER BY id", *[as_json(face_ids)] * 2)
@@ -106,7 +110,7 @@ class Faces(JournalledRepository):
         return self._one(query, tag)
 
     def by_id(self, face_ids: Iterable[int]) -> dict[int, StoredFace]:
-        return {face.id: face for face in self._where(f"id {AMONG} AND {_LIVE} ORDER BY id", as_json(face_ids))}
+        return {face.row: face for face in self._where(f"id {AMONG} AND {_LIVE} ORDER BY id", as_json(face_ids))}
 
     def in_content(self, content_hash: bytes) -> list[StoredFace]:
         """Indexed, enrolled and removed ones."""
@@ -133,7 +137,7 @@ class Faces(JournalledRepository):
 
     def listing(self, content_hash: bytes | None, unnamed: bool, offset: int, limit: int | None) -> list[StoredFace]:
         """Those of one indexed content; or else all that have a name or a path."""
-        named, values = f"(person IS NOT NULL OR EXISTS ({TWINS_PERSON}))", [content_hash] if content_hash else []
+        named, values = f"(person IS NOT NULL OR EXISTS ({DUPLICATES_PERSON}))", [content_hash] if content_hash else []
         indexed = "enrolled_from IS NULL AND EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
         which = f"hash = ? AND {indexed}" if content_hash else f"({named} OR {indexed})"
         page = "ORDER BY id LIMIT ? OFFSET ?"
@@ -144,11 +148,11 @@ class Faces(JournalledRepository):
         return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, at_most(limit), offset)
 
     def confirmed_for(self, person: int) -> list[StoredFace]:
-        """The indexed faces that have this name, directly or through an enrolled twin."""
+        """The indexed faces that are named as this person, directly or through an enrolled duplicate."""
         theirs = "SELECT face FROM names WHERE person = ?1"
         either = f"{theirs} UNION SELECT in_library FROM twins WHERE enrolled IN ({theirs})"
         found = self._where(f"id IN ({either}) AND enrolled_from IS NULL ORDER BY id", person)
-        return [face for face in found if face.named_by == "twin" or face.person == person]
+        return [face for face in found if face.named_by == "duplicate" or face.person == person]
 
     def removed_from(self, person: int) -> list[StoredFace]:
         """Their enrolled faces that were removed or rejected."""
@@ -182,7 +186,7 @@ class Faces(JournalledRepository):
         after = 0
         while page := self._where("id > ? ORDER BY id LIMIT ?", after, _PAGE):
             yield from page
-            after = page[-1].id
+            after = page[-1].row
 
     def all_crops(self) -> Iterator[bytes | None]:
         """One for each of `all`."""
@@ -243,7 +247,7 @@ def _stored(
         geometry,
         code,
         person,
-        None if person is None else "twin" if from_tag is None else "tag" if from_tag else "user",
+        None if person is None else "duplicate" if from_tag is None else "tag" if from_tag else "user",
         bool(outlier),
         tag,
     )

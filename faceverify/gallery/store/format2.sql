@@ -86,7 +86,7 @@ UPDATE faces SET code = code_of(code) WHERE code IS NOT NULL;
 ALTER TABLE faces ADD COLUMN tag BLOB;  -- a digest of the name that another program's tag last gave it
 CREATE INDEX faces_by_tag ON faces (tag) WHERE tag IS NOT NULL;
 
--- One face, in a photo that was both enrolled and indexed. The indexed one goes by the enrolled one's name.
+-- Duplicates: a face is stored twice if its photo was both enrolled and indexed. The indexed row takes the other's name.
 CREATE TABLE twins (
     in_library INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE,
     enrolled INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE,

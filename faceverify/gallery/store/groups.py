@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 
-from faceverify.gallery.store.labels import TWINS_PERSON
+from faceverify.gallery.store.labels import DUPLICATES_PERSON
 from faceverify.gallery.store.rows import GROUPED, JournalledRepository
 from faceverify.gallery.store.sql import AMONG, BY_SEARCHABLE_INDEX, FACES_AS_JSON, SEARCHABLE, as_json, at_most
 
 _PRESENT = "EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
-_UNNAMED = f"NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({TWINS_PERSON})"
+_UNNAMED = f"NOT EXISTS (SELECT 1 FROM names WHERE face = faces.id) AND NOT EXISTS ({DUPLICATES_PERSON})"
 _GROUPABLE = f"{_PRESENT} AND {_UNNAMED}"
 # The few faces whose photo is gone. Listing them is far quicker than checking each member's photo.
 _PATHLESS = f"SELECT id FROM loose CROSS JOIN faces WHERE faces.hash = loose.hash AND NOT {_PRESENT}"

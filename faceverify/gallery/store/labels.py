@@ -17,12 +17,12 @@ from faceverify.gallery.store.rows import (
 )
 from faceverify.gallery.store.sql import AMONG, as_json
 
-# Both are about the row of `faces` in the query around them.
+# Both are subqueries about the outer query's row of `faces`. The table `twins` links duplicates; see `faces.py`.
 IS_LABELLED = " OR ".join(
     [f"EXISTS (SELECT 1 FROM {table} WHERE face = faces.id)" for table in (*(one.name for one in LABELS), "changes")]
     + ["EXISTS (SELECT 1 FROM twins JOIN names ON face = enrolled WHERE in_library = faces.id)"]
 )
-TWINS_PERSON = """
+DUPLICATES_PERSON = """
     SELECT theirs.person FROM twins JOIN names AS theirs ON theirs.face = enrolled WHERE in_library = faces.id
     AND NOT EXISTS (SELECT 1 FROM rejections WHERE rejections.face = in_library AND rejections.person = theirs.person)
     ORDER BY enrolled LIMIT 1
@@ -61,8 +61,8 @@ class LabelTables(JournalledRepository):
         mentioned = {one for _, labels in said for one in (labels.person or 0, *labels.rejected, *labels.removed)}
         people = set(self._column(f"SELECT id FROM people WHERE id {AMONG}", as_json(mentioned)))
         named = {face: labels for face, labels in said if labels.person in people}
-        with_twins = f"face {AMONG} OR face IN (SELECT in_library FROM twins WHERE enrolled {AMONG})"
-        self._writer.delete(GROUPED, with_twins, *[as_json(named)] * 2)
+        with_duplicates = f"face {AMONG} OR face IN (SELECT in_library FROM twins WHERE enrolled {AMONG})"
+        self._writer.delete(GROUPED, with_duplicates, *[as_json(named)] * 2)
         names = [{"face": face, "person": one.person, "from_tag": one.from_tag} for face, one in named.items()]
         self._writer.replace(NAMES, names, *these)
         for field, table in (("rejected", REJECTIONS), ("removed", REMOVALS)):
@@ -75,7 +75,7 @@ class LabelTables(JournalledRepository):
         self._writer.replace(IGNORED, ({"face": face} for face, labels in said if labels.ignored), *these)
 
     def pass_on(self, face_id: int, successor: int, keep: bool) -> None:
-        """Give a face's labels, twins and group to the same face in another version of the photo."""
+        """Give a face's labels, duplicates and group to the same face in another version of the photo."""
         both = self.of([face_id, successor])
         for table, column, rest in (("twins", "in_library", "enrolled"), ("grouped", "face", "number")):
             theirs = f"SELECT ?, {rest} FROM {table} WHERE {column} = ?"

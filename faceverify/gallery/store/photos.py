@@ -1,4 +1,7 @@
-"""Indexed paths, the distinct contents behind them, and the places of forgotten faces."""
+"""Indexed paths, the distinct contents behind them, and the places of forgotten faces.
+
+The table `loose` lists the contents that may have no path left, so that `sweep` need not look at every content.
+"""
 
 import json
 import os

@@ -46,13 +46,13 @@ class NewFace(NamedTuple):
 
 
 class StoredFace(NamedTuple):
-    id: int
+    row: int  # the number by which users know the face; `face_id` in arguments
     hash: bytes
     enrolled_from: str | None
     geometry: str  # `face_fields` as JSON. Parsing it costs more than the rest of the row, so that waits for a need.
     code: str | None
     person: int | None
-    named_by: Literal["user", "tag", "twin"] | None
+    named_by: Literal["user", "tag", "duplicate"] | None
     outlier: bool
     tag: bytes | None
 
