@@ -31,10 +31,12 @@ class PersonKey:
         return None if name is None and exact_id is None else cls(name, exact_id)
 
     @classmethod
-    def each(cls, names: str | Sequence[str] | None, ids: str | Sequence[str] | None) -> list[Self]:
+    def each(cls, names: str | Sequence[str] | None, exact_ids: str | Sequence[str] | None) -> list[Self]:
         """Each name and each ID is a person, except that an empty ID makes the names pick those who have none."""
-        names, ids = ([given] if isinstance(given, str) else list(given or ()) for given in (names, ids))
-        return [cls(name, "" if "" in ids else None) for name in names] + [cls(None, one) for one in ids if one]
+        names, exact_ids = ([given] if isinstance(given, str) else list(given or ()) for given in (names, exact_ids))
+        return [cls(name, "" if "" in exact_ids else None) for name in names] + [
+            cls(None, one) for one in exact_ids if one
+        ]
 
     def find(self, tx: Transaction) -> StoredPerson | None:
         if self.id:
@@ -45,8 +47,8 @@ class PersonKey:
             return person
         namesakes = [person for person in tx.people.called(str(self.name)) if self.id is None or person.id is None]
         if len(namesakes) > 1:
-            ids = ", ".join(f'"{person.id or ""}"' for person in namesakes[:_IDS_LISTED])
-            message = f'{len(namesakes)} people are called "{self.name}"; pick one by ID: {ids}'
+            choices = ", ".join(f'"{person.id or ""}"' for person in namesakes[:_IDS_LISTED])
+            message = f'{len(namesakes)} people are called "{self.name}"; pick one by ID: {choices}'
             raise FaceVerifyError(message, Reason.AMBIGUOUS_NAME)
         return namesakes[0] if namesakes else None
 

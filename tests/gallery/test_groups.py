@@ -192,7 +192,7 @@ def test_names_outlive_an_edit_a_half_written_file_and_a_rename_with_an_edit(gal
     assert roll(gallery) == {"Ada": 4}
 
 
-def test_what_is_said_of_an_indexed_face_holds_for_its_enrolled_twin(gallery, library):
+def test_what_is_said_of_an_indexed_face_holds_for_its_enrolled_duplicate(gallery, library):
     gallery.enroll("Ada", [library / "a0.png", library / "a1.png"])
     gallery.enroll("Ada", library / "b0.png", force=True)
     gallery.index(library)

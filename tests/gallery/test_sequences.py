@@ -159,7 +159,7 @@ class Sequences(RuleBasedStateMachine):
         return Earlier(dict(self.said), dict(self.absorbed), self.what_is_exported())
 
     def stepped(self, earlier):
-        """An indexed face may follow its enrolled twin, which the model leaves to `ever`."""
+        """An indexed face may follow its enrolled duplicate, which the model leaves to `ever`."""
         self.agree(ALSO_ENROLLED)
         if (step := self.gallery.last_step()) and step.step > max(self.history, default=0):
             self.history[step.step] = earlier
@@ -262,15 +262,15 @@ class Sequences(RuleBasedStateMachine):
     def gave_name(self, pictures, key, earlier):
         self.said |= dict.fromkeys(pictures, key)
         self.give(pictures, key)
-        self.follow_twins(pictures)
+        self.follow_duplicates(pictures)
         self.stepped(earlier)
 
-    def follow_twins(self, pictures):
-        """What is said of an indexed face also holds for its enrolled twin, and for nothing else."""
-        if twins := ALSO_ENROLLED.intersection(pictures):
+    def follow_duplicates(self, pictures):
+        """What is said of an indexed face also holds for its enrolled duplicate, and for nothing else."""
+        if duplicates := ALSO_ENROLLED.intersection(pictures):
             seen = self.observed()
             for key in self.people:
-                assert seen[key].enrolled - twins == self.said[key].enrolled - twins
+                assert seen[key].enrolled - duplicates == self.said[key].enrolled - duplicates
                 self.said[key] = seen[key]
 
     @precondition(lambda self: self.named)
@@ -279,7 +279,7 @@ class Sequences(RuleBasedStateMachine):
         earlier, picture = self.before(), pick(which, self.named)
         getattr(self.gallery, how)(self.faces[picture])
         self.said[picture] = None
-        self.follow_twins([picture])
+        self.follow_duplicates([picture])
         self.stepped(earlier)
 
     @precondition(lambda self: any(self.said[key].enrolled for key in self.people))

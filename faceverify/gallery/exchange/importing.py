@@ -247,7 +247,7 @@ class _Import:
                 tx.photos.add_misplaced_tags(digest, map(unlisted_mark, (person["person"], *person["former_names"])))
 
     def _store_faces(self, tx: Transaction, rows: dict[int | None, int | None], superseded: dict[bytes, bytes]) -> None:
-        own_labels, changed, ids = tx.labels.of(), dict[int, Labels](), list[int | None]()
+        own_labels, changed, face_ids = tx.labels.of(), dict[int, Labels](), list[int | None]()
         splits: dict[int, int] = defaultdict(tx.labels.new_split)
         lacking = any(not (face.own or face.forgotten) for face in self._faces)
         for face, record in zip(
@@ -267,9 +267,11 @@ class _Import:
                 (face_id,) = tx.faces.add(face.hash, [new], face.enrolled_from)
                 if face.tag:
                     tx.faces.set_tags({face_id: face.tag})
-                for duplicate in filter(None, (ids[line] for line in face.duplicates)):
-                    tx.faces.link_duplicates(*((face_id, duplicate) if face.enrolled_from is None else (duplicate, face_id)))
-            ids.append(face_id)
+                for duplicate in filter(None, (face_ids[line] for line in face.duplicates)):
+                    tx.faces.link_duplicates(
+                        *((face_id, duplicate) if face.enrolled_from is None else (duplicate, face_id))
+                    )
+            face_ids.append(face_id)
             if face_id and face.labels is not _NO_LABELS and not (face.own and face.own.removed):
                 own = own_labels[face_id]
                 theirs = replace(

@@ -99,7 +99,9 @@ def second_in_a_photo(matcher: Matcher, face_ids: Sequence[int], person: int) ->
         for other in others
         if other.confirmed == person or other.row in given
     ]
-    embeddings = appearances.embeddings_of(matcher.tx, {one for face_id, other in pairs for one in (face_id, other.row)})
+    embeddings = appearances.embeddings_of(
+        matcher.tx, {one for face_id, other in pairs for one in (face_id, other.row)}
+    )
     apart = [pair for pair in pairs if not matcher.rules.is_mirror(embeddings[pair[0]], embeddings[pair[1].row])]
     often = appearances.is_often(len({other.hash for _, other in apart}), len(given))
     unclear = (one for one, other in apart if often or embeddings[one] @ embeddings[other.row] < matcher.rules.clear)

@@ -133,15 +133,15 @@ class Matcher:
 
         A face goes with its group, unless by itself it is clearly someone's.
         """
-        ids = [face.row for face in faces if not (face.code or face.confirmed)]
-        if not ids or not self.enrolled.people:
-            return dict.fromkeys(ids, Answer())
-        group_of, embeddings = self.appearances_of(ids), appearances.embeddings_of(self.tx, ids)
-        groups = list(dict.fromkeys(group_of[face_id] for face_id in ids))
+        face_ids = [face.row for face in faces if not (face.code or face.confirmed)]
+        if not face_ids or not self.enrolled.people:
+            return dict.fromkeys(face_ids, Answer())
+        group_of, embeddings = self.appearances_of(face_ids), appearances.embeddings_of(self.tx, face_ids)
+        groups = list(dict.fromkeys(group_of[face_id] for face_id in face_ids))
         shared = dict(zip(groups, self.of_appearances(groups, self.library, top), strict=True))
-        answers = {face_id: shared[group_of[face_id]] for face_id in ids}
+        answers = {face_id: shared[group_of[face_id]] for face_id in face_ids}
 
-        members = [face_id for face_id in ids if len(group_of[face_id].members) > 1]
+        members = [face_id for face_id in face_ids if len(group_of[face_id].members) > 1]
         clear = self.library.best_over([embeddings[face_id] for face_id in members], self.rules.clear)
         differing = [one for one, best in zip(members, clear, strict=True) if best not in (None, answers[one].person)]
         alone = [

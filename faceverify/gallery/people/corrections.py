@@ -164,5 +164,7 @@ def _in_other_files(tx: Transaction, faces: list[StoredFace], also_unnamed: bool
 def _with_duplicates(tx: Transaction, faces: list[StoredFace]) -> list[StoredFace]:
     """These faces, and the duplicates that have the same names, since a correction must hold for both."""
     people = {face.person for face in faces if face.person}
-    duplicates = [duplicate for duplicate in tx.faces.duplicates_of(face.row for face in faces) if duplicate.person in people]
+    duplicates = [
+        duplicate for duplicate in tx.faces.duplicates_of(face.row for face in faces) if duplicate.person in people
+    ]
     return list({face.row: face for face in (*faces, *duplicates)}.values())

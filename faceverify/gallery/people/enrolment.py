@@ -191,7 +191,8 @@ def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrol
         # This is the user's latest word on the face, so it outranks a tag or a rejection on its indexed duplicate.
         duplicates = tx.labels.of(duplicate.row for duplicate in tx.faces.duplicates_of([face_id]))
         tx.labels.put(
-            {duplicate: labels.yielding_to(person.row) for duplicate, labels in duplicates.items()} | {face_id: Labels(person.row)}
+            {duplicate: labels.yielding_to(person.row) for duplicate, labels in duplicates.items()}
+            | {face_id: Labels(person.row)}
         )
         tx.photos.unmark_forgotten(portrait.hash, place_of(portrait.new.face))
     return Enrolment(portrait.label, person.name, True, sentence(code), face_id, code, person.id, person.metadata)

@@ -223,7 +223,11 @@ def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], li
     theirs = {face.row: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
     theirs |= {hit.face.row: hit.face for hit in hits if not hit.maybe}
     # The same photo may be enrolled under another account too, and then its indexed face stays with that one.
-    for other in (duplicate for duplicate in tx.faces.duplicates_of(theirs) if duplicate.enrolled and duplicate.person != person.row):
+    for other in (
+        duplicate
+        for duplicate in tx.faces.duplicates_of(theirs)
+        if duplicate.enrolled and duplicate.person != person.row
+    ):
         for duplicate in tx.faces.duplicates_of([other.row]):
             if duplicate.named_by == "duplicate":
                 theirs.pop(duplicate.row, None)

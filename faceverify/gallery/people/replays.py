@@ -24,10 +24,10 @@ def _stored_near(tx: Transaction, embedding: np.ndarray) -> Iterator[Sighting]:
     (people,) = tx.roster.nearest(embedding[None], _PEOPLE)
     (indexed,), _ = tx.index.neighbours(embedding[None], _FACES, 0)
     named = [face.row for person, _ in people for face in tx.faces.of_person(person)]
-    ids, embeddings = tx.faces.embeddings([*named, *indexed.tolist()])
+    face_ids, embeddings = tx.faces.embeddings([*named, *indexed.tolist()])
     similarities = unit_length(embeddings.reshape(-1, len(embedding))) @ unit_length(embedding)
     rows = [row for row in np.argsort(-similarities)[:_FACES] if similarities[row] >= LEAST_SIMILARITY]
-    stored = tx.faces.by_id(ids[rows].tolist())
-    for face_id, its_embedding in zip(ids[rows].tolist(), embeddings[rows], strict=True):
+    stored = tx.faces.by_id(face_ids[rows].tolist())
+    for face_id, its_embedding in zip(face_ids[rows].tolist(), embeddings[rows], strict=True):
         if face_id in stored and (jpeg := tx.faces.crop(face_id)):
             yield Sighting(stored[face_id].face, decoded_crop(jpeg), its_embedding)

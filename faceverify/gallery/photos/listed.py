@@ -121,7 +121,7 @@ def infer_names(
         }
         for face, other in same_faces(tx, [faces[one] for one in contents], calibration) if any(given.values()) else ():
             person, is_said = given[face.row], face.row not in open_faces
-            if person and other.row in open_faces and allows(other, person) and (is_said or other.id not in names):
+            if person and other.row in open_faces and allows(other, person) and (is_said or other.row not in names):
                 names[other.row] = person
 
     changed = {face.row: names.get(face.row) for face in open_faces.values() if face.person != names.get(face.row)}
@@ -141,14 +141,14 @@ def _assigned(
 ) -> dict[int, int]:
     """`assign`, for photos that give their faces by number."""
     photos = [photo for photo in photos if photo.faces and photo.names]
-    ids, embeddings = tx.faces.embeddings(face_id for photo in photos for face_id in photo.faces)
-    row_of, known = {face_id: row for row, face_id in enumerate(ids.tolist())}, {}
+    face_ids, embeddings = tx.faces.embeddings(face_id for photo in photos for face_id in photo.faces)
+    row_of, known = {face_id: row for row, face_id in enumerate(face_ids.tolist())}, {}
     for person in {person for photo in photos for person in photo.names}:
         if examples := [one for one in tx.listed.examples(person, not afresh, _EXAMPLES) if one not in open_faces]:
             known[person] = Known(np.mean(tx.faces.embeddings(examples)[1], axis=0), len(examples))
     by_row = [Listed([row_of[face_id] for face_id in photo.faces], photo.names) for photo in photos]
     denied_rows = {(row_of[face_id], person) for face_id, person in denied if face_id in row_of}
-    return {int(ids[row]): one for row, one in assign(embeddings, by_row, calibration, known, denied_rows).items()}
+    return {int(face_ids[row]): one for row, one in assign(embeddings, by_row, calibration, known, denied_rows).items()}
 
 
 def candidates(tx: Transaction, groups: Sequence[Sequence[int]]) -> list[tuple[str, ...]]:

@@ -45,7 +45,7 @@ def join_picture(
         labels = tx.labels.of(face.row for face, _ in pairs)
         for face, other in pairs:
             if face.named_by == "user" or labels[face.row].denied:
-                tx.pass_on(face.row, other.id, keep=True)
+                tx.pass_on(face.row, other.row, keep=True)
 
 
 def _may_be_of(original: IndexedPhoto, metadata: Metadata) -> bool:

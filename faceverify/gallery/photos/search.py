@@ -106,15 +106,15 @@ class Searcher:
         return list(self._tx.faces.by_id(self._tx.index.above(query, least, known)[0]).values())
 
     def _hits(self, query: np.ndarray, needed: dict[int, float], person: StoredPerson | None = None) -> list[Hit]:
-        ids, embeddings = self._tx.faces.embeddings(needed)
-        if not len(ids):
+        face_ids, embeddings = self._tx.faces.embeddings(needed)
+        if not len(face_ids):
             return []
-        faces = self._tx.faces.by_id(ids)
-        scores = [np.einsum("fv,v->f", embeddings, query), [needed[face_id] for face_id in ids.tolist()]]
+        faces = self._tx.faces.by_id(face_ids)
+        scores = [np.einsum("fv,v->f", embeddings, query), [needed[face_id] for face_id in face_ids.tolist()]]
         return [
             Hit(faces[face_id], person, similarity, threshold, False, False)
             for face_id, similarity, threshold in zip(
-                ids.tolist(), *as_similarities(scores, query, embeddings), strict=True
+                face_ids.tolist(), *as_similarities(scores, query, embeddings), strict=True
             )
         ]
 

@@ -15,7 +15,7 @@ import numpy as np
 from faceverify.faces.results import Face
 from faceverify.gallery.places import coincide, place_of
 from faceverify.gallery.store.journal import Journal
-from faceverify.gallery.store.labels import IS_LABELLED, DUPLICATES_PERSON
+from faceverify.gallery.store.labels import DUPLICATES_PERSON, IS_LABELLED
 from faceverify.gallery.store.photos import KEPT_FOR_UNDO
 from faceverify.gallery.store.records import NewFace, StoredFace, face_fields, short_tag
 from faceverify.gallery.store.rows import FACES, REJECTIONS, Change, JournalledRepository, RowWriter
@@ -59,7 +59,7 @@ class Faces(JournalledRepository):
                 self._run("INSERT INTO crops VALUES (?, ?)", face_id, new.jpeg)
             for other in others:
                 if coincide(other.place, place_of(new.face)):
-                    self.link_duplicates(*((other.row, face_id) if enrolled else (face_id, other.id)))
+                    self.link_duplicates(*((other.row, face_id) if enrolled else (face_id, other.row)))
             face_ids.append(face_id)
         return face_ids
 
