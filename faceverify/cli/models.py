@@ -77,7 +77,7 @@ def add(settings: Settings, file: Path, out: str, commercial: Path | None) -> No
 def summary(settings: Settings, name: str, classes: int, plot: Path | None, **shape: Any) -> None:
     """List the layers in a run or model folder, or those of a named network.
 
-    The names are vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin, vgg16-face and vgg16-face-wide.
+    The names are vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin, vgg16-face-narrow and vgg16-face-wide.
     """
     load_keras()
     from faceverify_training.networks.architectures import DESIGNS, Architecture

@@ -100,7 +100,7 @@ _architecture_options = options.together(
         "--architecture",
         "name",
         metavar="NAME",
-        help="[default: that of --start-from, or vgg16-face for packs and vgg16 for pictures]",
+        help="[default: that of --start-from, or vgg16-face-narrow for packs and vgg16 for pictures]",
     ),
     shape_options,
 )

@@ -47,7 +47,7 @@ def test_each_network_has_its_published_number_of_parameters(name):
 
 
 def test_the_face_network_is_a_vgg16_and_can_be_drawn(tmp_path):
-    (summary,) = cli("model", "summary", "vgg16-face", "--json", "--plot", tmp_path / "plot.png").rows
+    (summary,) = cli("model", "summary", "vgg16-face-narrow", "--json", "--plot", tmp_path / "plot.png").rows
     blocks = [layer["name"][5] for layer in summary["layers"] if layer["kind"] == "Conv2D"]
     assert "".join(blocks) == "1122333444555"
     assert [layer["name"] for layer in summary["layers"] if "Dense" in layer["kind"]] == ["fc6", "fc7", "top"]
@@ -119,7 +119,7 @@ def test_our_layers_agree_with_the_libraries():
     assert np.allclose(ours(features), theirs(features), rtol=0.01, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["vgg11-lrn", "vgg16-c", "nin", "vgg16-face"])
+@pytest.mark.parametrize("name", ["vgg11-lrn", "vgg16-c", "nin", "vgg16-face-narrow"])
 def test_dense_evaluation_at_the_training_size_is_the_ordinary_network(name):
     size = 195 if name == "nin" else 64
     network, pictures = build(Architecture(name, 0.15, size), 6, cosine_top=False), noise(2, size, size, 3)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import faceverify
 from faceverify.faces.pipeline import Pipeline
 from faceverify.models.embedder import unit_length
 from faceverify.models.model import Model
-from faceverify_training.engine.checkpoint import load_checkpoint
+from faceverify_training.engine.checkpoint import load_checkpoint, save_checkpoint
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.faces import export, train_folder
 from faceverify_training.faces.network import FaceNetwork
@@ -68,6 +69,20 @@ def test_a_run_folder_serves_as_a_model(classified, people_folder, ada):
     trained = load_trained(run)
     assert feature_extractor(trained.network, ["fc6"])(trained.inputs(ada[0]))["fc6"].shape == (1, 128)
     assert cli("classify", run, ada[0]).is_refusal("folder of classes")
+
+
+def test_a_run_and_a_card_with_the_narrow_networks_former_name_still_load_and_resume(classified, pack, tmp_path):
+    run = shutil.copytree(classified[0], tmp_path / "run")
+    state, arrays = load_checkpoint(run)
+    assert state.settings["architecture"]["name"] == Model(run).name == "vgg16-face-narrow"
+    state.settings["architecture"]["name"] = "vgg16-face"
+    save_checkpoint(run, state, arrays)
+    model = shutil.copytree(run, tmp_path / "model", ignore=shutil.ignore_patterns("checkpoint.npz"))
+    (model / "card.json").write_text((run / "card.json").read_text().replace("vgg16-face-narrow", "vgg16-face"))
+    assert json.loads((model / "card.json").read_text())["training"][-1]["architecture"]["name"] == "vgg16-face"
+    assert [load_trained(one).architecture.name for one in (run, model)] == ["vgg16-face-narrow"] * 2
+    resumed = cli("train", "classifier", pack, "--out", run, "--steps", 101, "--architecture", "vgg16-face", *TINY)
+    assert resumed.code == 0 and load_checkpoint(run)[0].step == 101
 
 
 def test_twin_towers_go_on_from_the_classifier_and_keep_its_shape(classified, pack, tmp_path):

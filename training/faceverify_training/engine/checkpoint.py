@@ -13,6 +13,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.models.card import CARD, COHORT
 from faceverify.models.model import NETWORK_FILE
 from faceverify.system.files import check_output, is_zip_with, replacing
+from faceverify_training.networks.architectures import Architecture
 
 FILE, CURVES, REPORT = "checkpoint.npz", "curves.png", "report.html"
 
@@ -55,6 +56,9 @@ def load_checkpoint(folder: Path) -> tuple[State, dict[str, np.ndarray]]:
     try:
         with np.load(folder / FILE) as file:
             arrays = dict(file)
-        return State(**json.loads(str(arrays.pop("state")))), arrays
+        state = State(**json.loads(str(arrays.pop("state"))))
+        if options := state.settings.get("architecture"):
+            options["name"] = Architecture(options["name"]).name  # A run that stored a former name can resume.
+        return state, arrays
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise FaceVerifyError(f"{folder}: no readable {FILE}; give the --out folder of a training run") from error

@@ -8,7 +8,9 @@ from keras import layers
 from faceverify.errors import FaceVerifyError
 from faceverify_training.networks.layers import Conv2D, CosineDense, LocalResponseNormalization, normalised
 
-FACE_NETWORK = "vgg16-face"
+FACE_NETWORK = "vgg16-face-narrow"
+# Stored cards and checkpoints may call the narrow network by the name of the shipped model, which is the wide one.
+_FORMER_NAMES = {"vgg16-face": FACE_NETWORK}
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Architecture:
     width: float = 1.0
     size: int | None = None
     batch_norm: bool | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", _FORMER_NAMES.get(self.name, self.name))
 
     @property
     def design(self) -> Design:
