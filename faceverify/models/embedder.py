@@ -1,7 +1,8 @@
 """Aligned crops become unit-length embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -26,6 +27,12 @@ class Preprocessing:
     deviation: tuple[float, ...] = (1.0, 1.0, 1.0)
     bgr: bool = False
     channels_first: bool = False
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """JSON has lists where this class has tuples, and the two would not compare equal."""
+        settings: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
+        return cls(**settings)
 
     def __call__(self, crops_rgb: Crops) -> np.ndarray:
         left, top, right, bottom = self.window_xyxy
@@ -63,12 +70,16 @@ class Embedder:
 
     def outputs(self, crops_rgb: Crops) -> np.ndarray:
         """The rows as the network gives them. They are shorter where it could see less of the face."""
-        batches = chunks(list(crops_rgb), self._session.input_shape[0] or _BATCH)
-        return np.concatenate([self.outputs_of_inputs(self.preprocessing(batch)) for batch in batches])
+        return self._in_batches(crops_rgb, self.preprocessing)
 
     def outputs_of_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        """For one batch that is preprocessed already."""
-        return self._session.run(inputs, self._session.output_names[:1])[0].reshape(len(inputs), -1)
+        """Like `outputs`, for crops that are preprocessed already."""
+        return self._in_batches(inputs, np.array)
+
+    def _in_batches(self, faces: Crops, prepare: Callable[[Crops], np.ndarray]) -> np.ndarray:
+        session = self._session
+        batches = map(prepare, chunks(list(faces), session.input_shape[0] or _BATCH))
+        return np.concatenate([session.run(one, session.output_names[:1])[0].reshape(len(one), -1) for one in batches])
 
 
 def lengths(embeddings: np.ndarray) -> np.ndarray:

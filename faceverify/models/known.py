@@ -53,7 +53,7 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN, *, commercial: S
     folders = sorted(path.parent for path in known.glob(f"*/{_MEASUREMENTS}"))
     for folder in folders:
         fields = json.loads((folder / _MEASUREMENTS).read_bytes())
-        preprocessing, calibration = Preprocessing(**fields.pop("preprocessing")), fields.pop("calibration")
+        preprocessing, calibration = Preprocessing.from_json(fields.pop("preprocessing")), fields.pop("calibration")
         agreement = _agreement(session, preprocessing, np.load(folder / _OUTPUTS), known)
         if agreement >= _LEAST_AGREEMENT:
             if commercial:

@@ -34,8 +34,8 @@ class Model:
         try:
             self.name = str(card.fields["name"])
             self.calibration = Calibration(**card.fields["calibration"])
-            self.preprocessing = Preprocessing(**card.fields["preprocessing"])
-        except (KeyError, TypeError, ValueError) as error:
+            self.preprocessing = Preprocessing.from_json(card.fields["preprocessing"])
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise card.damaged from error
         self._embedder: Embedder | None = None
         self._loading = threading.Lock()

@@ -88,7 +88,7 @@ def test_a_rounded_copy_of_a_known_network_becomes_a_model(known, ada, tmp_path)
         added = add_model(copy, tmp_path / "model", known)
     assert (added.name, added.measured_on) == ("projection", "the first copy") and 0.95 < added.agreement < 1
     model = Model(tmp_path / "model")
-    assert model.calibration == Model().calibration and model.cohort and model.preprocessing.mean[0] == 127.5
+    assert model.calibration == Model().calibration and model.cohort and model.preprocessing.mean == (127.5,) * 3
     assert faceverify.verify(ada[0], ada[0], model=tmp_path / "model")
     with pytest.raises(faceverify.FaceVerifyError, match="holds another model"):
         add_model(tmp_path / "measured.onnx", tmp_path / "model", known)

@@ -33,13 +33,19 @@ def look_up(site: Site, who: Who) -> Person | None:
 
 
 def person_meant(site: Site, text: str) -> Who:
-    """From a person as the pages write them, whether enrolled or new. Someone's very name may end in "(ID 7)"."""
-    with_id = _WITH_ID.fullmatch(text)
-    return Who(with_id[1], with_id[2]) if with_id and not look_up(site, Who(text, "")) else Who(text, "")
+    """Read "Ada" or "Ada (ID 7)", as the pages write people.
+
+    If someone has that whole text as a name, it means them.
+    """
+    with_id, as_name = _WITH_ID.fullmatch(text), Who(text, "")
+    return Who(with_id[1], with_id[2]) if with_id and exact_id(site, as_name) is None else as_name
 
 
 def exact_id(site: Site, who: Who) -> str | None:
-    """A name alone means the person of that name who has no ID, if there is one; or else anyone of that name."""
+    """The `id` to give the gallery.
+
+    For a name alone it is "" if someone of that name has no ID, or else None for any.
+    """
     return who.id or ("" if look_up(site, who) else None)
 
 

@@ -13,7 +13,7 @@ from faceverify.models.embedder import CROP_SIDE, Crops
 from faceverify_training.detector.patterns import under_lines
 from faceverify_training.engine.devices import Batch
 from faceverify_training.faces.augment import degraded
-from faceverify_training.faces.faults import identity_card, lens_of, night_camera, width_of
+from faceverify_training.faces.faults import CHECK_DISTORTIONS, identity_card, night_camera
 from faceverify_training.faces.lighting import Lighting
 from faceverify_training.faces.occlusions import (
     EYE_Y,
@@ -33,12 +33,6 @@ _NO_FACE, _SCENE_FACE = Chances(0, UNKNOWN, UNKNOWN, UNKNOWN), Chances(1, UNKNOW
 _MOST_PORTRAITS = 80_000
 _IN_HARD_LIGHT = 0.2  # of the covered portraits, or else a shadow would rule out a cover
 _HARD = 0.08  # a crop on which the shipped check is wrong by more than this is drawn more often
-# Each distortion, with a range of its strength in which a face can be judged, and one in which it cannot.
-_DISTORTIONS = (
-    (lens_of, (0.5, 3.0), (5.5, 10.0)),
-    (width_of, (0.56, 0.9), (0.3, 0.44)),
-    (width_of, (1.1, 1.7), (2.2, 3.0)),
-)
 
 
 class CheckBatches:
@@ -102,7 +96,7 @@ class CheckBatches:
         return halved(fault(self._portraits[_one(self._plain, random)])), Chances(1, 0, 0, 0)
 
     def _distorted(self, random: np.random.Generator) -> Example:
-        (distortion, *ranges), too_far = _one(_DISTORTIONS, random), random.random() < 0.5
+        (distortion, *ranges), too_far = _one(CHECK_DISTORTIONS, random), random.random() < 0.5
         fault = distortion(random.uniform(*ranges[too_far]), random)
         return halved(fault(self._portraits[_one(self._plain, random)])), Chances(1, 0, 0, too_far)
 

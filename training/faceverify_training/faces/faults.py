@@ -117,6 +117,20 @@ FAULTS: dict[DrawFault, float] = {
 }
 """How often each is drawn, relative to the others."""
 
+COHORT_DISTORTIONS: dict[str, DrawFault] = {
+    "wide lens": lambda random: lens_of(random.uniform(1.2, 4), random),
+    "too narrow": lambda random: width_of(random.uniform(0.45, 0.7), random),
+    "too wide": lambda random: width_of(random.uniform(1.4, 2.1), random),
+}
+"""For a model's cohort only. Thresholds that were fitted to such faces would be too strict for every clear photo."""
+
+CHECK_DISTORTIONS = (
+    (lens_of, (0.5, 3.0), (5.5, 10.0)),
+    (width_of, (0.56, 0.9), (0.3, 0.44)),
+    (width_of, (1.1, 1.7), (2.2, 3.0)),
+)
+"""For the face check: each distortion, the strengths at which a face can be judged, and those at which it cannot."""
+
 
 def as_crop(levels: np.ndarray) -> np.ndarray:
     """Rounded to bytes, with a grey picture's one channel repeated."""

@@ -7,11 +7,11 @@ from typing import cast
 
 import numpy as np
 
-from faceverify.models.embedder import Crops, Embedder, unit_length
+from faceverify.models.embedder import Crops, Embedder, Preprocessing, unit_length
 from faceverify.models.foreign import fit_embedder, picture_session, self_contained
 from faceverify.models.model import Model
 from faceverify.system.files import replacing
-from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
+from faceverify.system.workers import Progress, no_progress, ordered_map
 from faceverify_training.engine.devices import devices
 from faceverify_training.faces.pack import NO_PERSON, Pack
 from faceverify_training.faces.targets import person_means
@@ -20,7 +20,6 @@ from faceverify_training.networks.layers import Tensor
 
 _IMPOSTOR_DEVIATIONS = 7
 _STRICTEST_MATCH = 0.6
-_BATCH = 16
 
 
 class Teacher:
@@ -31,12 +30,15 @@ class Teacher:
             model = Model(path)
             embedder, onnx_path = model.load(), model.card.onnx_path
             self.is_ours = bool(model.card.fields.get("training"))
+            # The fingerprint names the stored targets, so it must not change: it has the card's lists, not tuples.
+            settings = Preprocessing(**model.card.fields["preprocessing"])
         else:
             # Unlabelled faces each count as a person with one photo, which the fit ignores.
             people = np.where(pack.people == NO_PERSON, -1 - np.arange(len(pack)), pack.people)
             session = picture_session(path, self_contained(path))
             embedder, onnx_path = fit_embedder(path, session, cast(Crops, pack), people), path
-        identity = onnx_path.read_bytes() + repr((embedder.preprocessing, self.is_ours)).encode()
+            settings = embedder.preprocessing
+        identity = onnx_path.read_bytes() + repr((settings, self.is_ours)).encode()
         self._embedder, self.preprocessing = embedder, embedder.preprocessing
         self.fingerprint = hashlib.sha256(identity).hexdigest()[:16]
         self.embed = (devices().accelerated and translated(onnx_path, embedder.preprocessing)) or _on_cpu(embedder)
@@ -44,9 +46,8 @@ class Teacher:
             self.embed = _with_mirror_images(self.embed)
 
     def embed_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        """For inputs that went through its own `preprocessing`."""
-        embed = _with_mirror_images(lambda batch: unit_length(self._embedder.outputs_of_inputs(batch)))
-        return np.concatenate([embed(np.array(batch)) for batch in chunks(list(inputs), _BATCH)])
+        """The embeddings of faces that have been through this teacher's `preprocessing` already."""
+        return _with_mirror_images(lambda some: unit_length(self._embedder.outputs_of_inputs(some)))(inputs)
 
     def targets(self, pack: Pack, progress: Progress = no_progress) -> np.ndarray:
         """Each face's embedding. Computed once, and kept beside the pack."""

@@ -17,7 +17,7 @@ from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_alike_fa
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, lengths
 from faceverify_training.faces.demographics import alike_sets, groups_of
-from faceverify_training.faces.faults import DrawFault, lens_of, width_of
+from faceverify_training.faces.faults import COHORT_DISTORTIONS, DrawFault
 from faceverify_training.faces.occlusions import (
     in_flat_sunglasses,
     in_plain_mask,
@@ -34,18 +34,8 @@ _TURNED = 0.9 * PROFILE_NOSE_OFFSET
 _SEARCHED_A_WEARER = 60  # about 1 face in 100 is in sunglasses
 _TOLERANCE = 1.5  # times the stated rate for the hardest kind, so that other samples of it stay under twice the rate
 
-# These are in the cohort alone. To hold the thresholds to them would cost every clear photo.
-_DISTORTIONS: dict[str, DrawFault] = {
-    "wide lens": lambda random: lens_of(random.uniform(1.2, 4), random),
-    "too narrow": lambda random: width_of(random.uniform(0.45, 0.7), random),
-    "too wide": lambda random: width_of(random.uniform(1.4, 2.1), random),
-}
-_MIXES = (
-    "Aged 20 to 39",
-    "Aged 40 to 59",
-    "Male adults",
-    "Female adults",
-)  # of the ethnic groups, so never the hardest
+# These groups mix the ethnic groups, so they are never the hardest.
+_MIXES = ("Aged 20 to 39", "Aged 40 to 59", "Male adults", "Female adults")
 
 
 @dataclass(frozen=True)
@@ -160,7 +150,7 @@ def gather_kinds(pack: Pack, count: int = FACES_A_KIND) -> Kinds:
         }
 
     cohort, held_out = conditions(training, 2), conditions(aside, 1)
-    for name, fault in _DISTORTIONS.items():
+    for name, fault in COHORT_DISTORTIONS.items():
         cohort[name] = drawn(random.permutation(training[portraits[training]]), partial(_harmed, pack, fault, random))
     for kinds, half in zip((cohort, held_out), np.array_split(training, 2), strict=True):
         kinds |= {name: drawn(half[groups[name][half]], most=2 * count // 3) for name in groups if name not in _MIXES}
