@@ -11,10 +11,12 @@ from faceverify import Gallery
 from faceverify.models.model import Model
 from helpers import is_sound, kill_at, query, stems
 
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
 
 @pytest.fixture(params=["b393bd9", "e499983"])
 def written_by(request):
-    return Path(__file__).parent.parent / "fixtures" / request.param
+    return FIXTURES / request.param
 
 
 @pytest.fixture
@@ -65,6 +67,7 @@ def test_an_export_opens_whole(written_by, steps, gallery, ada):
     assert (gallery.info().photos, gallery.info().faces) == (11, 13)
 
 
+@pytest.mark.parametrize("written_by", [FIXTURES / commit for commit in ("b393bd9", "e499983", "1e99c1a")])
 def test_a_model_folder_gives_the_embedding_that_it_gave(written_by, samples):
     model, crop = Model(written_by / "model"), np.asarray(samples[0][0].convert("RGB").resize((112, 112)))
     expected = json.loads((written_by / "model/embedding.json").read_text())
