@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +16,11 @@ from helpers import blank, tinted, write_wider_model
 from postgres_cluster import PASSWORD, Cluster, programs
 
 _SCHEMAS = itertools.count()
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every process that a test starts and then interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -5,12 +5,10 @@ import io
 import json
 import os
 import shutil
-import signal
 import socket
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 import zipfile
 from dataclasses import dataclass, replace
@@ -56,9 +54,6 @@ def cli(*arguments):
 
 def spawn(*arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    # Where the tests run as a shell's background job, a child would inherit an ignored SIGINT.
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **options)
 
 

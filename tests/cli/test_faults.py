@@ -46,7 +46,6 @@ def test_an_index_that_is_stopped_keeps_its_work_and_resumes(stop, many, gallery
 def as_a_job_on_one_core():
     os.setpgrp()
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_worker_processes_give_what_one_thread_gives(many, no_face, unreadable):

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -81,15 +80,7 @@ def test_a_program_with_no_interpreter_to_start_makes_the_call_itself(monkeypatc
     assert program.with_suffix(".started").exists() == is_started
 
 
-@pytest.fixture
-def interruptible():
-    """A test run that was started in the background ignores Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_an_interrupted_call_leaves_no_process_behind(interruptible):
+def test_an_interrupted_call_leaves_no_process_behind():
     apart = isolation.Isolation(1)
     worker = apart.call(os.getpid)
     with pytest.raises(KeyboardInterrupt):
