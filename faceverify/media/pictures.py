@@ -8,8 +8,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from faceverify import limits
 from faceverify.errors import PhotoError
-from faceverify.media import formats, tiff
-from faceverify.media.deep import narrowed, open_deep
+from faceverify.media import formats
 from faceverify.media.jpeg import decode_sound, is_scalable, reduction
 from faceverify.media.pixels import ORIENTATIONS, Photo
 from faceverify.media.sources import check_pixels, too_many_pixels
@@ -39,7 +38,11 @@ def _open_image(content: bytes, label: str) -> tuple[Image.Image, int | None]:
         from pillow_heif import HeifImageFile
 
         return HeifImageFile(file), None
-    if tiff.is_raw(io.BytesIO(content), label):
+    # A short command on JPEG files does not wait for these.
+    from faceverify.media.deep import open_deep
+    from faceverify.media.tiff import is_raw
+
+    if is_raw(io.BytesIO(content), label):
         from faceverify.media.raw import open_raw
 
         return open_raw(content, label)
@@ -84,6 +87,8 @@ def _orientation(image: Image.Image) -> int:
 def _as_array(image: Image.Image) -> np.ndarray:
     """In strips, since converting a whole picture takes three copies of it and three times as long."""
     if image.mode.startswith("I") or image.mode == "F":
+        from faceverify.media.deep import narrowed
+
         image = narrowed(image)
     rgb, rows = np.empty((image.height, image.width, 3), np.uint8), 1 + _STRIP_PIXELS // image.width
     for top in range(0, image.height, rows):
