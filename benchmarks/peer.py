@@ -23,14 +23,14 @@ MEAN, DEVIATION = (
     np.float32([123.675, 116.28, 103.53])[:, None, None],
     np.float32([58.395, 57.12, 57.375])[:, None, None],
 )
-LONG_SIDE = 640
+LONG_SIDE = int(os.environ.get("PEER_LONG_SIDE", "640"))
 # Quarter size is faster on large photos, but leaves a small face too few pixels.
 DECODING = cv2.IMREAD_REDUCED_COLOR_4 if os.environ.get("PEER_QUARTER_SIZE") else cv2.IMREAD_COLOR
 
 
 class YuNet:
-    def __init__(self, path):
-        self.path, self.local = str(path), threading.local()
+    def __init__(self, path, long_side=LONG_SIDE):
+        self.path, self.long_side, self.local = str(path), long_side, threading.local()
 
     def find(self, rgb):
         return self.find_in_bgr(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
@@ -39,7 +39,7 @@ class YuNet:
         """Rows of x1, y1, x2, y2, five landmarks and a score."""
         if not hasattr(self.local, "detector"):
             self.local.detector = cv2.FaceDetectorYN.create(self.path, "", (320, 320), 0.6)
-        scale = min(1, LONG_SIDE / max(bgr.shape))
+        scale = min(1, self.long_side / max(bgr.shape))
         small = cv2.resize(bgr, None, fx=scale, fy=scale) if scale < 1 else bgr
         if self.local.detector.getInputSize() != small.shape[1::-1]:
             self.local.detector.setInputSize(small.shape[1::-1])

@@ -13,6 +13,7 @@ import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -23,11 +24,20 @@ from common import FACEVERIFY, megabytes_in_all, options, timed
 from faceverify.evaluation import protocols
 from faceverify.evaluation.metrics import measure
 from faceverify.evaluation.scores import UNDECIDED, Scores
+from faceverify.faces.detections import overlaps
 from faceverify.media.folders import photos_under
+from faceverify.media.photos import read_photo
 from faceverify.models.calibration import Threshold
 from faceverify_training.detector.wider import read_boxes
-from peer import Peer
+from peer import Peer, YuNet
 
+THOROUGH_SIDE = 1400  # of the peer's view of 12 megapixels; see small_faces_found
+DECODE = """
+import os, pathlib, simplejpeg, sys
+from concurrent.futures import ThreadPoolExecutor
+decode = lambda path: simplejpeg.decode_jpeg(path.read_bytes(), min_width=1280, min_height=1).shape
+list(ThreadPoolExecutor(len(os.sched_getaffinity(0))).map(decode, pathlib.Path(sys.argv[1]).iterdir()))
+"""
 DLIB = """
 import sys, time, face_recognition as f
 started = time.perf_counter()
@@ -63,6 +73,25 @@ def camera_photos(truth, folder, count):
     )
 
 
+def small_faces_found(truth, yunet, count=110):
+    """Photos are shrunk until their faces are about 64 pixels tall, and laid on a blank of 12 megapixels."""
+    finders = {f"the peer at {side:,} pixels": YuNet(yunet, side).find for side in (640, 1000, THOROUGH_SIDE)}
+    pipeline = faceverify.Pipeline()
+    finders["faceverify"] = lambda rgb: pipeline.detect(rgb).boxes_xyxy
+    hits = {name: [] for name in finders}
+    heights = {path: boxes[:, 3] - boxes[:, 1] for path, boxes in truth.items() if 2 <= len(boxes) <= 12}
+    for path in [path for path in heights if np.median(heights[path]) >= 64][:count]:
+        scale, rgb = 64 / np.median(heights[path]), np.full((3000, 4000, 3), 110, np.uint8)
+        shrunk = cv2.resize(read_photo(path).rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)[:3000]
+        rgb[: shrunk.shape[0], : shrunk.shape[1]] = shrunk
+        wanted = scale * truth[path][abs(scale * heights[path] - 70) <= 10, :4]
+        for name, find in finders.items():
+            found = find(rgb)[:, :4]
+            hits[name] += [overlaps(box, found).max(initial=0) > 0.35 for box in wanted]
+    shares = ", ".join(f"{name} {np.mean(found):.0%}" for name, found in hits.items())
+    print(f"Of {len(hits['faceverify'])} faces of 60 to 80 pixels: {shares}")
+
+
 def print_row(title, ours, theirs, rounds, note=lambda result: ""):
     results = [(ours(), theirs()) for _ in range(rounds)]
     seconds = np.array([[getattr(result, "seconds", result) for result in both] for both in results])
@@ -85,7 +114,9 @@ def main(given, scratch):
     small.mkdir(), large.mkdir()
     for path in list(photos_under(given.lfw))[::13][:1000]:
         shutil.copy(path, small)
-    camera_photos(read_boxes(given.boxes, given.wider), large, given.large)
+    camera_photos(truth := read_boxes(given.boxes, given.wider), large, given.large)
+    if re.search(given.only, "small faces"):
+        small_faces_found(truth, given.yunet)
     peer = [sys.executable, Path(__file__).with_name("peer.py"), given.yunet, given.mobilefacenet]
 
     def compare(title, *arguments):
@@ -129,7 +160,13 @@ def main(given, scratch):
 
     print("| Work | faceverify | Peer | Speed-up |\n| --- | --- | --- | --- |")
     compare("`index`, 1,000 portraits", index(small), lambda: timed(*peer, "index", small, fresh()), rounds, faces)
+    compare("`index`, all of LFW", index(given.lfw), lambda: timed(*peer, "index", given.lfw, fresh()), 1, faces)
     compare("`index`, 12 megapixels", index(large), lambda: timed(*peer, "index", large, fresh()), rounds, faces)
+    thorough = partial(timed, *peer, "index", large, PEER_LONG_SIDE=str(THOROUGH_SIDE))
+    compare("The same, the peer looking for small faces", index(large), lambda: thorough(fresh()), rounds, faces)
+    compare(
+        "The same, beside decoding alone", index(large), partial(timed, sys.executable, "-c", DECODE, large), rounds
+    )
     quarter = "The same, the peer decoding at quarter size"
     compare(quarter, index(large), lambda: timed(*peer, "index", large, fresh(), PEER_QUARTER_SIZE="1"), rounds, faces)
     ours_warm = warm(lambda a, b: faceverify.verify(a, b, face="center"))

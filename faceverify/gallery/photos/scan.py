@@ -108,7 +108,7 @@ class Scan:
             if any(self._patterns) or plan.exclusions_moved:
                 tx.folders.set_exclusions(plan.exclusions)
             if plan.changed and not self._again:
-                self._crashed = tx.photos.crashed(_release())
+                self._crashed = {digest for digest, release in tx.photos.crashed().items() if release == _release()}
         record_earlier_sidecars(bound.store)
         self._read_and_store(plan.changed, cluster, progress)
         removed, disputed, lost = self._finish(plan, answered_for)

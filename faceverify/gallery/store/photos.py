@@ -165,9 +165,9 @@ class Photos(JournalledRepository):
         rows = [(content_hash, json.dumps(area), tag) for area, tag in tags]
         self._db.executemany("INSERT INTO misplaced_tags VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
-    def crashed(self, version: str) -> set[bytes]:
-        """The contents that crashed a decoder under this release."""
-        return set(self._column("SELECT hash FROM crashes WHERE version = ?", version))
+    def crashed(self) -> dict[bytes, str]:
+        """The contents that crashed a decoder, each with the release under which it did."""
+        return dict(self._rows("SELECT hash, version FROM crashes"))
 
     def set_crashed(self, content_hash: bytes, version: str | None) -> None:
         self._run("DELETE FROM crashes WHERE hash = ?", content_hash)
