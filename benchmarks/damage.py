@@ -1,4 +1,4 @@
-"""Feed damaged copies of our own files to every reader. docs/reliability.md has the results.
+"""Feed damaged copies of our own files to every reader. docs/formats.md has the results.
 
 A reader may succeed or raise FaceVerifyError. Anything else, a stall, or "same" for a stranger is a fault.
 """

@@ -1,4 +1,4 @@
-"""Kill commands at random moments, and check what is left. docs/reliability.md has the results."""
+"""Kill commands at random moments, and check what is left. docs/formats.md has the results."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Narrow versions of every published network on CIFAR-10. docs/networks.md has the results.
+"""Narrow versions of every published network on CIFAR-10. docs/training.md has the results.
 
 --train and --test each have one subfolder a class.
 """

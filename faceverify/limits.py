@@ -1,4 +1,4 @@
-"""The most that is accepted of each kind of input. docs/reliability.md lists them."""
+"""The most that is accepted of each kind of input. docs/cli.md and docs/media.md list them."""
 
 PHOTO_BYTES = 256 * 2**20
 CAMERA_PIXELS = 256_000_000  # JPEG and HEIC, which phones write at 200 megapixels

@@ -128,7 +128,7 @@ def test_text_that_postgresql_cannot_hold_is_the_callers_fault(shared_gallery, a
 
 
 def test_what_forget_erases_and_what_it_cannot(postgres, shared_gallery, address, ada, bob):
-    """docs/postgresql.md makes these claims."""
+    """docs/privacy.md makes these claims."""
 
     def is_in(folder):
         db.execute("CHECKPOINT")
