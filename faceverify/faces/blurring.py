@@ -18,7 +18,7 @@ from faceverify.media.photos import as_jpeg, read_photo
 from faceverify.media.pixels import Photo
 from faceverify.media.sources import PhotoSource, is_video, loaded, photo_label
 from faceverify.reasons import Reason
-from faceverify.system.files import PUBLIC, StrPath, replacing
+from faceverify.system.files import PUBLIC, StrPath, checked_path, replacing
 from faceverify.system.text import numbered
 from faceverify.system.workers import Progress, no_progress, ordered_map
 
@@ -81,9 +81,9 @@ def blur(
 def write_copies(
     pipeline: Pipeline, photos: PhotoSource | Iterable[PhotoSource], out: StrPath, keeps: Keeps, progress: Progress
 ) -> list[Blurred]:
-    sources, results = list(listed(photos)), []
+    sources, folder, results = list(listed(photos)), Path(checked_path(out)), []
     for result, jpeg in ordered_map(partial(_copy_or_reason, pipeline, keeps), sources, pipeline.workers):
-        results.append(replace(result, out=_saved(jpeg, Path(out), result.photo)) if jpeg else result)
+        results.append(replace(result, out=_saved(jpeg, folder, result.photo)) if jpeg else result)
         progress(len(results), len(sources))
     return results
 

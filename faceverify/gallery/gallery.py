@@ -1,4 +1,4 @@
-"""The gallery as users of the library meet it. Each method hands over to `people`, `library` or `exchange`.
+"""The public `Gallery` class. Each method documents a call, and hands it to `people/`, `photos/` or `exchange/`.
 
 The examples start from an open `gallery` in which Ada is enrolled and the folder Photos is indexed.
 """
@@ -10,21 +10,19 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
-from faceverify.errors import FaceVerifyError, PhotoError
 from faceverify.faces.blurring import Blurred
 from faceverify.faces.capture import listed, probe
 from faceverify.faces.choice import FaceChoice, Wanted
 from faceverify.faces.pipeline import Pipeline, Source, shared_pipeline
 from faceverify.gallery.bound_store import BoundStore
-from faceverify.gallery.lookup import PersonKey, described, located
+from faceverify.gallery.lookup import PersonKey, described, gallery_info, list_people, located
 from faceverify.gallery.matching.rules import naming_rate
 from faceverify.gallery.names import clean_metadata
 from faceverify.gallery.people import accuracy, blurring, corrections, enrolment, erasures, identify, retention, undoing
 from faceverify.gallery.people.audit_trail import AuditTrail
 from faceverify.gallery.people.recording import Recorder, read_trail
 from faceverify.gallery.photos import folders, grouping, narrowing, search
-from faceverify.gallery.photos.faces import guess_faces, list_faces
-from faceverify.gallery.photos.folders import restore_faces
+from faceverify.gallery.photos.faces import faces_in, guess_faces, list_faces
 from faceverify.gallery.photos.search import Date
 from faceverify.gallery.results import (
     AuditRecord,
@@ -44,11 +42,10 @@ from faceverify.gallery.results import (
     Sidecar,
     Step,
 )
-from faceverify.gallery.shown import Shown, listed_results, require_same_members, require_unchanged
-from faceverify.gallery.store import FORMAT, Address, Transaction, location_of
+from faceverify.gallery.shown import Plans, Shown, listed_results, require_unchanged
+from faceverify.gallery.store import Address, Transaction, location_of
 from faceverify.media.folders import labelled_media
 from faceverify.media.sources import PhotoSource
-from faceverify.reasons import Reason
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, no_progress
 from faceverify.verification.verdicts import Verdict
@@ -56,8 +53,6 @@ from faceverify.verification.visits import Event
 
 if TYPE_CHECKING:
     from faceverify.gallery.people.watching import Watcher
-
-Plans = Iterable[Forgetting | str]
 
 
 def default_gallery() -> StrPath:
@@ -235,24 +230,10 @@ class Gallery:
         >>> gallery.index().unchanged
         15
         """
-        from faceverify.gallery.photos.scan import Scan
+        from faceverify.gallery.photos import indexing
 
-        if photos := [restore] if isinstance(restore, str | os.PathLike) else list(restore):
-            with self._store.writing() as tx:
-                for photo in photos:
-                    restore_faces(tx, photo)
-        patterns = ([given] if isinstance(given, str) else list(given) for given in (exclude, include))
-        scan = Scan(self._bound, prune, again, *patterns)
-        if cluster is None:
-            indexing = scan.run(folders, progress)
-        else:
-            from faceverify.gallery.photos.distributed import cluster_executor
-
-            with cluster_executor(cluster) as workers:
-                indexing = scan.run(folders, progress, workers)
-        if indexing.faces:
-            grouping.prepare_groups(self._bound)
-        return indexing
+        options = indexing.Options(prune, again, restore, exclude, include, cluster)
+        return indexing.index(self._bound, folders, options, progress)
 
     # Asking
 
@@ -285,10 +266,7 @@ class Gallery:
         >>> sorted(str(face.person) for face in gallery.identify("party.jpg").faces)
         ['Ada', 'None', 'None']
         """
-        (identified,) = self.identify_each([photo], far=far, top=top, face=face, liveness=liveness)
-        if identified.code == Reason.UNREADABLE:
-            raise PhotoError(identified.photo, identified.reason)
-        return identified
+        return identify.require_readable(*self.identify_each([photo], far=far, top=top, face=face, liveness=liveness))
 
     def identify_each(
         self,
@@ -389,18 +367,10 @@ class Gallery:
         >>> len(gallery.search(person="Ada"))
         5
         """
-        if sort not in ("similarity", "date") or by not in (None, "year"):
-            raise FaceVerifyError(f'expected a sort of "similarity" or "date" and by "year", got {sort!r} and {by!r}')
-        if copy_to is None and (by or jpeg):
-            raise FaceVerifyError("folders by year and JPEG conversion are for copies; give a folder to copy to")
         filters = narrowing.Filters((search.moment(after), search.moment(before)), alone, confirmed, sort, limit)
         people, absent = PersonKey.each(person, id), PersonKey.each(without, without_id)
-        matches = search.search(self._bound, search.Request(photo, face, people, any, maybe, absent, filters))
-        if copy_to is not None:
-            from faceverify.gallery.photos.copying import Destination, copy_matches
-
-            matches[:] = copy_matches(self._store, matches, Destination(copy_to, by == "year", jpeg))
-        return matches
+        copies = search.Copies(copy_to, by, jpeg)
+        return search.search(self._bound, search.Request(photo, face, people, any, maybe, absent, filters, copies))
 
     def blur(
         self,
@@ -433,10 +403,7 @@ class Gallery:
         >>> [(person.person, person.photos) for person in gallery.people()]
         [('Ada', 2)]
         """
-        if not self._store.exists():
-            return []
-        with self._store.reading() as tx:
-            return described(tx, tx.people.listing(containing, offset, limit))
+        return list_people(self._store, containing, offset, limit)
 
     def person(self, name: str | None = None, *, id: str | None = None) -> Person:
         """One person, or `UnknownPersonError`.
@@ -475,12 +442,7 @@ class Gallery:
         >>> [face.person for face in gallery.faces([1, 999])], len(gallery.faces(photo="Photos/b0.png", unnamed=True))
         (['Ada'], 1)
         """
-        if face_ids is None:
-            return list_faces(self._bound, photo, unnamed, offset, limit)
-        if photo is not None or unnamed or offset or limit is not None:
-            raise FaceVerifyError("give either the faces' numbers, or which faces to list")
-        with self._store.reading() as tx:
-            return located(tx, list(tx.faces.by_id(face_ids).values()))
+        return list_faces(self._bound, face_ids, photo, unnamed, offset, limit)
 
     def faces_in(self, path: StrPath) -> list[GalleryFace]:
         """The faces in an indexed photo or video, each with its name or else its `guess`.
@@ -488,7 +450,7 @@ class Gallery:
         >>> len(gallery.faces_in("Photos/b0.png"))
         1
         """
-        return identify.faces_in(self._bound, path)
+        return faces_in(self._bound, path)
 
     def guesses(self, face_ids: Iterable[int]) -> dict[int, Candidate]:
         """By face, whom searches and `identify` take it for. Faces that have a name, or match nobody, are left out.
@@ -555,9 +517,7 @@ class Gallery:
         (15, 1)
         """
         with self._store.reading() as tx:
-            binding = tx.model.binding()
-            name, fingerprint = (binding.name, binding.fingerprint) if binding else (None, None)
-            return Info(tx.photos.count(), tx.faces.count(), tx.people.count(), name, fingerprint, FORMAT)
+            return gallery_info(tx)
 
     def accuracy(self) -> accuracy.Accuracy:
         """Try a sample of the named faces against their own people and against everyone else. Nothing is changed.
@@ -613,7 +573,7 @@ class Gallery:
         5
         """
         with self._changing(shown := listed_results(shown)) as tx:
-            require_same_members(shown, group, members := grouping.members_of(tx, group))
+            members = grouping.members_of(tx, group, shown)
             return corrections.name_faces(tx, self.pipeline.model.calibration, members, PersonKey(name, id), force)
 
     def name_faces(
@@ -678,9 +638,7 @@ class Gallery:
         (5, 2, 1)
         """
         with self._editing(shown := listed_results(shown)) as tx:
-            for group in (numbers := [groups] if isinstance(groups, int) else list(groups)):
-                require_same_members(shown, group, grouping.members_of(tx, group))
-            return grouping.set_ignored(tx, numbers, True)
+            return grouping.set_ignored(tx, groups, True, shown)
 
     def restore_groups(self, groups: int | Iterable[int]) -> int:
         """Show ignored groups again. Gives the number of faces.
@@ -819,8 +777,9 @@ class Gallery:
         >>> gallery.expire(365, shown=gallery.expire(365, dry_run=True)), len(gallery.people())
         ([], 1)
         """
-        self._recorder.flush()
-        return self._forget_each("expire", retention.idle_for(unused_for), dry_run, shown)
+        from faceverify.gallery.people import forgetting
+
+        return forgetting.expire(self._bound, self._recorder, unused_for, dry_run, shown)
 
     def erasures(self, out: StrPath | None = None, *, offset: int = 0, limit: int | None = None) -> list[Erasure]:
         """The random identifiers of those who were forgotten. With `out`, they are also added to that file.
@@ -828,11 +787,7 @@ class Gallery:
         >>> gallery.forget("Ada"), len(gallery.erasures("erased.jsonl"))
         (7, 1)
         """
-        with self._store.reading() as tx:
-            uids = tx.retention.erased(offset, limit)
-        if out is not None:
-            erasures.add_erasures(out, uids)
-        return list(map(Erasure, uids))
+        return erasures.list_erasures(self._store, out, offset, limit)
 
     def apply_erasures(
         self, listed: StrPath | Iterable[Erasure | str], *, dry_run: bool = False, shown: Plans | None = None
@@ -848,19 +803,9 @@ class Gallery:
         ...     [erased.person for erased in restored.apply_erasures(gallery.erasures())]
         ['Ada']
         """
-        uids = erasures.uids_in(listed)
-        if not dry_run:
-            erasures.remember(self._store, uids)
-        return self._forget_each("apply-erasures", erasures.holders_of(uids), dry_run, shown)
-
-    def _forget_each(
-        self, action: str, choose: retention.Choice, dry_run: bool, shown: Plans | None
-    ) -> list[Forgetting]:
         from faceverify.gallery.people import forgetting
 
-        if dry_run:
-            return forgetting.plan_each(self._bound, choose)
-        return forgetting.forget_each(self._bound, self._recorder, action, choose, shown)
+        return forgetting.apply_erasures(self._bound, self._recorder, listed, dry_run, shown)
 
     def remove_folder(self, folder: StrPath) -> int:
         """Drop an indexed folder, and give its number of photos. Names return if the photos are indexed again.

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Self
 
 from faceverify.errors import FaceVerifyError, UnknownPersonError
-from faceverify.gallery.names import clean_id, clean_name, name_key
-from faceverify.gallery.results import GalleryFace, Person
-from faceverify.gallery.store import StoredFace, StoredPerson, Template, Transaction
+from faceverify.gallery.names import clean_id, clean_name, name_key, storable
+from faceverify.gallery.results import GalleryFace, Info, Person
+from faceverify.gallery.store import FORMAT, Store, StoredFace, StoredPerson, Template, Transaction
 from faceverify.reasons import Reason
 
 _IDS_LISTED = 20
@@ -104,6 +104,20 @@ def described(tx: Transaction, people: list[StoredPerson]) -> list[Person]:
         days = _day_of(enrolled_at), None if matched_at is None else _day_of(matched_at)
         results.append(Person(one.name, one.photos, first_faces[one.row], one.id, one.metadata, one.row, *days))
     return results
+
+
+def list_people(store: Store, containing: str, offset: int, limit: int | None) -> list[Person]:
+    """A gallery that does not exist yet lists nobody."""
+    if not store.exists():
+        return []
+    with store.reading() as tx:
+        return described(tx, tx.people.listing(storable(containing, "text to look for"), offset, limit))
+
+
+def gallery_info(tx: Transaction) -> Info:
+    binding = tx.model.binding()
+    name, fingerprint = (binding.name, binding.fingerprint) if binding else (None, None)
+    return Info(tx.photos.count(), tx.faces.count(), tx.people.count(), name, fingerprint, FORMAT)
 
 
 def _day_of(seconds: int) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from typing import Any
 
@@ -39,6 +40,13 @@ def _check_text(text: str, what: str) -> None:
         raise FaceVerifyError(f"the {what} is longer than the limit of {limits.NAME_CHARACTERS} characters")
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
         raise FaceVerifyError(f"the {what} {text!a} holds a control character or broken text; type it again")
+
+
+def storable(text: str, what: str) -> str:
+    """The text, if both databases accept it. PostgreSQL refuses NUL, and neither takes a lone surrogate."""
+    if re.search(r"[\0\ud800-\udfff]", text):
+        raise FaceVerifyError(f"the {what} holds a NUL character or broken text; type it again")
+    return text
 
 
 def name_key(name: str) -> str:

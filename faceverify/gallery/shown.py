@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from faceverify.errors import FaceVerifyError
 from faceverify.gallery.lookup import located
-from faceverify.gallery.results import GalleryFace, Group, Person
+from faceverify.gallery.results import Forgetting, GalleryFace, Group, Person
 from faceverify.gallery.store import Transaction
 from faceverify.reasons import Reason
 
 Shown = Person | GalleryFace | Group | Iterable[Person | GalleryFace | Group]
+Plans = Iterable[Forgetting | str]  # the results of a dry run, or their tokens
 
 
 def stale(what: str) -> FaceVerifyError:

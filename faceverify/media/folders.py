@@ -18,7 +18,7 @@ from faceverify.media.metadata import read_metadata
 from faceverify.media.sources import open_file
 from faceverify.media.takeout import JsonFiles
 from faceverify.media.versions import composed, unedited_stem
-from faceverify.system.files import StrPath, is_database
+from faceverify.system.files import StrPath, checked_path, is_database
 
 Kind = Literal["photo", "raw", "video"]
 Pairing = Callable[[str, str], bool]  # as `is_raw_of`
@@ -263,7 +263,7 @@ def photos_under(root: StrPath) -> Iterable[str]:
 
 def labelled_media(root: StrPath) -> list[tuple[str, MediaFile]]:
     """Each photo and video with its label, the subfolder's name. A file that lies in no subfolder has an empty one."""
-    listings = [(Path(listing.path).relative_to(root).parts, listing) for listing in walk(root)]
+    listings = [(Path(listing.path).relative_to(root).parts, listing) for listing in walk(checked_path(root))]
     labelled = [(parts[0] if parts else "", file) for parts, listing in listings for file in listing.media]
     if not any(label for label, _ in labelled):
         raise FaceVerifyError(f"{root}: no photos in subfolders; put each person's photos in a folder of their own")

@@ -10,7 +10,7 @@ from typing import Any
 
 from faceverify.errors import ModelError
 from faceverify.models import installed
-from faceverify.system.files import PUBLIC, StrPath, check_output, replacing
+from faceverify.system.files import PUBLIC, StrPath, check_output, checked_path, replacing
 
 CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
 FORMAT = 4  # All that formats 2 to 4 added has a default, so earlier ones are read as they are.
@@ -80,7 +80,7 @@ class Card:
 
 def model_folder(name: StrPath) -> Path:
     """A path, or else the name of a shipped model such as `vgg16-face`, or of one that `model get` installed."""
-    path = Path(name)
+    path = Path(checked_path(name))
     if path.exists() or len(path.parts) != 1:
         return path
     if path.name in installed.NAMES:

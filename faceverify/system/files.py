@@ -17,6 +17,14 @@ PRIVATE, PUBLIC = 0o600, 0o644
 _databases: set[str] = set()
 
 
+def checked_path(path: StrPath) -> StrPath:
+    """The path, unless no file could have it. Python's own functions would raise `ValueError` for such a path."""
+    with suppress(UnicodeEncodeError):
+        if b"\0" not in os.fsencode(path):
+            return path
+    raise FaceVerifyError("the path holds a NUL or broken text, which no file's name can; type it again")
+
+
 def note_database(path: StrPath) -> None:
     """Remember that SQLite has this file open. Closing any other handle on it would drop SQLite's locks."""
     _databases.add(os.path.realpath(path))
@@ -29,7 +37,7 @@ def is_database(path: str) -> bool:
 
 def check_output(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
     """Refuse a path that holds anything but an earlier output of the same kind. Call it before the work."""
-    file = Path(path)
+    file = Path(checked_path(path))
     if file.exists() and not (file.is_file() and (file.stat().st_size == 0 or is_that_kind(file))):
         raise FaceVerifyError(f"{path}: exists and is not {kind}; choose another name")
 

@@ -37,7 +37,7 @@ from faceverify.gallery.store import (
 )
 from faceverify.media.dates import iso_time
 from faceverify.reasons import Reason
-from faceverify.system.files import StrPath
+from faceverify.system.files import StrPath, checked_path
 from faceverify.system.workers import Progress
 
 _FACES_AT_ONCE = 512
@@ -68,7 +68,7 @@ class _Incoming:
 
 def import_gallery(bound: BoundStore, path: StrPath, progress: Progress) -> None:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(checked_path(path)) as archive:
             pipeline = bound.ready(if_new=(reader := Reader(archive)).model)
             job = _Import(reader, pipeline)  # Damage shows now, before a gallery is created or locked.
             if bound.store.exists():

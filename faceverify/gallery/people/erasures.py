@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from faceverify.errors import FaceVerifyError, GalleryError
+from faceverify.gallery.names import storable
 from faceverify.gallery.people.retention import Choice
 from faceverify.gallery.results import Erasure
 from faceverify.gallery.store import Store, Transaction
 from faceverify.reasons import Reason
-from faceverify.system.files import StrPath, replacing
+from faceverify.system.files import StrPath, checked_path, replacing
 
 UID = "[0-9a-f]{24}"
 _LONGEST_LINE = 1_000
@@ -28,8 +29,8 @@ def holders_of(uids: set[str]) -> Choice:
 
 def uids_in(listed: StrPath | Iterable[Erasure | str]) -> set[str]:
     if isinstance(listed, str | os.PathLike):
-        return _read(listed)
-    return {one.uid if isinstance(one, Erasure) else _checked(one) for one in listed}
+        return _read(checked_path(listed))
+    return {storable(one.uid, "uid") if isinstance(one, Erasure) else _checked(one) for one in listed}
 
 
 def _checked(uid: str) -> str:
@@ -60,7 +61,15 @@ def _read(path: StrPath) -> set[str]:
         ) from None
 
 
-def add_erasures(path: StrPath, uids: Iterable[str]) -> None:
+def list_erasures(store: Store, out: StrPath | None, offset: int, limit: int | None) -> list[Erasure]:
+    with store.reading() as tx:
+        uids = tx.retention.erased(offset, limit)
+    if out is not None:
+        _add_to_file(checked_path(out), uids)
+    return list(map(Erasure, uids))
+
+
+def _add_to_file(path: StrPath, uids: Iterable[str]) -> None:
     """The file loses none that it has, since the gallery may be a restored one that knows of fewer."""
     kept = _read(path) if Path(path).exists() else set()
     with replacing(path) as file:

@@ -16,18 +16,20 @@ from faceverify.gallery.exchange.sidecar_erasure import finish_erasures, to_eras
 from faceverify.gallery.lookup import PersonKey, located
 from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.names import name_digest, name_key
+from faceverify.gallery.people import erasures
 from faceverify.gallery.people.recording import Recorder
-from faceverify.gallery.people.retention import Choice
+from faceverify.gallery.people.retention import Choice, idle_for
 from faceverify.gallery.photos.grouping import refresh_groups
 from faceverify.gallery.photos.inheritance import mark_of
 from faceverify.gallery.photos.listed import forget_listings
 from faceverify.gallery.photos.search import Searcher
 from faceverify.gallery.places import at_any
-from faceverify.gallery.results import Forgetting
-from faceverify.gallery.shown import stale
+from faceverify.gallery.results import Erasure, Forgetting
+from faceverify.gallery.shown import Plans, stale
 from faceverify.gallery.store import RegionRecord, StoredFace, StoredPerson, Transaction, despite_others
 from faceverify.media.folders import holds_media
 from faceverify.reasons import Reason
+from faceverify.system.files import StrPath
 
 _PEOPLE_A_TRANSACTION = 100
 
@@ -56,7 +58,7 @@ def plan(bound: BoundStore, key: PersonKey) -> Forgetting:
     return _completed(bound, pipeline, [draft])[0]
 
 
-def plan_each(bound: BoundStore, choose: Choice) -> list[Forgetting]:
+def _plan_each(bound: BoundStore, choose: Choice) -> list[Forgetting]:
     with bound.reading(pipeline := _prepared(bound), long=True) as tx:
         keys = [PersonKey(person.name, person.id or "") for person in tx.people.by_row(choose(tx, None)).values()]
         matcher = Matcher(tx, pipeline.model.calibration)
@@ -83,8 +85,24 @@ def forget(bound: BoundStore, recorder: Recorder, key: PersonKey, shown: Forgett
     return len(target.faces) if target else 0
 
 
-def forget_each(
-    bound: BoundStore, recorder: Recorder, action: str, choose: Choice, shown: Iterable[Forgetting | str] | None
+def expire(bound: BoundStore, recorder: Recorder, days: int, dry_run: bool, shown: Plans | None) -> list[Forgetting]:
+    recorder.flush()  # A match that waits to be written may keep someone from expiring.
+    choose = idle_for(days)
+    return _plan_each(bound, choose) if dry_run else _forget_each(bound, recorder, "expire", choose, shown)
+
+
+def apply_erasures(
+    bound: BoundStore, recorder: Recorder, listed: StrPath | Iterable[Erasure | str], dry_run: bool, shown: Plans | None
+) -> list[Forgetting]:
+    choose = erasures.holders_of(uids := erasures.uids_in(listed))
+    if dry_run:
+        return _plan_each(bound, choose)
+    erasures.remember(bound.store, uids)
+    return _forget_each(bound, recorder, "apply-erasures", choose, shown)
+
+
+def _forget_each(
+    bound: BoundStore, recorder: Recorder, action: str, choose: Choice, shown: Plans | None
 ) -> list[Forgetting]:
     """Gives what was erased. Someone who has changed since they were shown, or is no longer chosen, is passed over."""
     plans, pipeline, erased = _plans_shown(bound, choose, shown), _prepared(bound), []
@@ -137,15 +155,15 @@ def _completed(bound: BoundStore, pipeline: Pipeline, drafts: list[_Draft]) -> l
     return plans
 
 
-def _plans_shown(bound: BoundStore, choose: Choice, shown: Iterable[Forgetting | str] | None) -> list[Forgetting]:
+def _plans_shown(bound: BoundStore, choose: Choice, shown: Plans | None) -> list[Forgetting]:
     if shown is None:
-        return plan_each(bound, choose)
+        return _plan_each(bound, choose)
     given = [shown] if isinstance(shown, str) else list(shown)
     plans, tokens = (
         [one for one in given if isinstance(one, Forgetting)],
         {one for one in given if isinstance(one, str)},
     )
-    return plans + [one for one in (plan_each(bound, choose) if tokens else ()) if one.token in tokens]
+    return plans + [one for one in (_plan_each(bound, choose) if tokens else ()) if one.token in tokens]
 
 
 def _still_due(

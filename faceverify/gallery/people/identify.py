@@ -1,6 +1,5 @@
 """A photo against the enrolled people: one of them, or all."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,13 +15,11 @@ from faceverify.gallery.matching.claims import contender, denies
 from faceverify.gallery.matching.matcher import Answer, Matcher
 from faceverify.gallery.people.recording import Outcome, Recorder, outcome, person_shown
 from faceverify.gallery.people.replays import refusing_stored
-from faceverify.gallery.photos.faces import with_guesses
 from faceverify.gallery.photos.grouping import answered
-from faceverify.gallery.results import Candidate, GalleryFace, Identified, Identity
+from faceverify.gallery.results import Candidate, Identified, Identity
 from faceverify.gallery.store import StoredPerson, Template, Transaction
 from faceverify.models.calibration import Threshold
 from faceverify.reasons import Reason, sentence
-from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress
 from faceverify.verification.verdicts import Subject, Verdict, judge
 
@@ -95,6 +92,12 @@ def identify(
         yield answered(bound, pipeline, partial(ask, analysis), far)
 
 
+def require_readable(identified: Identified) -> Identified:
+    if identified.code == Reason.UNREADABLE:
+        raise PhotoError(identified.photo, identified.reason)
+    return identified
+
+
 def recorded(recorder: Recorder, results: Iterator[tuple[Identified, list[Outcome]]]) -> Iterator[Identified]:
     with recorder.refusals("identify"):
         for identified, outcomes in results:
@@ -143,13 +146,3 @@ def _identity(matcher: Matcher, face: Face, answer: Answer, top: int) -> Identit
         start=face.start,
         end=face.end,
     )
-
-
-def faces_in(bound: BoundStore, path: StrPath) -> list[GalleryFace]:
-    def ask(matcher: Matcher) -> list[GalleryFace]:
-        tx = matcher.tx
-        photo = tx.photos.at(os.fspath(path)) or tx.photos.at(os.path.realpath(path))
-        faces = tx.faces.indexed_in(photo.hash) if photo else []
-        return with_guesses(matcher, faces)
-
-    return answered(bound, bound.ready(), ask)

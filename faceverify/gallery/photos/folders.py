@@ -7,7 +7,7 @@ from faceverify.errors import FaceVerifyError
 from faceverify.gallery.results import Folder
 from faceverify.gallery.store import IndexedPhoto, Transaction
 from faceverify.reasons import Reason
-from faceverify.system.files import StrPath
+from faceverify.system.files import StrPath, checked_path
 
 
 def list_folders(tx: Transaction) -> list[Folder]:
@@ -25,6 +25,7 @@ def list_folders(tx: Transaction) -> list[Folder]:
 
 
 def indexed_photo(tx: Transaction, photo: StrPath) -> IndexedPhoto:
+    checked_path(photo)
     if (indexed := tx.photos.at(os.path.abspath(photo)) or tx.photos.at(os.path.realpath(photo))) is None:  # noqa: PTH100
         raise FaceVerifyError(f"{photo}: not an indexed photo; check the path, or index it first", Reason.NOT_FOUND)
     return indexed
@@ -37,7 +38,7 @@ def restore_faces(tx: Transaction, photo: StrPath) -> None:
 
 def remove_folder(tx: Transaction, given: StrPath) -> int:
     """Gives the number of photos dropped. Names are kept, for when the photos are indexed again."""
-    folder = os.path.realpath(given)
+    folder = os.path.realpath(checked_path(given))
     tx.journal.begin("remove_folder")
     if not tx.folders.remove(folder):
         around = next((root for root in tx.folders.all() if Path(folder).is_relative_to(root)), None)

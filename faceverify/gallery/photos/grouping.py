@@ -16,6 +16,7 @@ from faceverify.gallery.matching.matcher import Matcher
 from faceverify.gallery.photos.clustering import Cluster, Clusters
 from faceverify.gallery.photos.listed import candidates
 from faceverify.gallery.results import Group
+from faceverify.gallery.shown import Shown, require_same_members
 from faceverify.gallery.store import Transaction
 from faceverify.models.calibration import STRANGERS_NAMED
 from faceverify.models.embedder import lengths
@@ -176,9 +177,11 @@ def _with_suggestions(matcher: Matcher, groups: Sequence[tuple[int, list[int]]])
     ]
 
 
-def members_of(tx: Transaction, group: int) -> list[int]:
+def members_of(tx: Transaction, group: int, shown: Shown = ()) -> list[int]:
+    """The faces of a group. If the group was `shown` with other faces, the call is refused as stale."""
     if not (members := tx.groups.members([group]).get(group)):
         raise FaceVerifyError(f"no group {group} in the gallery; list the groups again", Reason.UNKNOWN_FACE)
+    require_same_members(shown, group, members)
     return members
 
 
@@ -198,10 +201,10 @@ def split_group(tx: Transaction, group: int, face_ids: Iterable[int]) -> int | N
     return number if len(leaving) > 1 else None
 
 
-def set_ignored(tx: Transaction, groups: int | Iterable[int], ignored: bool) -> int:
+def set_ignored(tx: Transaction, groups: int | Iterable[int], ignored: bool, shown: Shown = ()) -> int:
     """Gives the number of faces. Those that join an ignored group later are hidden with it."""
-    numbers = {groups} if isinstance(groups, int) else set(groups)
-    face_ids = [face_id for group in numbers for face_id in members_of(tx, group)]
+    numbers = [groups] if isinstance(groups, int) else list(dict.fromkeys(groups))
+    face_ids = [face_id for group in numbers for face_id in members_of(tx, group, shown)]
     labels = tx.labels.of(face_ids)
     if changing := [face_id for face_id in face_ids if labels[face_id].ignored != ignored]:
         tx.journal.begin("ignore" if ignored else "restore")

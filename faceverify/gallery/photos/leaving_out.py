@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from faceverify.errors import FaceVerifyError
+from faceverify.gallery.names import storable
 from faceverify.media import bundles
 from faceverify.media.folders import Listing
 from faceverify.media.versions import composed
@@ -15,7 +16,7 @@ _LEADING_STARS = re.compile(r"^(\*\*?/)+")
 
 def tidy_pattern(pattern: str, folder: Path) -> str:
     """The pattern with forward slashes. A relative path into the folder, as a shell completes it, becomes absolute."""
-    given = Path(pattern)
+    given = Path(storable(pattern, "pattern"))
     leads_there = len(given.parts) > 1 and Path(given.parts[0]).is_dir() and given.resolve().is_relative_to(folder)
     if not given.parts:
         raise FaceVerifyError(f'"{pattern}" is no pattern; give a name such as Screenshots or *.gif')

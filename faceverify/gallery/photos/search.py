@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,20 @@ from faceverify.gallery.photos.grouping import answered
 from faceverify.gallery.photos.narrowing import Filters, Hit, matches_of
 from faceverify.gallery.results import Matches
 from faceverify.gallery.store import StoredFace, StoredPerson, Transaction
+from faceverify.system.files import StrPath, checked_path
 from faceverify.verification.verdicts import as_similarities
 
 Date = str | datetime.date
 
 _NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may take in about that many of the library's other people
+
+
+class Copies(NamedTuple):
+    """Where and how to copy the results. With no `folder`, nothing is copied."""
+
+    folder: StrPath | None
+    by: Literal["year"] | None
+    jpeg: bool
 
 
 class Request(NamedTuple):
@@ -35,6 +44,7 @@ class Request(NamedTuple):
     maybe: bool
     without: list[PersonKey]
     filters: Filters
+    copies: Copies
 
 
 class Searcher:
@@ -120,8 +130,26 @@ class Searcher:
 
 
 def search(bound: BoundStore, request: Request) -> Matches:
+    _check(request)
+    matches, (folder, by, jpeg) = _find(bound, request), request.copies
+    if folder is not None:
+        from faceverify.gallery.photos.copying import Destination, copy_matches
+
+        matches[:] = copy_matches(bound.store, matches, Destination(checked_path(folder), by == "year", jpeg))
+    return matches
+
+
+def _check(request: Request) -> None:
+    sort, (folder, by, jpeg) = request.filters.sort, request.copies
+    if sort not in ("similarity", "date") or by not in (None, "year"):
+        raise FaceVerifyError(f'expected a sort of "similarity" or "date" and by "year", got {sort!r} and {by!r}')
+    if folder is None and (by or jpeg):
+        raise FaceVerifyError("folders by year and JPEG conversion are for copies; give a folder to copy to")
     if (request.photo is None) != bool(request.people):
         raise FaceVerifyError("give either a photo or a person to search for")
+
+
+def _find(bound: BoundStore, request: Request) -> Matches:
     pipeline = bound.ready()
     analysis = request.photo is not None and pipeline.analyse(request.photo, request.face).require_subject()
 

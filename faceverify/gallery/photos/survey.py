@@ -15,7 +15,7 @@ from faceverify.gallery.results import Skipped
 from faceverify.gallery.store import IndexedPhoto, Store, Transaction
 from faceverify.media.folders import MediaFile, holds_media, is_raw_of, walk
 from faceverify.reasons import Reason, sentence
-from faceverify.system.files import StrPath
+from faceverify.system.files import StrPath, checked_path
 from faceverify.system.isolation import CrashError, Isolation
 
 
@@ -57,7 +57,7 @@ def survey(
         with store.reading() as tx:
             if not (folders := tx.folders.all()):
                 raise FaceVerifyError("no folder has been indexed yet; give one")
-    paths = sorted({Path(os.path.realpath(folder)) for folder in folders})
+    paths = sorted({Path(os.path.realpath(checked_path(folder))) for folder in folders})
     roots = [root for root in paths if not any(root != other and root.is_relative_to(other) for other in paths)]
     if not any(root.is_dir() for root in roots) and not (prune and store.exists()):
         raise FaceVerifyError(

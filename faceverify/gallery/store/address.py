@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from faceverify.errors import FaceVerifyError
-from faceverify.system.files import StrPath
+from faceverify.system.files import StrPath, checked_path
 
 SCHEMA_CHARACTERS = 63  # PostgreSQL cuts a longer name short, so two would be one.
 _HOST = r"(?:\[[0-9a-fA-F:.%]+\]|[^\[\]:/?@,=]*)(?::\d{1,5})?"
@@ -47,7 +47,7 @@ def location_of(given: StrPath | Address) -> Location:
     if isinstance(given, Address):
         return given
     if not _MEANT_AS_ADDRESS.search(text := os.fspath(given)):
-        return Path(text).expanduser().absolute()
+        return Path(checked_path(text)).expanduser().absolute()
     if not (parts := _URL.fullmatch(text.strip())):
         raise malformed_address()
     options = [option for option in (parts["query"] or "").split("&") if option]
