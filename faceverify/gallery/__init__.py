@@ -1,1 +1,1 @@
-"""Enrolled people and indexed photos, in one SQLite file."""
+"""Enrolled people and indexed photos, in one SQLite file or one PostgreSQL schema."""

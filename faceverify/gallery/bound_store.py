@@ -16,7 +16,7 @@ from faceverify.system.workers import Progress, no_progress
 
 
 class BoundStore:
-    """Work that compares embeddings starts with `ready`, and hands its pipeline to each transaction."""
+    """A store with its model. To compare embeddings, call `ready` and pass that pipeline to each transaction."""
 
     def __init__(self, path: Location, asked_for: Pipeline, on_migration: Progress | None, missing_ok: bool) -> None:
         self.store = Store(path, missing_ok)
@@ -25,7 +25,7 @@ class BoundStore:
         self.pipeline = self._pipeline_for(self._binding()) or asked_for
 
     def ready(self, if_new: Binding | None = None) -> Pipeline:
-        """The pipeline to use now. A gallery file on the shipped model first follows it into a new release.
+        """The pipeline to use now. A gallery file on the shipped model is first migrated if that model has changed.
 
         A shared gallery never does, since other machines may still run the release before.
 
@@ -57,7 +57,7 @@ class BoundStore:
         return binding.folder is None and not self.store.is_shared
 
     def _calibration_to_keep(self, binding: Binding, pipeline: Pipeline) -> Calibration:
-        """A file on the shipped model has this release's. Any other keeps its own until it is migrated."""
+        """A file on the shipped model takes this release's calibration. Others keep theirs until migrated."""
         if self._follows_releases(binding) and pipeline.model.is_shipped:
             return pipeline.model.calibration
         return binding.calibration or (self._in_own_folder(binding) or pipeline).model.calibration
@@ -83,7 +83,10 @@ class BoundStore:
             yield tx
 
     def migrate(self, model: StrPath | None, progress: Progress) -> int:
-        """To `model`; else to the one asked for at opening; else to what the gallery's own model folder holds now."""
+        """Embed every face again, and give their number.
+
+        The target is `model`, or else the one asked for at opening, or else the one now in the gallery's model folder.
+        """
         binding = self._binding()
         model = model or self._asked_for.settings.model or (binding.folder if binding else None)
         target = self._asked_for.with_model(model) if model else self._asked_for
@@ -96,7 +99,10 @@ class BoundStore:
             return tx.faces.count()
 
     def _move(self, target: Pipeline, access: Access, progress: Progress) -> None:
-        """Embed in short transactions, which a kill does not lose and other programs can share; then switch in one."""
+        """Stage the new embeddings in short transactions, then switch to them in one.
+
+        A kill loses little work, and other programs can use the gallery meanwhile.
+        """
         fingerprint = target.model.fingerprint
 
         def waiting(tx: Transaction) -> list[tuple[int, bytes]]:
@@ -124,11 +130,11 @@ class BoundStore:
             return tx.model.binding()
 
     def _pipeline_for(self, binding: Binding | None) -> Pipeline | None:
-        """The one that was asked for, or else the gallery's own network with its own calibration, if it is found."""
+        """The pipeline that was asked for, or else one with the gallery's own model. None if that is not found."""
         if binding is None or self._follows_releases(binding) or self._asked_for.settings.model is not None:
             return self._asked_for
         found = self._in_own_folder(binding)
-        if binding.calibration is None:  # An earlier format left it in that folder alone.
+        if binding.calibration is None:  # Earlier formats kept the calibration only in the model's folder.
             return found
         found = found or self._with_network(binding.fingerprint, [None, *installed_face_models()])
         if found is None or found.model.calibration == binding.calibration:

@@ -32,7 +32,7 @@ class PersonKey:
 
     @classmethod
     def each(cls, names: str | Sequence[str] | None, exact_ids: str | Sequence[str] | None) -> list[Self]:
-        """Each name and each ID is a person, except that an empty ID makes the names pick those who have none."""
+        """A key for each name and each ID. An empty ID adds no key, but makes the names pick people with no ID."""
         names, exact_ids = ([given] if isinstance(given, str) else list(given or ()) for given in (names, exact_ids))
         return [cls(name, "" if "" in exact_ids else None) for name in names] + [
             cls(None, one) for one in exact_ids if one
@@ -59,12 +59,12 @@ class PersonKey:
         return person
 
     def add(self, tx: Transaction) -> StoredPerson:
-        """Someone given by ID alone is also called by it."""
+        """Add this person. One who is given by ID alone gets that ID as their name too."""
         return tx.people.add(self.name or clean_name(str(self.id)), self.id or None)
 
 
 def require_template(tx: Transaction, key: PersonKey) -> tuple[StoredPerson, Template]:
-    """The refusal has only the caller's own words, since they may have no right to know whose an ID is."""
+    """The person and their template. An error repeats only the key, so it never reveals whose an ID is."""
     if (template := tx.people.template((person := key.require(tx)).row)) is None:
         raise FaceVerifyError(f'"{key.name or key.id}" has no usable photo left; enrol one', Reason.NO_FACE)
     return person, template

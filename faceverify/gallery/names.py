@@ -50,7 +50,7 @@ def storable(text: str, what: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """The same for names that differ only by case, spacing, invisible marks or Unicode form."""
+    """A key that is equal for names that differ only by case, spacing, invisible marks or Unicode form."""
     visible = "".join(character for character in name if unicodedata.category(character) not in ("Cf", "Cs"))
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", visible).casefold()).split())
 
@@ -60,5 +60,5 @@ def unaccented(key: str) -> str:
 
 
 def name_digest(name: str) -> bytes:
-    """Stands for a name in places where the name itself must not outlive `forget`."""
+    """A short hash of a name, for places where the name itself must not outlive `forget`."""
     return hashlib.sha256(name_key(name).encode()).digest()[:8]

@@ -189,7 +189,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Person:
-    """`face` is their first one. `number` is this gallery's own for them, and is never given to anyone else.
+    """An enrolled person. `face` is their first face, and `number` the gallery's own, which is never reused.
 
     `enrolled_on` and `matched_on` are the days, in UTC, of their first enrolment and of their last match.
     """
@@ -206,7 +206,7 @@ class Person:
 
 @dataclass(frozen=True)
 class GalleryFace:
-    """`photo` is None when the face has a name but its photo is no longer in any indexed folder.
+    """A stored face. `photo` is None when it has a name but its photo is no longer in any indexed folder.
 
     It is `disputed` if a tag named it, and it is unlike that person's other faces. For a face that you have not named,
     `faces_in` gives the `guess` that searches and `identify` go by, and the names that its photo has `listed` with no

@@ -1,4 +1,4 @@
-"""Knowing one shot of a face again in an edited file, by its pixels, where its embedding is gone or has changed.
+"""Recognising one shot of a face in an edited file by its pixels, where its embedding is gone or has changed.
 
 A signature is a perceptual hash of the aligned crop, with where the crop lay in the picture. It fits that shot, and
 not the person: their other photos score as strangers' do. docs/photo-library.md has the figures.
@@ -71,7 +71,7 @@ def _grey(jpeg: bytes) -> np.ndarray:
 
 
 def _signs(window: np.ndarray) -> np.ndarray:
-    """Of its coarsest cosine components, which brightness, contrast and compression seldom flip."""
+    """The signs of a window's lowest DCT coefficients, which brightness, contrast and compression seldom flip."""
     return np.sign(_COSINES @ window @ _COSINES.T).ravel()
 
 

@@ -27,7 +27,7 @@ Audience = Literal["anyone", "client", "operator"]
 
 @dataclass(frozen=True)
 class Caller:
-    """`collection` is None for the server's own gallery."""
+    """What one request may use. `collection` is None for the server's own gallery."""
 
     _own: Gallery
     served: Collections | None
@@ -40,7 +40,7 @@ class Caller:
 
     @property
     def pipeline(self) -> Pipeline:
-        """For work on photos alone. It reads no gallery, so none can hold it up."""
+        """The pipeline for work on photos alone. It reads no gallery, so a locked one cannot hold it up."""
         return self._own.pipeline
 
     @cached_property
@@ -66,7 +66,7 @@ class Access:
         self._lookups = anyio.CapacityLimiter(service.cores + 1)
 
     def tidy(self) -> None:
-        """Every gallery, since one may go for months with no request."""
+        """Tidy every gallery, since one may go for months with no request."""
         self.gallery.tidy()
         if self._collections is None:
             return

@@ -75,7 +75,7 @@ class CollectionFolder:
         return [parts["key"] or DEFAULT_KEY for parts in files if parts]
 
     def _files(self, name: str) -> list[Path]:
-        """Keys first, so that a half-deleted collection admits nobody; the gallery last, so that it stays listed."""
+        """A collection's files in the order to delete them: keys first, so that a half-deleted one admits nobody."""
         gallery = (self._folder / f"{name}.{end}" for end in ("db-journal", "db-wal", "db-shm", "db"))
         return [self._key_file(name, key) for key in self._key_names(name)] + [one for one in gallery if one.exists()]
 
@@ -88,7 +88,7 @@ class CollectionFolder:
 
 
 def upgrade_folder(folder: Path) -> None:
-    """Before 0.5, a collection had no gallery until someone was enrolled. Each gets one, and its key file says so."""
+    """Give each collection from before 0.5 its gallery file, and mark its key file as upgraded."""
     for key_file in folder.glob("*.key"):
         with suppress(OSError, FaceVerifyError):  # A read-only folder is served as it is.
             if re.fullmatch("[0-9a-f]{64}", digest := key_file.read_text("latin-1")):

@@ -51,10 +51,10 @@ class Storage(Protocol):
     def has(self, name: str) -> bool: ...
 
     def is_lost(self, name: str) -> bool:
-        """Whether its keys have outlived its gallery."""
+        """Whether the collection has keys, but its gallery is missing."""
 
     def create(self, name: str) -> bool:
-        """False if the name is taken. Of two calls at once, one gets it."""
+        """Make a collection, or give False if the name is taken. Of two calls at once, only one succeeds."""
 
     def delete(self, name: str) -> None: ...
 
@@ -74,7 +74,7 @@ class Collections:
         self.location = self._storage.location
 
     def opened_by(self, key: str) -> NamedKey | None:
-        """A key starts with its collection's name and, unless it is the default one, its own."""
+        """The key that this token is, or None. A token starts with its collection's name, and then any key name."""
         if not (parts := _KEY.fullmatch(key)):
             return None
         collection, name = parts[1], parts[2] or DEFAULT_KEY
@@ -82,9 +82,9 @@ class Collections:
         return NamedKey(collection, name, cast(Rights, rights)) if is_secret(_digest(key), digest) else None
 
     def gallery(self, name: str) -> Gallery:
-        """Close it after each use: a deleted file stays on disk for as long as any process has it open."""
+        """A collection's gallery. Close it after each use, since a deleted file stays on disk while it is open."""
         if self._storage.is_lost(name):
-            # Taken for empty, it would have nobody to forget, and an enrolment would hide the loss with a new file.
+            # If it were read as empty, `forget` would find nobody, and an enrolment would hide the loss.
             raise GalleryError(f"{self.location(name)}: is missing", Reason.NO_GALLERY)
         return self._kept(self.location(name))
 
@@ -107,7 +107,7 @@ class Collections:
         return [NamedKey(collection, name, cast(Rights, rights)) for name, (_, rights) in stored]
 
     def replace_key(self, collection: str, name: str = DEFAULT_KEY, rights: Rights | None = None) -> CollectionKey:
-        """Without `rights` it has those of the key that it replaces, and only the default key starts with all."""
+        """Make a new key. Without `rights` it keeps those of the key it replaces; a new default key gets all."""
         earlier: dict[str, Rights] = {DEFAULT_KEY: "everything"}
         earlier |= {key.name: key.rights for key in self.keys(collection)}
         if (rights := rights or earlier.get(name)) is None:
@@ -127,5 +127,5 @@ class Collections:
 
 
 def _digest(key: str) -> str:
-    """A key is 256 random bits, so it needs no slow hash."""
+    """The SHA-256 of a key. A key is 256 random bits, so it needs no slow hash."""
     return hashlib.sha256(key.encode()).hexdigest()

@@ -82,7 +82,7 @@ def overloaded() -> RequestError:
 
 
 def first_fault(faults: Sequence[Any]) -> RequestError:
-    """Of those that FastAPI's validation found."""
+    """The error to report, from the faults that FastAPI's validation found."""
     fault = next((fault for fault in faults if fault["type"] == "string_unicode"), faults[0])
     message = NOT_TEXT if fault["type"] == "string_unicode" else fault["msg"][:1].lower() + fault["msg"][1:]
     return malformed(message, next(iter(fault["loc"][1:]), None))
@@ -108,7 +108,7 @@ def as_request_error(error: FaceVerifyError, status: int | None = None) -> Reque
 
 @contextmanager
 def blaming(field: str | None) -> Iterator[None]:
-    """Names the field in the library's refusal of its value."""
+    """Add the field's name to any error that the library raises in this block."""
     try:
         yield
     except FaceVerifyError as error:

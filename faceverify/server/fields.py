@@ -47,12 +47,12 @@ _COORDINATE = r" *-?[0-9]{1,9}(\.[0-9]+)? *"
 
 
 def _whole(value: object) -> object:
-    """JSON has one kind of number."""
+    """Accept 3.0 as 3, since JSON has only one kind of number."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _described(**keywords: Any) -> Any:
-    """Puts in the schema what a validator checks."""
+    """Add keywords to the schema, to describe what a validator checks."""
     return Field(json_schema_extra=keywords)
 
 
@@ -150,7 +150,7 @@ class Fields(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _as_sent(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Self:
-        """FastAPI converts types freely. That suits a form's text, but in JSON `true` must not pass for face 1."""
+        """Validate JSON strictly. FastAPI's conversions suit a form's text, but would take `true` for face 1."""
         if info.context:
             return validate(given)
         if unknown := [name for name in given if name not in cls.model_fields]:
@@ -161,7 +161,10 @@ class Fields(BaseModel):
 
     @classmethod
     def _filled_in(cls, form: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        """A browser sends an input that was not filled in as empty. An empty flag stays: `dry_run=` must not erase."""
+        """Leave out the inputs that a browser sent empty.
+
+        An empty flag stays, so `dry_run=` fails and erases nothing.
+        """
         for name, given in form.items():
             field, values = cls.model_fields[name], _as_list(given)
             if MAY_BE_EMPTY not in field.metadata and (field.default is None or REPEATABLE in field.metadata):

@@ -80,7 +80,7 @@ class _Part:
         self.content = bytearray()
 
     def named_value(self) -> tuple[str, str | NamedBytes]:
-        """A file need not have a file name. A browser sends a file input that was left empty, with an empty one."""
+        """The field's name, and its text or file. A file may have no name; an empty file input gives empty text."""
         disposition = self.headers.get(b"content-disposition", b"")
         names = {key: value.decode(errors="replace") for key, value in parse_options_header(disposition)[1].items()}
         if b"name" not in names:
@@ -125,7 +125,7 @@ async def _parts(chunks: AsyncIterator[bytes], boundary: bytes | None) -> list[_
 
 
 def _text(content: bytes | bytearray, charset: bytes | None) -> str | None:
-    """None if it is not text in that charset, which is UTF-8 unless given."""
+    """The content as text, or None if it is not valid in the charset, which is UTF-8 unless given."""
     with suppress(LookupError, ValueError):
         if (codec := codecs.lookup((charset or b"utf-8").decode()).name) not in _NOT_CHARSETS:
             return content.decode("utf-8-sig" if codec == "utf-8" else codec)

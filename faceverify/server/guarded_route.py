@@ -44,7 +44,7 @@ class GuardedRoute(APIRoute):
 
 
 class _ParsedRequest(Request):
-    """A route in FastAPI takes either a form or JSON. Ours take both, so it is handed both as parsed JSON."""
+    """Hands a form or a JSON body to FastAPI as parsed JSON, since its routes can take only one of the two."""
 
     def __init__(self, request: Request, values: dict[str, Any]) -> None:
         super().__init__({**request.scope, "headers": [(b"content-type", b"application/json"), *request.headers.raw]})

@@ -64,7 +64,7 @@ def _listener(host: str, port: int, reuse_port: bool) -> socket.socket:
 
 
 class _OwnListener:
-    """Each worker that is sent this opens a listener of its own, and Linux spreads connections over the listeners.
+    """Unpickles as a new listener in each worker, so that Linux spreads the connections over the workers.
 
     With one listener, the first worker to wake often accepts a client's whole pool, and the others stay idle.
     """
@@ -94,7 +94,7 @@ def _supervise(config: uvicorn.Config, listeners: list[Any]) -> None:
 
 class _Supervisor(Multiprocess):
     def terminate_all(self) -> None:
-        """While this process listens, new clients would wait for workers that no longer accept them."""
+        """Stop listening first, or new clients would wait for workers that no longer accept them."""
         self.sockets[0].close()
         super().terminate_all()
 
@@ -122,6 +122,6 @@ def _worker_app(service: Service) -> FastAPI:
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
-    """The workers of a killed server would otherwise keep its port."""
+    """Stop this worker when its parent ends. The workers of a killed server would otherwise keep its port."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)

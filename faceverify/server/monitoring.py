@@ -44,7 +44,7 @@ class Outcome:
     fault: list[str] | None = None
 
     def note_fault(self, error: Exception) -> None:
-        """Its kind and where it arose. Its message could quote the request."""
+        """Note the exception's type and traceback, but not its message, which could quote the request."""
         frames = traceback.extract_tb(error.__traceback__)
         self.fault = [type(error).__name__, *(f"{frame.filename}:{frame.lineno}" for frame in frames)]
 

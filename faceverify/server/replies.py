@@ -71,7 +71,7 @@ def paged(wanted: Paged, listing: Callable[[int, int | None], list[Item]]) -> Pa
 
 
 def response_for(result: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """The command line's JSON. Pydantic's would lack the fields that a result works out for itself."""
+    """A result as the command line's JSON. Pydantic's would lack the fields that a result computes."""
     if isinstance(result, Response):
         return result
     if result is None:

@@ -28,20 +28,20 @@ def check_fields(rights: Rights, fields: dict[str, object]) -> None:
 
 
 def check_rate(rights: Rights, far: float | None) -> None:
-    """At a loose rate a few strangers' photos would match anyone, and so tell who they are."""
+    """Refuse a limited key a high `far`, at which a few strangers' photos would match and so reveal anyone."""
     if rights != "everything" and far and far > STRANGERS_NAMED:
         raise _refusal(rights, "far")
 
 
 def verdict_for(rights: Rights, verdict: Verdict, name: str | None, exact_id: str | None) -> Verdict:
-    """Without the person's own face, a limited key learns nothing of them, or it could go through every ID."""
+    """Hide the person's details from a limited key unless the face matched, or it could try every ID."""
     if rights == "everything" or verdict:
         return verdict
     return replace(verdict, b=name or str(exact_id), id=exact_id or None, metadata=None)
 
 
 def enrolment_for(rights: Rights, result: Enrolment, name: str | None, exact_id: str | None) -> Enrolment:
-    """As `verdict_for`."""
+    """Hide the person's details from a limited key unless the photo was enrolled."""
     if rights == "everything" or result.enrolled:
         return result
     return replace(result, person=name or str(exact_id), id=exact_id or None)

@@ -52,5 +52,5 @@ class Service:
 
     @property
     def cores(self) -> int:
-        """Each process's share."""
+        """The number of cores for each worker process."""
         return -(-self.pipeline.workers // self.processes)

@@ -19,7 +19,7 @@ from faceverify_ui.wording import FORCEABLE, explain
 
 @dataclass(frozen=True)
 class Message:
-    """What a change says. `undo` is for a change that is taken back in another way than as the latest step."""
+    """The message after a change. `undo` takes the change back, and `insist` repeats a refused one with force."""
 
     text: str
     tone: markup.Tone = "good"
@@ -41,7 +41,10 @@ def callback(site: Site, change: Change, forceable: bool = False) -> Callable[[]
 
 
 def perform(site: Site, change: Change, forceable: bool = False) -> bool:
-    """Gives whether it was done. A `forceable` change takes `force=True`, which is offered if the faces look wrong."""
+    """Run a change, keep its message, and give whether it was done.
+
+    A `forceable` change takes `force=True`, which the message offers if the faces look wrong.
+    """
     place, held, after = state.address(), state.visit().get("held"), 0
     try:
         with site.changing:
@@ -64,7 +67,7 @@ def perform(site: Site, change: Change, forceable: bool = False) -> bool:
 
 
 def latest_step(site: Site) -> int:
-    """Its number, or 0 if there is none."""
+    """The number of the journal's latest step, or 0 if there is none."""
     return step.step if (step := site.gallery.last_step()) else 0
 
 
@@ -84,14 +87,14 @@ def _undo(message: Message) -> Message:
 
 
 def drop_refusal() -> None:
-    """A refusal, and its offer to insist, are about what was on the screen. Call this when that changes."""
+    """Remove a refusal and its offer to insist. Call this when the choice that it was about changes."""
     message: Message | None = state.visit().get("message")
     if message and message.tone in ("bad", "unsure") and not message.undo:
         del state.visit()["message"]
 
 
 def show_message(site: Site) -> None:
-    """Fixed to the foot of the window. It goes when the visitor moves on, or the change is no longer the latest."""
+    """Draw the message bar, until the visitor moves on or the change is no longer the latest."""
     visit = state.visit()
     message: Message | None = visit.get("message")
     if message is None:

@@ -10,7 +10,7 @@ from faceverify_ui.markup import Tone, escaped, inline
 
 
 class Meter(NamedTuple):
-    """Without `different_below`, a similarity is only a match or none."""
+    """A similarity beside its thresholds. Without `different_below`, there is no undecided range."""
 
     similarity: float
     needed: float
@@ -29,7 +29,7 @@ class Meter(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """`faces` are JPEG crops. `note` says whether liveness was checked."""
+    """What a page says about faces. `faces` are JPEG crops, and `note` says whether liveness was checked."""
 
     heading: str
     text: str = ""

@@ -1,4 +1,4 @@
-"""What a live camera does: guide a sitter and shoot, name whoever is in view, or wait for the shutter."""
+"""What a live camera does: guide a person and shoot, name whoever is in view, or wait for the shutter."""
 
 import time
 from collections.abc import Sequence
@@ -15,19 +15,19 @@ from faceverify_ui.who import Who
 _FRONT, _TURNED_TOO_FAR = 13, 45  # degrees of yaw; people who look straight at a camera measure up to about 10
 _LEAST_HEIGHT = 0.2  # of the picture's shorter side, for the face
 _DIMMEST, _BRIGHTEST = 55, 220  # the mean level over the eyes, nose and mouth
-_STEADY_FRAMES = 4  # good ones in a row, before a shot
+_STEADY_FRAMES = 4  # so many good frames in a row come before a shot
 _PROMPTS = {"Front": "Look at the camera", "Left": "Turn a little to your left", "Right": "Turn a little to your right"}
 # The library's sentences for these speak of photos.
 _ADVICE = {Reason.NO_FACE: "No face is in view.", Reason.SEVERAL_FACES: "Several people are in view; one at a time."}
 
 
 def pose_of(face: Face) -> str:
-    """Yaw is positive toward the picture's right, which is the sitter's left."""
+    """Front, Left or Right. Yaw is positive toward the picture's right, which is the person's left."""
     return "Front" if abs(face.yaw) <= _FRONT else "Left" if face.yaw > 0 else "Right"
 
 
 def fault_of(subject: AlignedFaces, allowed: Sequence[Reason] = ()) -> str:
-    """What the sitter should change, if anything."""
+    """What the person at the camera should change, or an empty string."""
     if (code := subject.subject_code) and code not in allowed:
         return _ADVICE.get(code) or wording.advice(code)
     face, levels = subject.faces[0], subject.crops_rgb[0][38:102, 28:84].max(axis=2)
@@ -41,7 +41,7 @@ def fault_of(subject: AlignedFaces, allowed: Sequence[Reason] = ()) -> str:
 
 
 class Manual(Camera):
-    """For whatever is held up to it, such as an ID card."""
+    """Shoots only when the shutter is pressed, for things such as an ID card."""
 
     def see(self, frame: NamedBytes) -> View:
         faces = self.gallery.pipeline.find_faces(frame, hashed=False).faces
@@ -49,7 +49,7 @@ class Manual(Camera):
 
 
 class Portraits(Camera):
-    """Takes one shot of each pose, in any order, once the sitter has held it well for a few frames."""
+    """Takes one shot of each pose, in any order, once the person has held it well for a few frames."""
 
     poses: Sequence[str] = tuple(_PROMPTS)
     allowed: Sequence[Reason] = ()

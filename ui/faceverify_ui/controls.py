@@ -33,29 +33,23 @@ def look_up(site: Site, who: Who) -> Person | None:
 
 
 def person_meant(site: Site, text: str) -> Who:
-    """Read "Ada" or "Ada (ID 7)", as the pages write people.
-
-    If someone has that whole text as a name, it means them.
-    """
+    """The person in "Ada" or "Ada (ID 7)". If the whole text is someone's name, it means that person."""
     with_id, as_name = _WITH_ID.fullmatch(text), Who(text, "")
     return Who(with_id[1], with_id[2]) if with_id and exact_id(site, as_name) is None else as_name
 
 
 def exact_id(site: Site, who: Who) -> str | None:
-    """The `id` to give the gallery.
-
-    For a name alone it is "" if someone of that name has no ID, or else None for any.
-    """
+    """The `id` to pass on. For a bare name it is "" if a person with no ID has that name, or else None."""
     return who.id or ("" if look_up(site, who) else None)
 
 
 def as_shown(site: Site, *people: Who | None) -> list[Person]:
-    """Call it as the page is drawn. A change that is given these is refused if a name has passed to someone else."""
+    """The people as they are while the page is drawn. Pass them as `shown`, so that a stale change is refused."""
     return [person for who in people if who and (person := look_up(site, who))]
 
 
 def people_in_url(site: Site) -> list[Person]:
-    """Those who are still in the gallery."""
+    """The people whom the URL names, and who are still in the gallery."""
     named = [Who(name, "") for name in st.query_params.get_all("person") if name.strip()]
     with_ids = [Who("", given) for given in st.query_params.get_all("id") if given]
     return [person for who in dict.fromkeys(named + with_ids) if (person := look_up(site, who))]
@@ -67,7 +61,7 @@ def go_to_people(people: Iterable[Who | None], **more: str | None) -> None:
 
 
 def some_people(site: Site) -> list[Who]:
-    """Those whom a name box offers. Anyone else's name can still be typed."""
+    """The people whom a name box offers. Anyone else's name can still be typed."""
     return list(map(Who.of, site.gallery.people(limit=_MOST_LISTED)))
 
 
@@ -82,7 +76,7 @@ def listed_people(site: Site, key: str, including: Sequence[Who] = ()) -> list[W
 
 
 def people_input(site: Site, label: str, several: bool = False) -> list[Person]:
-    """The choice lives in the URL."""
+    """Draw a list to choose people from, and give the choice, which is kept in the URL."""
     people = people_in_url(site)[: None if several else 1]
     chosen, hint = [Who.of(person) for person in people], "Type or choose a name"
     if not (options := listed_people(site, label, chosen)):
@@ -97,7 +91,7 @@ def people_input(site: Site, label: str, several: bool = False) -> list[Person]:
 
 
 def folder_form(site: Site, label: str, verb: str, disabled: bool) -> Path | None:
-    """A folder on the server's machine, once it is submitted; on a shared server, only one named at launch."""
+    """Draw a form for a folder, and give it once submitted. A shared server offers only those named at launch."""
     if site.folders == []:
         st.info("This server offers no folders. To offer one, start it with `--folder DIR`.")
         return None
@@ -132,7 +126,7 @@ def period_input() -> dict[str, datetime.date | None]:
 
 
 def long_list(title: str, texts: Sequence[str], expanded: bool = False) -> None:
-    """Folded away under a title of our own words, and left out if it is empty."""
+    """Draw a list in an expander, unless it is empty. `title` is Markdown, so it must hold no user's text."""
     if texts:
         with st.expander(title, expanded), st.container(height=240 if len(texts) > 8 else "content", border=False):
             more = [f"And {len(texts) - _MOST_LINES:,} more."] * (len(texts) > _MOST_LINES)

@@ -14,7 +14,7 @@ from faceverify_ui.who import Who
 
 
 def name(site: Site, tiles: Sequence[Tile], typed: str, force: bool = False) -> str:
-    """`typed` is a name, or a person as the name box offers them."""
+    """Name the tiles' faces. `typed` is a name, or a person as the name box offers them."""
     who, shown = person_meant(site, typed), as_shown(site, tiles)
     their_id = exact_id(site, who)
     named = site.gallery.name_faces([face.face for face in shown], who.name, id=their_id, force=force, shown=shown)
@@ -36,7 +36,7 @@ def confirm(site: Site, people: Sequence[Person], tiles: Sequence[Tile], force: 
 
 
 def reject(site: Site, people: Sequence[Person], tiles: Sequence[Tile]) -> str:
-    """A face that is shown under no name leaves its group."""
+    """Reject each face for the name that it is shown under. A face shown under no name leaves its group."""
     said = []
     for who, theirs in _by_person(tiles).items():
         faces = as_shown(site, theirs)

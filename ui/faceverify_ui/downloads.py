@@ -29,7 +29,7 @@ _CHUNK_BYTES = 2**20
 
 
 class Downloads:
-    """Each link is made when a visitor asks for it. It cannot be guessed, and soon expires."""
+    """Download links. Each is made when a visitor asks for it, cannot be guessed, and soon expires."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -54,12 +54,12 @@ class Downloads:
 
 
 def expired() -> Response:
-    """A browser must not store it, since a tile's link works again once it is renewed."""
+    """The reply for an expired link. A browser must not cache it, since a renewed link works again."""
     return private_response(lambda: PlainTextResponse("This link has expired. Reload the page that it came from.", 410))
 
 
 def private_response(answer: Answer) -> Response:
-    """One that the browser does not store, or else the reason why there is none."""
+    """The answer, or its error as a 404, with headers that keep the browser from storing it."""
     try:
         response = answer()
     except FaceVerifyError as error:
@@ -83,7 +83,7 @@ def blurred(gallery: Gallery, paths: Sequence[str], spared: Sequence[Who]) -> Re
 
 
 def _blurred_copies(gallery: Gallery, paths: Sequence[str], spared: Sequence[Who]) -> Iterator[tuple[str, str | None]]:
-    """Each copy is on the disk only while it is being sent."""
+    """Each photo with its blurred copy, which is on the disk only while it is being sent."""
     names, ids = [who.name for who in spared if not who.id], [who.id for who in spared]
     for path in paths:
         with tempfile.TemporaryDirectory() as folder:
@@ -118,7 +118,7 @@ class _Pipe(io.RawIOBase):
 
 
 def _zipped(files: Iterable[tuple[str, str | None]]) -> Iterator[bytes]:
-    """From each photo and the file to send for it. Those with no file that can be opened are listed in missing.txt."""
+    """Stream a ZIP from pairs of a photo and the file to send for it. missing.txt lists those that fail."""
     pipe, missing, taken = _Pipe(), [], {"missing.txt"}
     with zipfile.ZipFile(pipe, "w") as archive:
         for photo, path in files:

@@ -21,7 +21,7 @@ def newly_stored(results: Sequence[Enrolment]) -> list[Enrolment]:
 
 
 def report(site: Site, results: Sequence[Enrolment], remark: str = "") -> Message:
-    """For one person's photos."""
+    """The message that says what became of one person's photos."""
     added, accepted = newly_stored(results), [result for result in results if result.enrolled]
     if not (person := look_up(site, Who.of(accepted[0])) if accepted else None):
         return Message(f"Nothing was enrolled.{remark}", "unsure")

@@ -8,7 +8,7 @@ from faceverify_ui.jobs import Job
 
 
 class FolderEnrolment:
-    """Starts at once. `results` arrive as they are stored, so that a job that stops can be undone too."""
+    """Starts enrolling at once. `results` fills as photos are stored, so a stopped job can be undone too."""
 
     def __init__(self, gallery: Gallery, folder: Path) -> None:
         self._gallery, self.folder = gallery, folder

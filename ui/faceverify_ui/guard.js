@@ -1,4 +1,4 @@
-// Keeps stray clicks and keys from acting on whatever happens to be under them.
+// Keeps double-clicks, held keys and typing outside a box from triggering controls by accident.
 if (!window.faceverifyGuard) {
   window.faceverifyGuard = true;
   const swallow = (event) => { event.preventDefault(); event.stopImmediatePropagation(); };

@@ -47,7 +47,7 @@ def inline(jpeg: bytes) -> str:
 
 
 def card(jpeg: bytes | None, small: bool = False) -> str:
-    """A face, for `face` or `faces` to show."""
+    """The HTML of one face, for `face` or `faces` to show."""
     image = f'<img alt="A face" src="{inline(jpeg)}">' if jpeg else '<img alt="No photo">'
     return f'<div class="fv-face{" fv-small" * small}">{image}</div>'
 
@@ -68,7 +68,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def chart(svg: str) -> None:
-    """For our own charts, which hold no user's text. st.html would strip them."""
+    """Draw one of our own SVG charts, which hold no user's text. st.html would strip the SVG."""
     st.markdown(svg, unsafe_allow_html=True)
 
 

@@ -14,7 +14,7 @@ _NEAR = "Near matches"
 
 
 def show(site: Site, matches: Matches, people: Sequence[Person], kind: grid.Kind, subject: object) -> None:
-    """`people` are those who were searched for. Names are shown unless they would all be the same."""
+    """Draw the matches. `people` were searched for; the tiles show names unless there is just one."""
     tiles = tiles_of(site, matches)
     tiles = tiles if len(people) == 1 else [tile.named() for tile in tiles]
     sure = [tile for tile in tiles if tile.section != _NEAR]
@@ -28,7 +28,7 @@ def show(site: Site, matches: Matches, people: Sequence[Person], kind: grid.Kind
 
 
 def tiles_of(site: Site, matches: Sequence[Match]) -> list[Tile]:
-    """The newest first; then the near matches, the best first."""
+    """A tile for each match: the newest first, and then the near matches, the best first."""
     sure = sorted((match for match in matches if not match.maybe), key=lambda match: (match.photo, match.start or 0))
     sure.sort(key=lambda match: match.taken or "", reverse=True)
     unconfirmed = [match.face for match in matches if not match.confirmed]

@@ -32,7 +32,7 @@ class Site:
         return self.folders is None or any(folder.is_relative_to(offered) for offered in self.folders)
 
     def start_indexing(self, folder: Path, **options: Any) -> bool:
-        """With the options of `Gallery.index`. False if another folder is being indexed."""
+        """Start `Gallery.index` with these options. Gives False if another folder is being indexed."""
         if is_running(self.indexing):
             return False
         self.indexing = Job(lambda progress: self.gallery.index(folder, progress=progress, **options))

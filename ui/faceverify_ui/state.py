@@ -28,7 +28,7 @@ def arrive(page: str) -> None:
 
 
 def visit() -> dict[str, Any]:
-    """What lasts only until the visitor leaves this page."""
+    """A dictionary of state that lasts only until the visitor leaves this page."""
     return st.session_state.setdefault("visit", {})
 
 
@@ -51,7 +51,7 @@ def get(name: str) -> str:
 
 
 def number(name: str) -> int:
-    """A page or a position, counted from 1."""
+    """A URL parameter as a page or a position, counted from 1."""
     text = get(name)
     return max(1, int(text)) if text.isdecimal() and len(text) < 10 else 1
 
@@ -68,7 +68,7 @@ def mirror(key: str, value: Value, on_change: Callable[[Value], None]) -> dict[s
 
 
 def choice(label: str, name: str, options: Mapping[str, str], hide_label: bool = False) -> str:
-    """One of the keys of `options`, by default the first."""
+    """Draw radio buttons for a URL parameter, and give the chosen key of `options`; by default the first."""
     chosen = _chosen(name, options)
     mirrored = mirror(f"url {name}", chosen, lambda new: _choose(name, options, new))
     visibility: Any = "collapsed" if hide_label else "visible"
@@ -94,7 +94,7 @@ def _chosen(name: str, options: Mapping[str, str]) -> str:
 
 
 def _choose(name: str, options: Mapping[str, str], key: str) -> None:
-    """What is chosen has other lists, which begin at their start."""
+    """Put a choice in the URL, and go back to the first page, since the choice has other lists."""
     go(**{name: None if key == next(iter(options)) else key, "page": None})
 
 
@@ -110,7 +110,7 @@ def flag(label: str, name: str, **details: Any) -> bool:
 
 
 def date(label: str, name: str) -> datetime.date | None:
-    """The URL may also give a year or a month, which stands for its first day."""
+    """Draw a date box for a URL parameter. A year or a month in the URL stands for its first day."""
     day = None
     with suppress(FaceVerifyError):
         if start := moment(get(name) or None):

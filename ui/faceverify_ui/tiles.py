@@ -50,7 +50,7 @@ class Tile(NamedTuple):
         return cls(None if face.enrolled else face.photo, face.face, who, owner, section=section, start=face.time)
 
     def named(self) -> "Tile":
-        """With a label that says who it is. Their ID goes in the note, since a long name is cut short."""
+        """This tile with a label that says who it is. The ID goes in the note, since a long name is cut short."""
         if self.who is None:
             return self
         note = ", ".join(filter(None, [self.who.id and f"ID {printable(self.who.id)}", self.note]))
@@ -71,7 +71,7 @@ class TileLinks:
         self.route = Route("/tiles/{key}/{part}", self._fetch)
 
     def offer(self, tiles: Iterable[Tile]) -> dict[str, Tile]:
-        """By key, which is the same each time that a tile is offered."""
+        """Make the tiles fetchable, and give them by key. A tile gets the same key each time."""
         keyed, now = {self._key(tile): tile for tile in tiles}, time.monotonic()
         with self._lock:
             if now > self._next_purge:
@@ -106,7 +106,7 @@ def _crop(gallery: Gallery, tile: Tile) -> Response:
 
 
 def _thumbnail(gallery: Gallery, tile: Tile) -> Response:
-    """The face alone will do where no thumbnail was kept and the photo cannot be had."""
+    """The photo's thumbnail, or the face's crop if none was kept and the photo cannot be read."""
     try:
         return _jpeg(gallery.thumbnail(tile.photo) if tile.photo else None)
     except FaceVerifyError:
@@ -125,7 +125,7 @@ def _path(tile: Tile) -> str:
 
 
 def _large(gallery: Gallery, tile: Tile) -> Response:
-    """Upright and as a JPEG, since browsers cannot show HEIC, TIFF or raw files. Boxes refer to the stated size."""
+    """The photo as an upright JPEG, since browsers cannot show HEIC, TIFF or raw. Boxes refer to X-Photo-Size."""
     photo = read_photo(_path(tile), _SHOWN_SIDE)
     response = _jpeg(as_jpeg(photo.overview(_SHOWN_SIDE).rgb))
     response.headers["X-Photo-Size"] = f"{photo.width} {photo.height}"

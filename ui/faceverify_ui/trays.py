@@ -41,7 +41,7 @@ class Tray:
 
     @property
     def camera(self) -> Camera | None:
-        """It closes when the visitor leaves the page."""
+        """The tray's open camera, if any. It closes when the visitor leaves the page."""
         return state.visit().get("cameras", {}).get(self)
 
     def open_camera(self, site: Site) -> None:
@@ -54,7 +54,7 @@ class Tray:
         state.visit().get("cameras", {}).pop(self, None)
 
     def analyse(self, site: Site) -> None:
-        """Call this before the page shows any of the tray's photos."""
+        """Find the faces in the photos that have arrived. Call this before the page shows any of them."""
         if (camera := self.camera) and camera.done:
             self.close_camera()
         self._take_shots()
@@ -108,7 +108,7 @@ class Tray:
 
 
 def one_photo(site: Site, label: str, liveness: bool = True, camera: type[Camera] = cameras.Manual) -> Upload | None:
-    """A photo that is kept for the session. No other is taken while it is there, so no answer outlives its photo."""
+    """Ask for one photo, and keep it for the session. It must be removed before another, so no answer is stale."""
     trays = st.session_state.setdefault("photos", {})
     tray: Tray = trays.setdefault((st.session_state["page shown"], label), Tray(camera, liveness))
     with st.container():

@@ -87,7 +87,7 @@ class Upload:
         return as_jpeg(self.found.crops_rgb[row])
 
     def mark(self, row: int, label: str = "", tone: markup.Tone = "plain") -> Mark:
-        """A video's face also says when it is seen."""
+        """The box and label for one face. In a video, the label also says when the face is seen."""
         if self.is_video and self.found:
             face = self.found.faces[row]
             when = f"{wording.clock(face.start or 0)} to {wording.clock(face.end or 0)}"

@@ -68,7 +68,7 @@ def briefly(code: Reason | None) -> str:
 
 
 def liveness_of(faces: Sequence[Face]) -> str:
-    """For beside an answer about these faces."""
+    """The note beside an answer that says whether these faces were checked for liveness."""
     if all(face.frames is None for face in faces):
         return camera_liveness(False)
     passed = sum(bool(face.live) for face in faces)

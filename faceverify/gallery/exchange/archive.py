@@ -32,7 +32,7 @@ def write_table(archive: zipfile.ZipFile, name: str, records: Iterable[Record]) 
 
 
 class Reader:
-    """Gives the tables of an export of any format as they are in the present one."""
+    """Reads an export of any format, and gives its tables in the present format."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive

@@ -23,7 +23,7 @@ def check_dated(reader: Reader, people: list[Record]) -> None:
 
 
 def store_dated(tx: Transaction, reader: Reader, people: Iterable[tuple[int | None, Record]]) -> None:
-    """Each of the export's `people` comes with their row in the gallery, unless they were forgotten."""
+    """Store the dates and the audit trail. Each of `people` has their row in the gallery, or None if forgotten."""
     for row, one in people:
         if row:
             enrolled_at = int(time.time()) if one["enrolled_at"] is None else one["enrolled_at"]

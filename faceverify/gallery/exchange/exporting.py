@@ -64,7 +64,10 @@ def _folders(tx: Transaction) -> Iterator[Record]:
 
 
 def _photos(tx: Transaction, numbers: dict[int | None, int], left_out: set[bytes]) -> Iterator[Record]:
-    """Of those `left_out`, only the misplaced tags are given, as the gallery keeps them once it is too late to undo."""
+    """The lines of photos.jsonl.
+
+    A content in `left_out` is stored only for an undo, so its line has just what outlasts that: its misplaced tags.
+    """
     photos, listed, pictures = tx.photos.all(), tx.listed.all(), tx.pictures.all_keys()
     for content in tx.photos.contents():
         misplaced, is_left_out = sorted(tx.photos.misplaced_tags(content.hash)), content.hash in left_out

@@ -48,7 +48,7 @@ _BAD_VALUES = (LookupError, ValueError, TypeError, AttributeError, OverflowError
 
 @dataclass(slots=True)
 class _Incoming:
-    """A face of the export. Its labels give people by their numbers there, from 1."""
+    """A face of the export. Its labels refer to people by their line in the export, counted from 1."""
 
     hash: bytes
     enrolled_from: str | None
@@ -124,7 +124,7 @@ class _Import:
             face.forgotten = not face.own and at_any(face.place, (mark.place for mark in forgotten.get(face.hash, ())))
 
     def _known_people(self, tx: Transaction) -> dict[int, int | None]:
-        """By their number in the export, the row of each who is in the gallery, by a uid or else by ID or name."""
+        """Map each person's number in the export to their row in the gallery, found by uid, ID or name."""
         uids, rows = tx.people.uids(), {}
         for number, record in enumerate(self._tables["people"], 1):
             row = next(filter(None, map(uids.get, record["uids"])), None)
@@ -132,7 +132,7 @@ class _Import:
         return rows
 
     def embed(self, progress: Progress) -> None:
-        """Only the faces that the gallery lacks."""
+        """Embed the faces that the gallery lacks."""
         lacking = [
             face.has_crop and face.embedding is None and not (face.own or face.forgotten) for face in self._faces
         ]
@@ -175,7 +175,7 @@ class _Import:
             tx.regions.set_unrecorded(True)
 
     def _store_people(self, tx: Transaction) -> dict[int | None, int | None]:
-        """By their number in the export, each person's row in the gallery; None for one who was forgotten."""
+        """Add the new people. Maps each number in the export to a row in the gallery, or to None if forgotten."""
         theirs, uids = defaultdict(list), tx.people.uids()
         for face in self._faces:
             theirs[face.labels.person].append(face)
@@ -205,7 +205,7 @@ class _Import:
         return rows
 
     def _store_photos(self, tx: Transaction) -> dict[bytes, bytes]:
-        """Gives the contents whose path the gallery has with another content, each with that one."""
+        """Store contents, paths and folders. Gives, for each photo edited since the export, its old and new hash."""
         own, superseded = {content.hash for content in tx.photos.contents()}, dict[bytes, bytes]()
         at_path = tx.photos.hashes_by_path()
         placed = set(at_path.values())
@@ -238,7 +238,7 @@ class _Import:
         return superseded
 
     def _store_lists(self, tx: Transaction, rows: dict[int | None, int | None]) -> None:
-        """Someone who was forgotten since is marked instead, so that reading the files does not bring them back."""
+        """Store who is listed in each photo. A person forgotten since gets a mark, so no index restores the name."""
         for record in (record for record in self._tables["photos"] if record["listed"]):
             digest, numbers = bytes.fromhex(record["hash"]), [int(line) + 1 for line in record["listed"]]
             if not tx.listed.of(digest):
@@ -292,7 +292,7 @@ _NO_LABELS = Labels()
 
 
 def _owners(labels: Labels) -> list[int]:
-    """An enrolled face that was removed is still its last person's to forget."""
+    """The people whose `forget` erases an enrolled face: its person, or those from whom it was taken."""
     return [labels.person] if labels.person else labels.denied
 
 
@@ -315,7 +315,7 @@ def _is_repeat(tx: Transaction, face: _Incoming, rows: dict[int | None, int | No
 
 
 def _is_outdated(tx: Transaction, face: _Incoming, superseded: dict[bytes, bytes]) -> bool:
-    """Whether the photo has been edited since the export, and the gallery has its own word on the face there."""
+    """Whether the photo was edited since the export, and this face is labelled or forgotten in the new version."""
     if face.enrolled_from is not None or (newer := superseded.get(face.hash)) is None:
         return False
     faces = tx.faces.indexed_in(newer)

@@ -46,7 +46,7 @@ class Subject(NamedTuple):
 
 class Mentions(NamedTuple):
     ours: list[RegionRecord]
-    other_files: list[str]  # that will still name them once ours are erased
+    other_files: list[str]  # the files that will still hold the name once our regions are erased
 
 
 class _Face(NamedTuple):
@@ -56,10 +56,10 @@ class _Face(NamedTuple):
 
 
 class _Wording(NamedTuple):
-    """What in a file may be a name."""
+    """The text in a file that could hold a name."""
 
-    keys: set[str]  # of its regions, keywords or lists
-    texts: list[str]  # each as `_words`
+    keys: set[str]  # the `name_key` of each region, keyword and listed name
+    texts: list[str]  # its captions, each passed through `_words`
 
     @classmethod
     def of(cls, names: Iterable[str], texts: Iterable[str] = ()) -> Self:
@@ -90,7 +90,10 @@ def find_mentions(store: Store, pipeline: Pipeline, subjects: Sequence[Subject],
 
 
 def _listings(roots: list[str], searches: list["_Search"]) -> Iterator[tuple[Listing, list["_Search"]]]:
-    """The indexed folders, for everyone; and any that is no longer indexed, for those whose name we wrote in it."""
+    """Each folder to read, with the searches that need it.
+
+    All need the indexed folders. A folder that is no longer indexed is read only for names that we wrote in it.
+    """
     unvisited = defaultdict(list)
     for search in searches:
         for folder in {str(Path(sidecar).parent) for sidecar in search.recorded}:
@@ -109,7 +112,7 @@ def _search_sidecar(searches: list["_Search"], sidecar: str, listing: Listing) -
     except FaceVerifyError:
         wording = _Wording.of((), [html.unescape(read_sidecar(sidecar).decode(errors="ignore"))])
         for search in searches:
-            if sidecar not in search.recorded and search.is_named_in(wording):  # Erasing reports the recorded.
+            if sidecar not in search.recorded and search.is_named_in(wording):  # Erasing reports the others.
                 search.found.other_files.append(sidecar)
         return
     for search in (search for search in searches if search.other_names or search.is_named_in(wording)):
@@ -117,7 +120,7 @@ def _search_sidecar(searches: list["_Search"], sidecar: str, listing: Listing) -
 
 
 def _search_lists(searches: list["_Search"], listing: Listing, jsons: list[str]) -> None:
-    """Takeout's JSON files, whose photos may be in another archive, and Picasa's contacts."""
+    """Look for the names in Takeout's JSON files, even those with no photo here, and in Picasa's contacts."""
     for path in filter(None, (listing.picasa, *jsons)):
         with suppress(FaceVerifyError):
             names = read_picasa(path).contacts.values() if path == listing.picasa else read_takeout(path).people
@@ -150,12 +153,12 @@ class _Search:
         self.recorded = {record.sidecar for record in subject.records}
         self._areas = np.array([record.area_xyxy for record in subject.records]).reshape(-1, 4)
         self._digests = np.array([record.digest for record in subject.records])
-        # Of a name that was written, and whose renaming was then undone, only the records' digest is left.
+        # If a name was written and the renaming then undone, the gallery knows that name only by its digest.
         self.other_names = {record.digest for record in subject.records} - set(map(short_digest, subject.names))
         self.found = Mentions([], [])
 
     def is_named_in(self, wording: _Wording) -> bool:
-        """As a region, as a keyword, or in the words of a caption."""
+        """Whether the person's name is a region, a keyword, or part of a caption."""
         return not self._keys.isdisjoint(wording.keys) or any(
             phrase in text for text in wording.texts for phrase in self._phrases
         )

@@ -31,7 +31,7 @@ def record_of(sidecar: str, region: Region, person: int | None, copied: bool = F
 
 
 def own_records(tx: Transaction, sidecar: str, regions: Iterable[Region]) -> dict[Region, RegionRecord]:
-    """The regions that we wrote: to this sidecar, or to one that it is an exact copy of in that respect."""
+    """The regions that we wrote, each with its record. A region in a copy of one of our sidecars counts too."""
     here, found = tx.regions.in_sidecar(sidecar), {}
     for region in regions:
         candidates = (*here, *tx.regions.at_area(region.area_xyxy))
@@ -54,7 +54,7 @@ def regions_in(sidecars: Iterable[str]) -> Iterator[tuple[str, Region]]:
 
 
 def record_earlier_sidecars(store: Store) -> None:
-    """A gallery of format 1 marked its regions instead of recording them. Record those that are about its people."""
+    """Record the regions that a gallery of format 1 wrote about its people, which it only marked."""
     with store.reading() as tx:
         if not tx.regions.some_unrecorded():
             return
@@ -71,7 +71,7 @@ def record_earlier_sidecars(store: Store) -> None:
 
 
 def _person_of(tx: Transaction, region: Region, path: str | None) -> int | None:
-    """By the name; or, if they have been renamed since, by the face that the region lies on."""
+    """The row of a region's person, found by its name or, after a renaming, by the face under it."""
     with suppress(FaceVerifyError):
         if person := PersonKey(region.name).find(tx):
             return person.row

@@ -18,12 +18,12 @@ _TAG_OVERLAP = 0.2  # other programs draw larger boxes than ours
 
 
 def placement(region: Region) -> tuple[tuple[float, ...], bytes]:
-    """A region's area and a digest of its name, by which the gallery knows a tag that an edit left misplaced."""
+    """A region's area and a digest of its name. The gallery stores these for a tag that an edit misplaced."""
     return region.area_xyxy, short_tag(name_digest(region.name))
 
 
 def unlisted_mark(name: str) -> tuple[tuple[float, ...], bytes]:
-    """Like a `placement` with no area: a name that a photo lists, of someone who was forgotten."""
+    """The mark that keeps a photo's list of people from restoring a forgotten name: a `placement` with no area."""
     return (), short_tag(name_digest(name))
 
 
@@ -57,7 +57,7 @@ def regions_at(
     metadata: Metadata,
     content: Content,
 ) -> dict[Region, Thing]:
-    """Each region with the thing on whose box it lies, if any. Nothing gets two."""
+    """Pair each region with the thing whose box it overlaps most, if any. No thing gets two regions."""
     if not regions or not things:
         return {}
     shares = np.array(boxes) / ((content.width, content.height) * 2)

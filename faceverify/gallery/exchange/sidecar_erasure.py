@@ -15,12 +15,12 @@ NAME_LEFT = "still holds a forgotten name ({})"  # takes a cause that `finish_er
 
 
 def to_erase(tx: Transaction, name: str | None) -> list[RegionRecord]:
-    """The regions of forgotten people that are not yet known to be gone; with `name`, only those that had it."""
+    """The regions of forgotten people that may still be in a sidecar. With `name`, only those with that name."""
     return [record for record in tx.regions.of_person(None) if name is None or record.digest == short_digest(name)]
 
 
 def finish_erasures(store: Store, look_everywhere: bool = False) -> dict[str, str]:
-    """Gives the sidecars that could not be cleaned, each with the cause.
+    """Erase forgotten names from sidecars. Gives those that could not be cleaned, each with the cause.
 
     With `look_everywhere`, the indexed folders are searched for sidecars that are no longer where they were written.
     """

@@ -76,7 +76,7 @@ def _save_all(store: Store, updates: list[_Update]) -> None:
 
 
 def _photos_to_visit(tx: Transaction, files_in: Callable[[str], dict[str, MediaFile]]) -> list[str]:
-    """Those with a named face, and those in whose sidecar we have a region."""
+    """The photos that have a named face, or whose sidecar has one of our regions."""
     named = tx.photos.of_faces(face.row for face in tx.faces.named_in_library() if not (face.in_video or face.inferred))
     paths = {photo.path for photos in named.values() for photo in photos}
     written = {record.sidecar for record in tx.regions.all() if not record.copied}
@@ -151,7 +151,7 @@ def _edit(tx: Transaction, update: _Update, file: MediaFile, content: Content) -
 def _show_what_it_would_hide(
     tx: Transaction, document: Xmp, file: MediaFile, metadata: Metadata, content: Content, faces: list[StoredFace]
 ) -> None:
-    """Other programs read one sidecar, and prefer it to the photo's own metadata, so a new one starts with a copy."""
+    """Copy the photo's own metadata into a new sidecar, since other programs will read only the sidecar."""
     if file.sidecar is None and file.shared_sidecar:
         document.merge_missing(read_xmp(file.shared_sidecar))
         shared = document.regions(metadata.stored_size)

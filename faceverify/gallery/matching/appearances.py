@@ -18,12 +18,12 @@ from faceverify.verification.templates import template_of
 Item = TypeVar("Item")
 
 _SAMPLE = 32  # faces that stand for a larger group
-_MOST_BESIDE = 32  # of a crowd
-_OFTEN = 0.1  # of someone's photos
+_MOST_BESIDE = 32  # companions that are kept from a crowd
+_OFTEN = 0.1  # a companion in more than this share of someone's photos is seen `often`
 
 
 class Companion(NamedTuple):
-    """Someone seen beside an appearance. `often` means in too many photos to be explained by a mirror or a collage."""
+    """Someone seen beside an appearance. If `often`, no mirror or collage could explain so many photos."""
 
     embedding: np.ndarray
     person: int | None
@@ -34,8 +34,8 @@ class Companion(NamedTuple):
 class Appearance:
     """One face, a group, or the photos that are offered for one name.
 
-    `covered` is the share of its faces that are. `members` are the stored faces that it stands for, and `ruled_out`
-    the people whom the user said that it is not. Its companions are looked for only if it matches someone.
+    `covered` is the share of its faces that are partly hidden. `members` are the stored faces that it stands for, and
+    `ruled_out` the people whom the user said it is not. Its companions are looked up only if it matches someone.
     """
 
     embedding: np.ndarray
@@ -116,7 +116,7 @@ def _companions(tx: Transaction, faces: list[StoredFace], photos: int) -> list[C
 
 
 def of_face_sets(tx: Transaction, sets: Sequence[Sequence[int]]) -> list[Appearance]:
-    """An appearance for each set of stored faces. What was ruled out for any of its faces is ruled out for it."""
+    """An appearance for each set of stored faces. A person ruled out for one face is ruled out for its set."""
     samples = [sample(members) for members in sets]
     sampled = list(itertools.chain(*samples))
     embeddings, covered = embeddings_of(tx, sampled), tx.faces.covered(sampled)

@@ -102,14 +102,14 @@ class Matcher:
         return answers
 
     def _labelled(self, appearance: Appearance, people: set[int], nearest: Sequence[Fit]) -> Answer:
-        """What the user said about this very face outranks any score. They may have enrolled it under two names."""
+        """The answer for a face that the user named, which outranks any score. Two names make it `look_alike`."""
         fits = sorted((self.enrolled.fit(appearance, person) for person in people), key=lambda fit: -fit.score)
         if len(fits) == 1:
             return Answer(fits[0], nearest, confirmed=True)
         return Answer(None, fits + [fit for fit in nearest if fit.person not in people], look_alike=True)
 
     def of_appearances(self, some: Sequence[Appearance], thresholds: Thresholds, top: int = 0) -> list[Answer]:
-        """The best match or nobody, never a second choice; and nobody if the runner-up is close."""
+        """For each appearance, its best match if that passes and clearly leads the runner-up; or else nobody."""
         answers = []
         for nearest in thresholds.nearest(some, max(top, 2)):
             passes = bool(nearest) and nearest[0].passes

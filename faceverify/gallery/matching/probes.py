@@ -8,10 +8,11 @@ from faceverify.gallery.matching.matcher import Answer, Matcher
 
 
 def faces_like(matcher: Matcher, probe: Probe, person: int | None) -> dict[int, tuple[float, float]]:
-    """The faces of the probe's group, each with the group's score and what it needed.
+    """The indexed faces that show the probe's person, each with its group's score and threshold.
 
-    The probe is this `person`, if any. Its group is the one that it is in, or else its best match. Any other that
-    passes counts too, unless it is known to be someone else. A person's named faces count as a group.
+    `person` is whom the probe was identified as, if anyone. The search starts from the probe's own group, or else its
+    best match. Any other group that passes counts too, unless it is known to be someone else. A person's named faces
+    count as a group.
     """
     tx, indexed = matcher.tx, probe.indexed.row if probe.indexed else None
     near = tx.faces.by_id(tx.index.above(probe.appearance.embedding, matcher.reach)[0]).values()

@@ -19,14 +19,14 @@ from faceverify.models.embedder import unit_length
 # sitting the light and the lens also widen strangers' scores, so it must rise by more than their mean does.
 _ONE_SITTING_WEIGHT, _VARIED_WEIGHT = 0.85, 0.3
 _VARIED, _ONE_SITTING = 1.2, 1.55  # the score between a person's own photos, over the model's median true pair's
-_ASSUMED_PAIRS = 3  # of people as alike as one camera's, so a small gallery leans on that assumption
-_POOLED_SCORES = 24  # of the whole cohort's mean, which steady a face's own
+_ASSUMED_PAIRS = 3  # the weight, in pairs, of the prior that people are as alike as at one camera
+_POOLED_SCORES = 24  # the weight, in scores, of the cohort's mean when a face's own mean is estimated
 _LEAD_WEIGHT = 0.35
 _OTHERS_WEIGHT = 0.75
 _CHANCE_AMONG_OTHERS = 0.3
 _MATCH_FAR, _CLEAR_FAR = 1e-5, 1e-7
-_MOST_LIKENESS = 1.25  # deviations
-FEWEST_PEOPLE = 5  # that a rate is shared among, where the gallery shows how alike they are
+_MOST_LIKENESS = 1.25  # in standard deviations of impostor scores
+FEWEST_PEOPLE = 5  # a rate is shared among at least so many, where the gallery shows how alike they are
 
 
 def naming_rate(far: float | None) -> float:
@@ -54,7 +54,7 @@ class Rules:
     def among(self, far: float, people: float) -> tuple[Threshold, float]:
         """The model's threshold for naming a stranger as any of these people, and the score that a rise is added to.
 
-        With very few people the first is stricter than the rate needs, and so holds part of the rise already.
+        With very few people the threshold is stricter than the rate needs, so it includes part of the rise already.
         """
         return self.calibration.among(people, far), self.calibration.among(people, far, FEWEST_PEOPLE).score
 
@@ -65,7 +65,7 @@ class Rules:
     def rise(
         self, probe_scores: np.ndarray, template_scores: np.ndarray, likeness: float, consistencies: Sequence[float]
     ) -> float:
-        """What a threshold must gain, given a probe's and a template's scores against the other people, the cohort.
+        """How much to add to a threshold, given a probe's and a template's scores against the cohort of other people.
 
         `likeness` is that of the cohort. `consistencies` are the mean scores among each of its people's own photos.
         """

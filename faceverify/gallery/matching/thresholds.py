@@ -54,10 +54,7 @@ class Fit:
 
 
 class Cohort(NamedTuple):
-    """The people enrolled just before and after someone.
-
-    In a large gallery, they are the likeliest to resemble them.
-    """
+    """The people enrolled just before and after someone, who in a large gallery are likeliest to resemble them."""
 
     people: np.ndarray
     templates: np.ndarray
@@ -193,9 +190,9 @@ class Thresholds:
         return [*self._unexplained(beside, person), *embeddings]
 
     def _unexplained(self, others: list[Companion], person: int) -> list[np.ndarray]:
-        """The embeddings of the companions who are nobody else enrolled.
+        """The embeddings of the companions who match no other enrolled person.
 
-        The lead over the runner-up covers the rest.
+        A companion who does match one is already accounted for, since a name must lead the runner-up.
         """
         unnamed = [other.embedding for other in others if other.person is None]
         return [

@@ -10,7 +10,7 @@ from faceverify.gallery.results import Person
 from faceverify.gallery.store import StoredFace, Template
 from faceverify.verification.templates import consistency, template_of
 
-_PEOPLE, _FACES = 200, 300  # that are tried at most, so that a gallery of any size answers in a second or two
+_PEOPLE, _FACES = 200, 300  # at most so many are tried, so that a gallery of any size answers in a second or two
 _FACES_READ = 32  # of one person
 
 
@@ -18,8 +18,8 @@ _FACES_READ = 32  # of one person
 class Accuracy:
     """Two trials on `faces` named faces of `people` people, at the default rates.
 
-    Of the `compared` faces whose person has other photos, so many were `verified` against those photos alone.
-    Each face was also identified as if its own person were not enrolled; so many were `misnamed` as someone else.
+    `compared` counts the faces whose person has other photos, and `verified` those that matched those photos alone.
+    Each face was also identified as if its person were not enrolled; `misnamed` counts those that got another name.
     `confused` lists those pairs of people.
     """
 
@@ -55,7 +55,7 @@ def measure(matcher: Matcher) -> Accuracy:
 def _verifies(
     matcher: Matcher, probe: appearances.Appearance, face: StoredFace, their_faces: list[StoredFace]
 ) -> bool | None:
-    """None if its person has no other photo."""
+    """Whether the face matches a template of its person's other photos. None if they have no other photo."""
     if not (others := [other for other in their_faces if other.hash != face.hash]):
         return None
     _, embeddings = matcher.tx.faces.embeddings(other.row for other in others)

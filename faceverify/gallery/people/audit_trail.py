@@ -44,7 +44,7 @@ class AuditTrail:
     def __init__(self, days: int = limits.AUDIT_DAYS) -> None:
         self.days = checked_days(days, least=0)
         self._waiting: dict[Store, Batch] = defaultdict(Batch)
-        self._count, self._lost = 0, 0  # of the rows that wait, and of those that found no room
+        self._count, self._lost = 0, 0  # how many rows wait, and how many were dropped from a full queue
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._has_thread = False
         self._faults: dict[str, Reason] = {}  # by gallery, what the log last said; each outage gets one line

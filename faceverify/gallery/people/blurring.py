@@ -55,7 +55,7 @@ def _all_but(keys: Sequence[PersonKey], analysis: EmbeddedFaces, matcher: Matche
 
 
 def _answers(analysis: EmbeddedFaces, matcher: Matcher) -> Iterable[tuple[Probe, Answer]]:
-    """A name that was only inferred is not sure enough, so such a face has to match by itself."""
+    """Each face with its answer. An inferred name is not sure enough, so it is ignored and the face must match."""
     probes = probes_in(matcher.tx, analysis.hash, analysis.faces, analysis.embeddings)
     stated = [probe._replace(stored=[face for face in probe.stored if not face.inferred]) for probe in probes]
     return zip(probes, matcher.of_probes(stated), strict=True)

@@ -28,7 +28,10 @@ class Doubt(NamedTuple):
 def enrolment_doubts(
     matcher: Matcher, person: int | None, probes: Sequence[Probe], offered: int, unlike: bool, duplicate: bool
 ) -> list[Doubt | None]:
-    """Why each face should not be enrolled as this person, who is new if None. The flags allow what they name."""
+    """For each face, why it should not be enrolled as this person, or None. `person` is None for someone new.
+
+    `unlike` and `duplicate` each turn off the check of that name.
+    """
     template = matcher.tx.people.template(person) if person else None
     fitting = _verifying(matcher, person, template, probes, offered)
     asked = [_with_group(matcher, [probe.appearance], [probe.indexed.row] if probe.indexed else []) for probe in probes]
@@ -52,7 +55,7 @@ def enrolment_doubts(
 def _verifying(
     matcher: Matcher, person: int | None, template: Template | None, probes: Sequence[Probe], offered: int
 ) -> list[bool]:
-    """Which faces verify as the person, or as the template that they make with those that do.
+    """Which faces match the person's template, which is then tried again with those faces added to it.
 
     Each photo offered is one more chance for a stranger, so they share the default rate.
     """
@@ -62,7 +65,7 @@ def _verifying(
         if not (clear := [row for row, probe in enumerate(probes) if probe.face.hindrance is None]):
             return fitting.tolist()
         fitting[first := clear[most_typical(embeddings[clear])]] = True
-        # Its consistency is that of one photo. Taken from the others, a stranger's low score would lower his threshold.
+        # Keep one photo's consistency. If it were measured on the others, an impostor would lower the threshold.
         person, template = None, Template(embeddings[first], 1)
     threshold, known, joined = matcher.rules.at(DEFAULT_FAR / offered), template, np.zeros(len(probes), bool)
     for _ in range(2):
@@ -74,13 +77,13 @@ def _verifying(
 
 
 def _with_group(matcher: Matcher, faces: list[Appearance], face_ids: list[int]) -> Appearance:
-    """Who is beside a face's group is beside that face's person."""
+    """The faces as one appearance, with their groups' companions and corrections as further evidence."""
     groups = dict.fromkeys(matcher.appearances_of(face_ids).values()) if face_ids else ()
     return appearances.together(faces, list(groups))
 
 
 def check_naming(matcher: Matcher, person: StoredPerson, face_ids: list[int]) -> None:
-    """The user sees these faces, so they need only be `alike`. They have no name at present."""
+    """Refuse to give unnamed faces to the wrong person. The user has seen them, so they need only be `alike`."""
     tx, alike = matcher.tx, matcher.rules.calibration.alike()
     ids, embeddings = tx.faces.embeddings(face_ids)
     if not len(ids):

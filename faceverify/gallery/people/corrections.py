@@ -1,4 +1,4 @@
-"""The user's word on people and faces. Each change here is one step that `undo` can take back."""
+"""The user's corrections to people and faces. Each change here is one step that `undo` can take back."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ def _change(tx: Transaction, action: str, person: StoredPerson, changed: StoredP
 
 
 def merge(tx: Transaction, calibration: Calibration, key: PersonKey, into_key: PersonKey, force: bool) -> None:
-    """The one who stays takes the other's ID and metadata only where they have none."""
+    """Give one person's faces to another, who also takes their ID and metadata where they have none."""
     person, into = key.require(tx), into_key.require(tx)
     if person.row == into.row:
         raise FaceVerifyError(f'"{key.name or key.id}" and "{into_key.name or into_key.id}" are already one person')
@@ -77,7 +77,7 @@ def _with_person_replaced(labels: Labels, person: int, into: int) -> Labels:
 
 
 def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int], key: PersonKey, force: bool) -> int:
-    """Unless forced, faces that were rejected for this person are left out, and the rest must look like them."""
+    """Name the faces. Unless forced, those rejected for this person are left out, and the rest must match."""
     given, known = require_faces(tx, face_ids), key.find(tx)
     rejected = set() if force or not known else tx.labels.rejected_faces(known.row)
     if not (given := [face for face in given if face.row not in rejected]):
@@ -108,7 +108,7 @@ def name_faces(tx: Transaction, calibration: Calibration, face_ids: Iterable[int
 
 
 def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None) -> None:
-    """The faces are not this person; with none given, not whom they are named as, or not of their groups."""
+    """Record that the faces are not this person. With no `key`, each is rejected from its own person or group."""
     faces, person = _with_duplicates(tx, require_faces(tx, face_ids)), key.require(tx) if key else None
     faces += _in_other_files(tx, faces, also_unnamed=bool(person))
     unnamed = [] if person else [face.row for face in faces if face.person is None]
@@ -130,7 +130,7 @@ def reject(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None
 
 
 def remove_faces(tx: Transaction, face_ids: int | Iterable[int], key: PersonKey | None = None) -> int:
-    """Take faces from their people, with no word on whose they are. With `key`, they must all be that person's."""
+    """Unname the faces without rejecting them. With `key`, they must all be that person's."""
     given, person = require_faces(tx, face_ids), key.require(tx) if key else None
     for face in given:
         if face.person is None or (person and face.person != person.row):

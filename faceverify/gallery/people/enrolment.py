@@ -188,7 +188,7 @@ def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrol
     code = Reason.ALREADY_ENROLLED if (face_id := _enrolled_face(tx, person, portrait)) else None
     if face_id is None:
         (face_id,) = tx.faces.add(portrait.hash, [portrait.new], portrait.source)
-        # This is the user's latest word on the face, so it outranks a tag or a rejection on its indexed duplicate.
+        # The enrolment is the user's latest label, so it outranks a tag or a rejection on its indexed duplicate.
         duplicates = tx.labels.of(duplicate.row for duplicate in tx.faces.duplicates_of([face_id]))
         tx.labels.put(
             {duplicate: labels.yielding_to(person.row) for duplicate, labels in duplicates.items()}
@@ -199,6 +199,6 @@ def _stored(tx: Transaction, person: StoredPerson, portrait: _Portrait) -> Enrol
 
 
 def _refused(refusal: _Refusal, key: PersonKey | str) -> Enrolment:
-    """`key` is plain text where it is no valid name."""
+    """The result for a refused photo. `key` is a plain string if a folder's name was no valid name."""
     name, exact_id = (key, None) if isinstance(key, str) else (key.name or str(key.id), key.id or None)
     return Enrolment(refusal.label, name, False, refusal.reason, None, refusal.code, exact_id, None, refusal.candidate)

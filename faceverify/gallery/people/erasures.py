@@ -34,14 +34,14 @@ def uids_in(listed: StrPath | Iterable[Erasure | str]) -> set[str]:
 
 
 def _checked(uid: str) -> str:
-    """It is kept for good, so a person's name or ID must not pass for one."""
+    """Refuse anything but a uid. The text is kept for good, so it must not be a person's name or ID."""
     if not re.fullmatch(UID, uid):
         raise FaceVerifyError("expected the uids that the list of erasures gives, each of 24 hexadecimal digits")
     return uid
 
 
 def remember(store: Store, uids: set[str]) -> None:
-    """Those that are nobody's here are marked as forgotten, and an import then leaves their people out."""
+    """Mark the uids that nobody here has as forgotten, so that an import leaves their people out."""
     if not store.exists():
         raise GalleryError(f"{store.path}: no gallery here yet; restore the backup first", Reason.NO_GALLERY)
     with store.writing() as tx:
@@ -70,7 +70,7 @@ def list_erasures(store: Store, out: StrPath | None, offset: int, limit: int | N
 
 
 def _add_to_file(path: StrPath, uids: Iterable[str]) -> None:
-    """The file loses none that it has, since the gallery may be a restored one that knows of fewer."""
+    """Add to the file's uids and drop none, since a restored gallery may know of fewer erasures."""
     kept = _read(path) if Path(path).exists() else set()
     with replacing(path) as file:
         file.writelines(f"{json.dumps({'uid': uid})}\n".encode() for uid in sorted(kept.union(uids)))

@@ -42,7 +42,7 @@ class _Target(NamedTuple):
 
 
 class _Draft(NamedTuple):
-    """A plan as far as the gallery alone can give it."""
+    """The part of a plan that comes from the gallery, before the indexed folders are searched."""
 
     plan: Forgetting
     subject: Subject
@@ -74,7 +74,7 @@ def forget(bound: BoundStore, recorder: Recorder, key: PersonKey, shown: Forgett
         )
         tx.index.leave_unsaved()
     if subject:
-        ((ours, _),) = find_mentions(bound.store, pipeline, [subject], in_photos=False)  # It is slow, so no lock.
+        ((ours, _),) = find_mentions(bound.store, pipeline, [subject], in_photos=False)  # slow, so outside the lock
         with bound.writing(pipeline, long=True) as tx:
             if target := _target(Matcher(tx, pipeline.model.calibration), key, shown):
                 if target.person.row != subject.row:
@@ -104,7 +104,7 @@ def apply_erasures(
 def _forget_each(
     bound: BoundStore, recorder: Recorder, action: str, choose: Choice, shown: Plans | None
 ) -> list[Forgetting]:
-    """Gives what was erased. Someone who has changed since they were shown, or is no longer chosen, is passed over."""
+    """Erase the people, and give what went. Anyone changed since shown, or no longer chosen, is skipped."""
     plans, pipeline, erased = _plans_shown(bound, choose, shown), _prepared(bound), []
     for first in range(0, len(plans), _PEOPLE_A_TRANSACTION):
         some = plans[first : first + _PEOPLE_A_TRANSACTION]
@@ -139,7 +139,7 @@ def _draft(tx: Transaction, target: _Target) -> _Draft:
 
 
 def _completed(bound: BoundStore, pipeline: Pipeline, drafts: list[_Draft]) -> list[Forgetting]:
-    """With what the indexed folders hold."""
+    """Finish the plans by searching the indexed folders for files that hold each name."""
     with bound.reading(pipeline) as tx:
         folders = {str(Path(photo.path).parent) for copies in tx.photos.all().values() for photo in copies}
         folders.update(tx.folders.all())
@@ -226,7 +226,7 @@ def _names(tx: Transaction, person: StoredPerson) -> list[str]:
 
 
 def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | None:
-    """None if the person is gone already, but an earlier `forget` left work undone."""
+    """The person; or None if they are gone already, but an earlier `forget` left work undone."""
     try:
         return key.require(tx)
     except UnknownPersonError:
@@ -236,7 +236,7 @@ def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | Non
 
 
 def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], list[StoredFace]]:
-    """Those that are named as theirs or that a search for them lists; and the near matches, which stay."""
+    """The faces to erase, which are named as the person or found by a search; and the near matches, which stay."""
     tx, hits = matcher.tx, Searcher(matcher, maybe=True).for_person(person)
     theirs = {face.row: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
     theirs |= {hit.face.row: hit.face for hit in hits if not hit.maybe}

@@ -1,4 +1,4 @@
-"""A photo against the enrolled people: one of them, or all."""
+"""Comparing a photo with one enrolled person (`verify`), or with them all (`identify`)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -77,7 +77,7 @@ def _undecided(verdict: Verdict, code: Reason) -> Verdict:
 def identify(
     bound: BoundStore, photos: Sequence[Source], face: Wanted, far: float, top: int, progress: Progress
 ) -> Iterator[tuple[Identified, list[Outcome]]]:
-    """Each result comes with what there is to record of it."""
+    """A result for each photo, with its outcomes for the audit trail."""
     if not 0 <= top <= MOST_CANDIDATES:
         raise FaceVerifyError(f"expected 0 to {MOST_CANDIDATES} candidates, got {top}")
     pipeline = bound.ready()
@@ -106,7 +106,7 @@ def recorded(recorder: Recorder, results: Iterator[tuple[Identified, list[Outcom
 
 
 def _outcomes(tx: Transaction, identified: Identified) -> list[Outcome]:
-    """One for each face, in the words of a verdict; or one for a photo that has none."""
+    """An outcome for each face, with a verdict's decisions. A photo with no face gets one outcome."""
     if not identified.faces:
         return [outcome(tx, None, "refused" if identified.code == Reason.UNREADABLE else "undecided", identified.code)]
     return [

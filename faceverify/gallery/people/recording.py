@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def today() -> int:
-    """Its start, in UTC."""
+    """The start of today in UTC, as seconds since 1970."""
     return int(time.time()) // DAY * DAY
 
 
@@ -48,14 +48,14 @@ def person_shown(tx: Transaction, name: str | None, exact_id: str | None) -> Sto
 
 
 class Recorder:
-    """With no `trail`, it records only matches and erasures. `key` is the name of the caller's key."""
+    """Writes the audit trail, or with no `trail` only matches and erasures. `key` names the caller's key."""
 
     def __init__(self, store: Store, trail: AuditTrail | None = None, key: str | None = None) -> None:
         self._store, self._trail, self._key = store, trail, clean_id(key)
         self._days = trail.days if trail else 0
 
     def decisions(self, action: str, outcomes: list[Outcome]) -> None:
-        """For what was decided in a reading transaction, after it has ended."""
+        """Record what a reading transaction decided. Call it after that transaction has ended."""
         matches = [(one.uid, int(time.time())) for one in outcomes if one.uid and one.is_first_match_today]
         rows = self._rows(action, outcomes, self._days) if self._days else []
         batch = Batch(zip(rows, (one.gallery for one in outcomes), strict=False), matches)
@@ -72,7 +72,7 @@ class Recorder:
                     _LATE_MATCHES.add(self._store, batch)
 
     def refused(self, action: str, key: PersonKey | None, codes: Iterable[Reason | None]) -> None:
-        """A name or an ID that is nobody's is not kept: it may be that of someone who was forgotten."""
+        """Record a refusal. An unknown name or ID is not kept, since it may be that of someone forgotten."""
         if self._days:
             refusal = Outcome("refused")
             with suppress(FaceVerifyError), self._store.reading() as tx:
@@ -101,13 +101,13 @@ class Recorder:
             tx.audit.add(self._rows(action, [outcome(tx, person, decision, code)], self._days))
 
     def step(self, tx: Transaction) -> None:
-        """The journal's step, if this transaction made one."""
+        """Record the journal's step, if this transaction made one."""
         if self._days and tx.journal.step:
             step = tx.journal.described(tx.journal.step)
             self.change(tx, step.action, step.person)
 
     def erasure(self, tx: Transaction, action: str) -> None:
-        """Whichever program erases someone, the trail says so. It cannot say whom."""
+        """Record that someone was erased, but not who. This is done even with no trail."""
         tx.audit.add(self._rows(action, [Outcome("erased")], self._days or limits.AUDIT_DAYS))
 
     def flush(self) -> None:
@@ -139,7 +139,7 @@ def _described(row: AuditRow, person: StoredPerson | None) -> AuditRecord:
 
 
 def _microseconds(date: Date) -> int:
-    """Unlike a photo's date, this may have a time zone and a fraction of a second, as a record's own `time` does."""
+    """A date as microseconds since 1970. Like a record's `time`, it may have a time zone and a fraction."""
     start = datetime.fromisoformat(str(moment(date)))
     with suppress(ValueError):  # A year or a month has neither.
         start = datetime.fromisoformat(date.strip() if isinstance(date, str) else date.isoformat())

@@ -12,7 +12,7 @@ from faceverify.gallery.crops import decoded_crop
 from faceverify.gallery.store import Transaction
 from faceverify.models.embedder import unit_length
 
-_PEOPLE, _FACES = 5, 10  # the nearest of each are looked at
+_PEOPLE, _FACES = 5, 10  # so many of the nearest people and faces are compared
 
 
 def refusing_stored(tx: Transaction, found: EmbeddedFaces) -> EmbeddedFaces:

@@ -13,13 +13,13 @@ Choice = Callable[[Transaction, Collection[int] | None], list[int]]
 
 
 def idle_for(days: int) -> Choice:
-    """Only the day of a match is known, so whole days are counted from its end."""
+    """Chooses the people who are idle for so many whole days, counted from the end of their last day of use."""
     since = today() - checked_days(days, least=1) * DAY
     return lambda tx, among: tx.retention.idle(since, among)
 
 
 def drop_overdue(store: Store) -> None:
-    """A gallery that is locked or read-only is left for the next time."""
+    """Drop the overdue steps and audit records. A locked or read-only gallery is left for next time."""
     with suppress(GalleryError):
         while store.exists() and _has_overdue(store):
             with store.writing_if_free() as tx:

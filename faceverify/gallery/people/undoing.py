@@ -37,7 +37,7 @@ def undo(tx: Transaction, recorder: Recorder, expected: int | None) -> Step:
     if holder:
         for person in tx.people.by_row(returning).values():
             return_tags(tx, person, holder.row)
-            tx.retention.note_match(person.row, matched_at)  # It may have been either's.
+            tx.retention.note_match(person.row, matched_at)  # The match may have been either person's.
     if (binding := tx.model.binding()) and binding.calibration:
         after_undo(tx, step.step, binding.calibration)
     recorder.change(tx, "undo", holder)
@@ -45,7 +45,7 @@ def undo(tx: Transaction, recorder: Recorder, expected: int | None) -> Step:
 
 
 def unenroll(tx: Transaction, recorder: Recorder, results: Iterable[Enrolment]) -> int:
-    """A photo that was enrolled already stays, and so does a face that has since been taken from its person."""
+    """Delete the faces that these results added, except any that have since been taken from their person."""
     added = tx.faces.by_id(result.face for result in results if result.face and result.code is None)
     faces = {face.row: face.person for face in added.values() if face.enrolled and face.person}
     for person in tx.people.by_row(faces.values()).values():

@@ -1,4 +1,4 @@
-"""A camera, a stream or a recording against the enrolled people."""
+"""Naming the enrolled people in front of a camera, in a stream or in a recording."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
@@ -47,7 +47,7 @@ class Watcher:
         return self._recorded(self._visits.finish())
 
     def _recorded(self, events: Iterable[Event]) -> list[Event]:
-        """Nothing is kept about a stranger, or about someone who was forgotten during their visit."""
+        """Record the events and give them back. Strangers, and people forgotten meanwhile, leave no record."""
         events, outcomes = list(events), []
         for event in (event for event in events if event.person):
             with suppress(GalleryError), self._store.reading() as tx:
@@ -58,7 +58,7 @@ class Watcher:
 
 
 def watch(watcher: Watcher, source: StreamSource, notify: Notify) -> Generator[Event, None, None]:
-    """Whatever is wrong with the arguments is raised at once, before the source is opened."""
+    """The events in a stream. A bad argument raises at once, before the source is opened."""
     frames = stream_frames(source, LONG_SIDE, notify)
 
     def events() -> Generator[Event, None, None]:
@@ -71,7 +71,7 @@ def watch(watcher: Watcher, source: StreamSource, notify: Notify) -> Generator[E
 
 
 def who_is(bound: BoundStore, found: EmbeddedFaces, far: float) -> Answer:
-    """Each look reads the gallery afresh, and so sees who was enrolled or forgotten meanwhile."""
+    """Identify one face. Each call reads the gallery afresh, so it sees who was enrolled or forgotten meanwhile."""
     live = found.faces[0].live
     try:
         ((identified, _),) = identify(bound, [found], "all", far, 0, no_progress)

@@ -20,15 +20,15 @@ _SLOPE = 3.0  # log odds for each `alike` by which a score passes `_EVEN`
 _EVEN = 0.6  # in `alike`s
 _LOWEST, _HIGHEST = -3.0, 9.0  # log odds; a face changes with age, and a sibling's may be very like it
 _HALF_TRUST = 0.5  # the faces behind a template at which its score counts half
-_SURE = 0.6  # in a photo that lists as many names as it has faces
+_SURE = 0.6  # the probability needed in a photo that lists as many names as it has faces
 _SURE_AMONG_UNLISTED = 0.9
 # The listed person may have their back turned, beside a stranger. So a face needs this share of the score that the
 # name's other faces reach among themselves, or else `alike`.
 _LEAST_SHARE = 0.35
 _ABSENT_FAR = 0.05  # a companion is absent from a photo if no unnamed face there reaches this threshold
-_SELDOM = 0.1  # of a name's photos
+_SELDOM = 0.1  # the least share of a name's photos from which a companion must seem absent
 _LEAD, _LEAD_OVER_UNNAMED = 0.02, 0.4  # in `alike`s
-_SAMPLE = 128  # of a name's photos, that are searched for one without some companion
+_SAMPLE = 128  # so many of a name's photos are searched for one that lacks a companion
 
 
 class Listed(NamedTuple):
@@ -94,9 +94,9 @@ def _one_to_one(odds: np.ndarray, faces: np.ndarray, slots: np.ndarray) -> np.nd
 def _fits(
     embeddings: np.ndarray, shares: np.ndarray, slots: np.ndarray, known: Known | None, alike: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds that each face has one name, and whether it plausibly does, by that name's other photos.
+    """The log odds that each face has one given name, and whether that is plausible, from the name's other photos.
 
-    `shares` weigh the faces in their template.
+    `shares` are the faces' weights in the name's template.
     """
     weights = shares.astype(np.float32)
     in_photo = np.add.reduceat(embeddings * weights[:, None], np.flatnonzero(np.diff(slots, prepend=-1)))
@@ -146,7 +146,7 @@ def _leads(
     named: dict[int, int],
     calibration: Calibration,
 ) -> np.ndarray:
-    """For pairs of a name's face and a companion: how much better the face fits its photos without that companion."""
+    """For each (face, companion) of one name: how much better the face fits the photos that lack that companion."""
     sample = sorted(beside, key=lambda face: len(beside[face]))[:_SAMPLE]
     faces, companions = embeddings[pairs[:, 0]], embeddings[pairs[:, 1]]
     their_names = np.array([named.get(other, -1) for other in pairs[:, 1].tolist()])

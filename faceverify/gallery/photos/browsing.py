@@ -40,7 +40,7 @@ def _picture(files: list[IndexedPhoto]) -> Picture:
 
 
 def _rank(file: IndexedPhoto) -> tuple[object, ...]:
-    """As in a search, an original comes before its edit and its clip, and the least deeply nested copy first."""
+    """The sort key of a picture's files: as in a search, an original first, and then the least deeply nested."""
     is_edit = bool(unedited_stem(composed(PurePath(file.path).stem)))
     return has_video_suffix(file.path), is_edit, not file.taken, file.path.count(os.sep), file.path
 

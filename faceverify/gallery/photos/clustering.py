@@ -17,7 +17,7 @@ _PAIRS_AT_ONCE = 2**12
 
 @dataclass(slots=True)
 class Cluster:
-    """Faces by their rows. `others` are the rows of faces that are known to be someone else's."""
+    """Faces, given by their rows in the embeddings. `others` are faces that are known to be someone else's."""
 
     rows: list[int]
     pictures: set[Hashable]
@@ -27,7 +27,7 @@ class Cluster:
 
 
 class Clusters:
-    """Two faces of one picture never share a cluster, nor do faces that the user split. It starts from `faces`."""
+    """Starts from `faces` and joins them. Two faces of one picture, or that the user split, are never joined."""
 
     def __init__(self, embeddings: np.ndarray, faces: Sequence[Cluster]) -> None:
         self._of = list(faces)

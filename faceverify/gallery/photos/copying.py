@@ -84,7 +84,7 @@ def _stems_in(folder: Path) -> set[str]:
 
 
 def _key(name: str) -> str:
-    """A name as a drive may compare it: some tell neither cases nor the two spellings of an accent apart."""
+    """A file name as some drives compare it: without case, and with one spelling for each accent."""
     return composed(name).casefold()
 
 

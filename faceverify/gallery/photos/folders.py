@@ -37,7 +37,7 @@ def restore_faces(tx: Transaction, photo: StrPath) -> None:
 
 
 def remove_folder(tx: Transaction, given: StrPath) -> int:
-    """Gives the number of photos dropped. Names are kept, for when the photos are indexed again."""
+    """Drop a folder, and give its number of photos. Names are kept, in case the photos are indexed again."""
     folder = os.path.realpath(checked_path(given))
     tx.journal.begin("remove_folder")
     if not tx.folders.remove(folder):

@@ -1,4 +1,4 @@
-"""Groups of unnamed faces: taking in new faces, listing the groups, and the user's word on them."""
+"""Groups of unnamed faces: taking in new faces, listing the groups, and splitting or ignoring them."""
 
 import itertools
 from collections import defaultdict
@@ -26,7 +26,7 @@ from faceverify.system.workers import chunks
 Result = TypeVar("Result")
 
 _NEIGHBOURS = 16
-_BURST = 0.75  # of the similarity of one shot saved twice
+_BURST = 0.75  # shots of one burst reach this share of the similarity of one shot saved twice
 _MANY_FACES = 2000
 _SPLIT_SAMPLE = 8
 
@@ -61,7 +61,7 @@ def prepare_groups(bound: BoundStore) -> None:
 def answered(
     bound: BoundStore, pipeline: Pipeline, ask: Callable[[Matcher], Result], far: float = STRANGERS_NAMED
 ) -> Result:
-    """What `ask` gives. If that rests on a face that is not grouped yet, the groups are refreshed and it asks again."""
+    """Run `ask` with a matcher. If it used a face that is not grouped yet, refresh the groups and run it again."""
     with bound.reading(pipeline) as tx:
         result = ask(matcher := Matcher(tx, pipeline.model.calibration, far))
         if not (matcher.asked and tx.groups.waiting(matcher.asked)):
@@ -72,7 +72,7 @@ def answered(
 
 
 def _take_in_new_faces(bound: BoundStore, pipeline: Pipeline) -> bool:
-    """Clusters without holding a lock. Gives False if another program changed the groups meanwhile."""
+    """Group the new faces, holding no lock meanwhile. False if another program changed the groups first."""
     with bound.reading(pipeline) as tx:
         if not (waiting := tx.groups.waiting()):
             return True
@@ -97,7 +97,7 @@ def _take_in_new_faces(bound: BoundStore, pipeline: Pipeline) -> bool:
 
 
 def _clusters_with(matcher: Matcher, waiting: list[int]) -> tuple[list[list[int]], dict[int, int | None]]:
-    """Clusters of the waiting faces and the groups near them; and the present group of each face that has been seen."""
+    """Cluster the waiting faces with the groups near them. Also gives the present group of those groups' faces."""
     if not waiting:
         return [], {}
     tx = matcher.tx
@@ -126,9 +126,9 @@ def _clusters_with(matcher: Matcher, waiting: list[int]) -> tuple[list[list[int]
 
 
 def _near_pairs(matcher: Matcher, ids: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
-    """Each face's id beside that of each of its nearest faces.
+    """Pairs of face numbers: each face with each of its nearest neighbours.
 
-    The nearest faces to a shot from a burst are all in that burst, so one shot of each is paired with all near it.
+    A shot from a burst has only that burst as neighbours, so one shot of each is also paired with all in reach.
     """
     index, least = matcher.tx.index, matcher.reach
     nearest, scores = index.neighbours(embeddings, _NEIGHBOURS, least)
@@ -186,7 +186,7 @@ def members_of(tx: Transaction, group: int, shown: Shown = ()) -> list[int]:
 
 
 def split_group(tx: Transaction, group: int, face_ids: Iterable[int]) -> int | None:
-    """Gives the number of the group that the faces now form, unless there is only one."""
+    """Move the faces to a new group, and give its number. A single face forms no group, and gives None."""
     members, leaving = set(members_of(tx, group)), set(face_ids)
     if strangers := leaving - members:
         raise FaceVerifyError(
@@ -202,7 +202,7 @@ def split_group(tx: Transaction, group: int, face_ids: Iterable[int]) -> int | N
 
 
 def set_ignored(tx: Transaction, groups: int | Iterable[int], ignored: bool, shown: Shown = ()) -> int:
-    """Gives the number of faces. Those that join an ignored group later are hidden with it."""
+    """Hide or show groups, and give their number of faces. Faces that join a hidden group are hidden too."""
     numbers = [groups] if isinstance(groups, int) else list(dict.fromkeys(groups))
     face_ids = [face_id for group in numbers for face_id in members_of(tx, group, shown)]
     labels = tx.labels.of(face_ids)

@@ -34,7 +34,7 @@ class Edit(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    """The face in the frame of a video that an earlier version's face was taken from."""
+    """An earlier version's face, found again at `time` in the edited video."""
 
     time: float
     embedding: np.ndarray
@@ -63,7 +63,7 @@ def store_faces(tx: Transaction, content: Content, found: list[NewFace], same_sh
                 tx.pass_on(old.row, tx.faces.add(content.hash, [new])[0], keep=False)
                 tx.faces.delete([old.row])
     tx.faces.add(content.hash, fresh)
-    # What this look should have found and did not was no face, unless the user says otherwise.
+    # An earlier face that is large enough but was not found again was a false detection, unless it is labelled.
     if missed := {face.row for face in earlier if face.box[3] - face.box[1] >= (content.smallest_face or 0)}:
         tx.faces.delete(missed - tx.faces.labelled(missed))
     return len(fresh)

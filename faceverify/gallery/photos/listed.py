@@ -85,7 +85,7 @@ def infer_names(
 ) -> int:
     """Infer names in the pictures of these contents. Gives the number of faces that get a new name.
 
-    With `relisted`, the contents whose lists have changed, it adds all that list anyone, and starts afresh.
+    `relisted` are the contents whose lists have changed. If it is given, every picture with a list is inferred anew.
     """
     afresh, relisted = relisted is not None, relisted or ()
     listed = tx.listed.all() if afresh else {}
@@ -139,7 +139,7 @@ def _assigned(
     open_faces: Collection[int],
     afresh: bool,
 ) -> dict[int, int]:
-    """`assign`, for photos that give their faces by number."""
+    """Like `assign`, but the photos hold face numbers instead of rows of the embeddings."""
     photos = [photo for photo in photos if photo.faces and photo.names]
     face_ids, embeddings = tx.faces.embeddings(face_id for photo in photos for face_id in photo.faces)
     row_of, known = {face_id: row for row, face_id in enumerate(face_ids.tolist())}, {}
@@ -152,7 +152,7 @@ def _assigned(
 
 
 def candidates(tx: Transaction, groups: Sequence[Sequence[int]]) -> list[tuple[str, ...]]:
-    """For each set of faces, the names that most of their lists leave without a face, the most often listed first."""
+    """For each set of faces, the names that most of their photos list without a face; the commonest first."""
     unplaced = tx.listed.unplaced(face_id for faces in groups for face_id in faces)
     people = tx.people.by_row({person for some in unplaced.values() for person in some})
     found = []

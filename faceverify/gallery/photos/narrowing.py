@@ -40,6 +40,8 @@ class Filters(NamedTuple):
 
 @dataclass
 class _Picture:
+    """One result of a search, before it is filtered."""
+
     hit: Hit  # the least certain of those that were needed
     everyone: list[Hit]
     photos: list[IndexedPhoto]  # all of its files, the first of which has that hit's face
@@ -92,8 +94,8 @@ def _in_leading_files(tx: Transaction, hits: list[Hit], keys: dict[bytes, bytes]
 def _lines(hits: list[Hit], keys: dict[bytes, bytes], needed: int) -> list[tuple[Hit, list[Hit]]]:
     """For each picture that shows the `needed` number of people, the weakest hit that it needs, and all its hits.
 
-    Where one is enough, each track of a video is a line of its own, unless that is a photo's clip. Where several
-    are needed, they must be in view at one moment, and the start of some track is then such a moment.
+    Where one person is enough, each track of a video is a result of its own, unless the video is a photo's clip. Where
+    several are needed, they must be in view together, so the start of each track is tried as that moment.
     """
     starts: dict[bytes, set[float]] = defaultdict(set)
     for hit in hits:

@@ -71,7 +71,7 @@ class _Read:
 
 @dataclass
 class _Task:
-    """The contents to look at, each with the places that its tags point to; and then what is in them."""
+    """A worker's job: the contents to analyse, each with its tags' boxes as hints. It returns with `analyses`."""
 
     files: dict[bytes, tuple[PhotoSource, list[Box]]] = field(default_factory=dict)
     analyses: dict[bytes, _Analysis] = field(default_factory=dict)
@@ -164,9 +164,9 @@ class Scan:
         self._tagged.clear()
 
     def _tasks(self, files: list[ChangedFile], workers: int, here: Isolation) -> Iterator[_Task]:
-        """Files are read here rather than by the workers, so a cluster needs no shared drive.
+        """Divide the files into tasks, which shrink toward the end so that the workers finish together.
 
-        Tasks shrink toward the end, so that the workers finish together.
+        Files are read here rather than by the workers, so a cluster needs no shared drive.
         """
         reads, sources, size, under_way = [], [], 0, set[bytes]()
         for number, changed in enumerate(files, 1):
@@ -292,10 +292,10 @@ class Scan:
 
 
 def _begin_in_folders(tx: Transaction, plan: Survey) -> list[str]:
-    """Mark the folders with files to read as unfinished. Gives those that are finished once this run is.
+    """Mark the folders with files to read as unfinished. Gives the folders to mark finished after this run.
 
-    A run on a subfolder does not finish what an earlier one left undone around it, nor does one on an
-    unplugged drive.
+    A folder that an earlier run left unfinished stays so if this run covers only a subfolder, or its drive is
+    unplugged.
     """
     unfinished = tx.folders.unfinished()
     around = [one for one in tx.folders.all() if any(Path(root).is_relative_to(one) for root in plan.roots)]
@@ -327,7 +327,7 @@ def _metadata(file: MediaFile, source: PhotoSource, here: Isolation) -> Metadata
 
 
 def _analysed_apart(pipeline: Pipeline, here: Isolation, there: Isolation, task: _Task) -> _Task:
-    """In another process. If a decoder crashes, each file is tried by itself, to find the one at fault."""
+    """Analyse a task in another process. After a crash, each file is tried alone to find the one at fault."""
     if not task.files:
         return task
     analyse = partial(_analysed, pipeline, pipeline.model.fingerprint)
@@ -345,7 +345,7 @@ def _analysed_apart(pipeline: Pipeline, here: Isolation, there: Isolation, task:
 
 
 def _analysed(pipeline: Pipeline, fingerprint: str, task: _Task) -> _Task:
-    """Runs in another process or on another machine."""
+    """Find and embed the faces in a task's files. It runs in another process or on another machine."""
     if pipeline.model.fingerprint != fingerprint:
         raise ModelError("a worker has another model; install the same faceverify and model on every machine")
     sources, hints = zip(*task.files.values(), strict=True)

@@ -25,7 +25,7 @@ from faceverify.verification.verdicts import as_similarities
 
 Date = str | datetime.date
 
-_NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may take in about that many of the library's other people
+_NEAR_STRANGERS, _LOOSEST_FAR = 3, 1e-2  # near matches may include about 3 strangers, at this rate or less
 
 
 class Copies(NamedTuple):

@@ -39,7 +39,7 @@ class Survey:
     exclusions: set[tuple[str, str]] = field(default_factory=set)
     exclusions_moved: bool = False  # whether some have followed a folder to its new place
     left_out: list[str] = field(default_factory=list)  # folders and files
-    unwanted: list[str] = field(default_factory=list)  # the indexed paths among and in those
+    unwanted: list[str] = field(default_factory=list)  # the indexed paths that are now left out
     picasa_files: list[str] = field(default_factory=list)
 
 
@@ -52,7 +52,7 @@ def survey(
     exclude: Sequence[str] = (),
     include: Sequence[str] = (),
 ) -> Survey:
-    """With no folders, surveys all that were indexed before. `include` takes back patterns that were excluded."""
+    """Compare the folders, or else all indexed ones, with the gallery. `include` takes back excluded patterns."""
     if not folders:
         with store.reading() as tx:
             if not (folders := tx.folders.all()):
@@ -115,7 +115,7 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
     raw_stamps = defaultdict[str, str](str)  # by JPEG
 
     def pairing(raw: str, jpeg: str) -> bool:
-        """The answer is kept in the JPEG's stamp, so that headers are read only when one of the two has changed."""
+        """Whether the two are one shot. The JPEG's stamp keeps the answer, so unchanged files are not read."""
         stored, raw_stamp = f" {stamps.get(jpeg)}", _stamp_at(raw)
         notes = {True: f" (its raw{raw_stamp})", False: f" (another raw{raw_stamp})"}
         is_current = not again and stored.startswith(f"{_stamp_at(jpeg)} ")
@@ -156,7 +156,7 @@ def _survey_root(result: Survey, root: str, stamps: dict[str, str | None], prune
 
 
 def _is_raw_of(raw: str, jpeg: str) -> bool:
-    """A HEIC's header is read by its decoder, whose crash must not end the run."""
+    """Like `is_raw_of`, but a HEIC is read in another process, since its decoder may crash."""
     try:
         is_jpeg = jpeg.lower().endswith((".jpg", ".jpeg"))
         return is_raw_of(raw, jpeg) if is_jpeg else Isolation(1).call(is_raw_of, raw, jpeg)
@@ -165,9 +165,10 @@ def _is_raw_of(raw: str, jpeg: str) -> bool:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """The change time gives away a file that was replaced with its size and modification time kept.
+    """Text that changes when a file does.
 
-    Windows has no such time, and there the file's number shows at least that another file took its name.
+    The change time reveals a file that was replaced with its size and modification time kept. Windows has no such time,
+    so there the file's number shows at least that another file took its name.
     """
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
 

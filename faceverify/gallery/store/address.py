@@ -24,7 +24,7 @@ _SHOWN = ("host=", "port=", "user=", "dbname=", "service=")
 
 @dataclass(frozen=True, repr=False)
 class Address:
-    """As text it has no password, nor any other option that could hold a secret."""
+    """A schema in a PostgreSQL database. Its text leaves out the password and any option that could be secret."""
 
     url: str  # for libpq
     schema: str
@@ -43,7 +43,7 @@ Location = Path | Address
 
 
 def location_of(given: StrPath | Address) -> Location:
-    """A refusal repeats nothing of the text: in a malformed address, any part could be the password."""
+    """A path or an address. An error never quotes the text, since any part of it could be the password."""
     if isinstance(given, Address):
         return given
     if not _MEANT_AS_ADDRESS.search(text := os.fspath(given)):

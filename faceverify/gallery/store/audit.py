@@ -16,17 +16,17 @@ _END_OF_TIME = 2**62
 class Audit(Repository):
     @cached_property
     def gallery(self) -> bytes:
-        """What tells this gallery from one that is made later in the same place."""
+        """A random identity, which tells this gallery from one that is made later in the same place."""
         return self._one("SELECT identity FROM state")
 
     def uid_of(self, person: int) -> str | None:
-        """One that stays theirs if a merge is undone."""
+        """A uid of the person that no merge brought, so that it stays theirs if the merge is undone."""
         uids = self._column("SELECT uid FROM uids WHERE person = ? ORDER BY uid", person)
         brought = "SELECT 1 FROM changes WHERE new_person = ? AND relation = 'uids' AND instr(new_row, ?) > 0"
         return next((uid for uid in uids if len(uids) == 1 or not self._one(brought, person, uid)), None)
 
     def add(self, rows: Iterable[AuditRow]) -> None:
-        """One that is here already is left out. One about someone who has been forgotten is stored without them."""
+        """Store the records that are new. A record about someone who has been forgotten is stored with no uid."""
         living = "(SELECT uid FROM uids WHERE uid = ? AND person IS NOT NULL)"
         insert = f"INSERT INTO audit ({_COLUMNS}) VALUES (?, ?, ?, {living}, ?, ?, ?, ?)"
         self._db.executemany(f"{insert} ON CONFLICT (time, nonce) DO NOTHING", list(rows))
@@ -34,7 +34,7 @@ class Audit(Repository):
     def listing(
         self, person: int | None, span: tuple[int | None, int | None], offset: int, limit: int | None
     ) -> list[tuple[AuditRow, int | None]]:
-        """Oldest first, each with its person. The `span` is in microseconds, and its end is left out."""
+        """The records, oldest first, each with its person's row. `span` is in microseconds, without its end."""
         start, end = span
         which = "expires_at > ? AND time >= ? AND time < ?"
         values = [int(time.time()), start or 0, _END_OF_TIME if end is None else end]
@@ -53,13 +53,13 @@ class Audit(Repository):
             last = page[-1].time, page[-1].nonce
 
     def take_out(self, person: int) -> None:
-        """Their records stay, with nothing that ties them to the person or to each other."""
+        """Remove the person's uids from their records, so that nothing ties those to them or to each other."""
         self._run(f"UPDATE audit SET uid = NULL WHERE {_THEIRS}", person)
 
     def has_overdue(self) -> bool:
         return bool(self._one("SELECT 1 FROM audit WHERE expires_at <= ? LIMIT 1", int(time.time())))
 
     def drop_some_overdue(self) -> None:
-        """Few enough that the transaction stays short."""
+        """Delete one page of expired records, so that the transaction stays short."""
         some = "SELECT time, nonce FROM audit WHERE expires_at <= ? LIMIT ?"
         self._run(f"DELETE FROM audit WHERE (time, nonce) IN ({some})", int(time.time()), _PAGE)

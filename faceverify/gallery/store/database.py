@@ -7,7 +7,7 @@ from faceverify.gallery.store.sql import Connection
 from faceverify.reasons import Reason
 
 Access = Literal["read", "write", "create", "derive"]
-"""To derive is to write what can be worked out again. For a read-only file that goes to a copy in memory."""
+"""With "derive", only what can be computed again is written. For a read-only file it goes to a copy in memory."""
 
 PATIENCE_SECONDS = 15
 MOMENT_SECONDS = 0.05  # for work that does not `wait`; enough for the reads under way to end
@@ -17,7 +17,7 @@ NEWER = Reason.BAD_GALLERY, "made by a newer faceverify; upgrade to open it"
 
 
 class Database(Protocol):
-    """It may be used from several threads, and every failure is a `FaceVerifyError`."""
+    """A gallery's database. It may be used from several threads, and every failure is a `FaceVerifyError`."""
 
     is_shared: bool
     """Whether other machines may use it, with another release."""
@@ -31,7 +31,7 @@ class Database(Protocol):
     def transaction(self, access: Access, long: bool = False, wait: bool = True) -> AbstractContextManager[Connection]:
         """A reader sees one committed state throughout. Writers take turns, and each sees all that came before it.
 
-        Only "create" makes a gallery that is missing. Without `wait`, a writer whose turn it is not is refused.
+        Only "create" makes a gallery that is missing. Without `wait`, a writer is refused if another is writing.
         """
 
     def purge(self, wait: bool) -> None:

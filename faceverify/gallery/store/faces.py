@@ -81,7 +81,7 @@ class Faces(JournalledRepository):
         self._run(f"DELETE FROM faces WHERE id {AMONG}", as_json(face_ids))
 
     def redescribe(self, face_id: int, face: Face) -> None:
-        """With a new box and quality, but the same code."""
+        """Store a face's new box and quality. Its code stays the same."""
         self._run("UPDATE faces SET geometry = ? WHERE id = ?", json.dumps(face_fields(face)), face_id)
 
     def pictures(self, face_ids: Iterable[int]) -> dict[int, bytes | int]:
@@ -93,11 +93,11 @@ class Faces(JournalledRepository):
         self._db.executemany("UPDATE faces SET tag = ?2 WHERE id = ?1", tag_by_face.items())
 
     def shorten_tags(self, tags: Iterable[bytes]) -> None:
-        """What is left shows when another program changes the tag, and says next to nothing of the name."""
+        """Cut these digests to one byte: enough to notice a changed tag, but too little to reveal the name."""
         self._db.executemany("UPDATE faces SET tag = ? WHERE tag = ?", [(short_tag(tag), tag) for tag in tags])
 
     def drop_folders_called(self, names: Iterable[str]) -> None:
-        """A face that was enrolled from a folder with one of these names keeps only its file's name."""
+        """Where a face was enrolled from a folder with one of these names, keep only its file's name."""
         slash, unwanted = os.fsencode(os.sep), set(map(os.fsencode, names))
         for face_id, path in self._rows("SELECT id, enrolled_from FROM faces WHERE instr(enrolled_from, ?) > 0", slash):
             *folders, file = path.split(slash)
@@ -105,7 +105,7 @@ class Faces(JournalledRepository):
                 self._run("UPDATE faces SET enrolled_from = ? WHERE id = ?", file, face_id)
 
     def person_tagged(self, tag: bytes) -> int | None:
-        """Whose the faces with this tag are now, since the person may have been renamed or merged."""
+        """The person who now has the faces with this tag, and who may have been renamed or merged since."""
         query = "SELECT person FROM faces JOIN names ON face = id WHERE tag = ? AND from_tag ORDER BY id LIMIT 1"
         return self._one(query, tag)
 
@@ -113,11 +113,11 @@ class Faces(JournalledRepository):
         return {face.row: face for face in self._where(f"id {AMONG} AND {_LIVE} ORDER BY id", as_json(face_ids))}
 
     def in_content(self, content_hash: bytes) -> list[StoredFace]:
-        """Indexed, enrolled and removed ones."""
+        """All the faces of one file: indexed, enrolled and removed."""
         return self._where("hash = ? ORDER BY id", content_hash)
 
     def sharing_content(self, face_ids: Iterable[int]) -> list[StoredFace]:
-        """All the faces of each photo or video that holds one of these and some other."""
+        """All the faces in the files that hold one of these faces and at least one more."""
         others = "SELECT 1 FROM faces AS other WHERE other.hash = one.hash AND other.id != one.id"
         shared = f"SELECT hash FROM faces AS one WHERE id {AMONG} AND EXISTS ({others})"
         return self._where(f"hash IN ({shared}) AND {_LIVE} ORDER BY id", as_json(face_ids))
@@ -129,14 +129,14 @@ class Faces(JournalledRepository):
         return self._where("hash = ? AND enrolled_from IS NULL ORDER BY id", content_hash)
 
     def indexed_with(self, face_ids: Iterable[int]) -> dict[bytes, list[StoredFace]]:
-        """By content, all the indexed faces of those that hold these."""
+        """The indexed faces of each file that holds one of these faces, by content hash."""
         holding, faces = f"hash IN (SELECT hash FROM faces WHERE id {AMONG})", defaultdict(list)
         for face in self._where(f"{holding} AND enrolled_from IS NULL ORDER BY id", as_json(face_ids)):
             faces[face.hash].append(face)
         return dict(faces)
 
     def listing(self, content_hash: bytes | None, unnamed: bool, offset: int, limit: int | None) -> list[StoredFace]:
-        """Those of one indexed content; or else all that have a name or a path."""
+        """The faces of one indexed file; or else every face that has a name or an indexed photo."""
         named, values = f"(person IS NOT NULL OR EXISTS ({DUPLICATES_PERSON}))", [content_hash] if content_hash else []
         indexed = "enrolled_from IS NULL AND EXISTS (SELECT 1 FROM photos WHERE photos.hash = faces.hash)"
         which = f"hash = ? AND {indexed}" if content_hash else f"({named} OR {indexed})"
@@ -144,7 +144,7 @@ class Faces(JournalledRepository):
         return self._where(f"{which} AND NOT (? AND {named}) {page}", *values, unnamed, at_most(limit), offset)
 
     def of_person(self, person: int, offset: int = 0, limit: int | None = None) -> list[StoredFace]:
-        """Those enrolled or named as theirs."""
+        """The faces that were enrolled or named as this person."""
         return self._where("person = ? ORDER BY face LIMIT ? OFFSET ?", person, at_most(limit), offset)
 
     def confirmed_for(self, person: int) -> list[StoredFace]:
@@ -155,7 +155,7 @@ class Faces(JournalledRepository):
         return [face for face in found if face.named_by == "duplicate" or face.person == person]
 
     def removed_from(self, person: int) -> list[StoredFace]:
-        """Their enrolled faces that were removed or rejected."""
+        """The enrolled faces that were removed from this person, or rejected for them."""
         denied = "SELECT face FROM removals WHERE person = ?1 UNION SELECT face FROM rejections WHERE person = ?1"
         return self._where(f"id IN ({denied}) AND NOT {_LIVE}", person)
 
@@ -167,7 +167,7 @@ class Faces(JournalledRepository):
         return self._where("id IN (SELECT face FROM names WHERE from_tag AND outlier) ORDER BY id")
 
     def labelled(self, face_ids: Iterable[int]) -> set[int]:
-        """Those about which something was said."""
+        """Which of these faces have a label, or had one that an undo could restore."""
         return set(self._column(f"SELECT id FROM faces WHERE id {AMONG} AND ({IS_LABELLED})", as_json(face_ids)))
 
     def labelled_without_photo(self) -> list[int]:
@@ -177,7 +177,7 @@ class Faces(JournalledRepository):
         )
 
     def in_fresh_photos(self) -> list[int]:
-        """Leaving out the photos that were only copied or moved."""
+        """The faces of the photos that this index added or changed, unless those were only copied or moved."""
         older = "SELECT 1 FROM photos AS older WHERE older.hash = photos.hash AND NOT older.fresh"
         fresh = f"SELECT hash FROM photos WHERE fresh AND NOT EXISTS ({older})"
         return self._column(f"SELECT id FROM faces WHERE hash IN ({fresh}) AND enrolled_from IS NULL ORDER BY id")
@@ -189,7 +189,7 @@ class Faces(JournalledRepository):
             after = page[-1].row
 
     def all_crops(self) -> Iterator[bytes | None]:
-        """One for each of `all`."""
+        """Each face's JPEG, or None, in the order of `all`."""
         query = "SELECT id, (SELECT jpeg FROM crops WHERE face = id) FROM faces WHERE id > ? ORDER BY id LIMIT ?"
         after = 0
         while page := self._rows(query, after, _CROPS_AT_ONCE):
@@ -200,7 +200,7 @@ class Faces(JournalledRepository):
         return self._one("SELECT jpeg FROM crops WHERE face = ?", face_id)
 
     def embeddings(self, face_ids: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The ids that still exist, in rising order, and their embeddings."""
+        """The numbers of those faces that still exist, in rising order, and their embeddings."""
         query = f"SELECT id, embedding FROM faces WHERE id {AMONG} AND length(embedding) > 0 ORDER BY id"
         return ids_and_vectors(self._rows(query, as_json(face_ids)))
 
@@ -222,7 +222,7 @@ class Faces(JournalledRepository):
         return self._one(f"SELECT (SELECT count(*) FROM faces) - ({removed}) - ({for_undo})")
 
     def last_id(self) -> int:
-        """The last that was ever given."""
+        """The highest number that a face has ever had."""
         return self._one(LAST_FACE) or 0
 
     def _where(self, condition: str, *values: Any) -> list[StoredFace]:

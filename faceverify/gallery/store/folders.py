@@ -19,7 +19,7 @@ class Folders(JournalledRepository):
             self._writer.put(FOLDERS, [{"path": os.fsencode(folder), "unfinished": False}])
 
     def unfinished(self) -> set[str]:
-        """Those in which an index began to read files, and has not run to its end."""
+        """The folders in which an index began to read files, and has not run to its end."""
         return set(map(os.fsdecode, self._column("SELECT path FROM folders WHERE unfinished")))
 
     def set_unfinished(self, folders: Iterable[str], unfinished: bool) -> None:
@@ -27,18 +27,18 @@ class Folders(JournalledRepository):
             self._run("UPDATE folders SET unfinished = ? WHERE path = ?", unfinished, os.fsencode(folder))
 
     def add_those_with_photos(self) -> None:
-        """For photos that came with no record of their folder. Any wider guess could index what nobody asked for."""
+        """Add the folders that directly hold photos, where none was recorded. A parent could hold unwanted ones."""
         for folder in sorted({path.rpartition(os.sep.encode())[0] for path in self._column("SELECT path FROM photos")}):
             if folder:
                 self.add(os.fsdecode(folder))
 
     def remove(self, folder: str) -> int:
-        """Those inside it too. Gives how many there were."""
+        """Drop a folder and those inside it, and give how many that was."""
         where = "path = ? OR (path >= ? AND path < ?)"
         return self._writer.delete(FOLDERS, where, os.fsencode(folder), *paths_under(folder))
 
     def exclusions(self) -> list[tuple[str, str]]:
-        """Each pattern, after the folder that it was given for."""
+        """Pairs of a folder and a pattern that is excluded in it."""
         rows = self._rows("SELECT folder, pattern FROM exclusions ORDER BY folder, pattern")
         return [(os.fsdecode(folder), pattern) for folder, pattern in rows]
 
@@ -47,6 +47,6 @@ class Folders(JournalledRepository):
         self._writer.replace(EXCLUSIONS, rows, "true")
 
     def drop_inner(self) -> None:
-        """An undo can bring a folder back inside one that was indexed since."""
+        """Drop the folders that lie inside another, as an undo can leave them."""
         for folder in self.all():
             self._writer.delete(FOLDERS, "path > ? AND path < ?", *paths_under(folder))

@@ -49,7 +49,7 @@ CREATE UNIQUE INDEX one_person_a_name ON people (key) WHERE exact_id IS NULL;
 CREATE INDEX people_by_revision ON people (revision);
 CREATE INDEX stale_people ON people (id) WHERE stale;
 
--- Random marks by which a person is known again in an export. One with no person is of someone forgotten.
+-- Random identifiers by which an import recognises a person. One with no person marks someone who was forgotten.
 CREATE TABLE uids (
     uid TEXT PRIMARY KEY,
     person INTEGER REFERENCES people ON DELETE SET NULL
@@ -106,7 +106,7 @@ ALTER TABLE names ADD COLUMN from_tag INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE names ADD COLUMN outlier INTEGER NOT NULL DEFAULT 0; -- unlike their other faces, and not in the template
 CREATE INDEX disputed_tags ON names (face) WHERE from_tag AND outlier;
 
--- Faces that were taken from a person, with no word on whose they are.
+-- Faces that were taken from a person without being rejected as someone else's.
 CREATE TABLE removals (
     face INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE,
     person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,

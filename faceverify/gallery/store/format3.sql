@@ -31,7 +31,7 @@ CREATE INDEX changes_by_new_person ON changes (new_person) WHERE new_person IS N
 ALTER TABLE people ADD COLUMN enrolled_at INTEGER;
 ALTER TABLE people ADD COLUMN matched_at INTEGER;                   -- the start of that day, in UTC
 ALTER TABLE people ADD COLUMN consistency REAL NOT NULL DEFAULT 1;  -- the mean score between two of their faces
-ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the faces in the template that are
+ALTER TABLE people ADD COLUMN covered REAL NOT NULL DEFAULT 0;      -- the share of the template's faces that are partly hidden
 UPDATE people SET enrolled_at = now();
 ALTER TABLE state ADD COLUMN people INTEGER NOT NULL DEFAULT 0;     -- how many, which every match needs to know
 UPDATE state SET people = (SELECT count(*) FROM people);
@@ -55,7 +55,7 @@ DELETE FROM history_faces WHERE face IN nobodys;
 DELETE FROM faces WHERE id IN nobodys;
 DROP TABLE nobodys;
 
--- By this a forgotten face is known in an edited file. The next index adds it to the marks of format 2.
+-- The signature identifies a forgotten face in an edited file. The next index adds one to each mark of format 2.
 ALTER TABLE forgotten ADD COLUMN signature BLOB;
 UPDATE contents SET detector = NULL WHERE hash IN (SELECT hash FROM forgotten);
 
@@ -102,13 +102,13 @@ CREATE TABLE thumbnails (hash BLOB PRIMARY KEY REFERENCES contents ON DELETE CAS
 
 -- The audit trail
 
--- Random. By it a record that waited is kept out of another gallery that has taken this one's place.
+-- Random. It keeps a queued audit record out of another gallery that has since taken this one's place.
 ALTER TABLE state ADD COLUMN identity BLOB;
 UPDATE state SET identity = randomblob(16);
 
 CREATE TABLE audit (
     time INTEGER NOT NULL,              -- in microseconds
-    nonce INTEGER NOT NULL,             -- random; with the time, it tells a record that is stored already
+    nonce INTEGER NOT NULL,             -- random; with the time, it identifies the record
     action TEXT NOT NULL,
     uid TEXT REFERENCES uids ON DELETE SET NULL, -- which follows its person through a merge, and back
     decision TEXT NOT NULL,

@@ -25,7 +25,7 @@ class Groups(JournalledRepository):
         return self._column(f"SELECT id FROM faces WHERE id IN ({new}) AND {_GROUPABLE} ORDER BY id")
 
     def numbers(self, face_ids: Iterable[int]) -> dict[int, int | None]:
-        """By face, for those that grouping has looked at. None for one in no group."""
+        """The group number of each face that grouping has looked at, or None if it joined no group."""
         query = f"SELECT face, number FROM grouped WHERE face {AMONG} AND face NOT IN ({_PATHLESS})"
         return dict(self._rows(query, as_json(face_ids)))
 
@@ -33,13 +33,13 @@ class Groups(JournalledRepository):
         return dict(self._listed(f"number {AMONG}", "ORDER BY number", as_json(numbers)))
 
     def listing(self, ignored: bool, offset: int, limit: int | None) -> list[tuple[int, list[int]]]:
-        """Numbers with members, the largest group first. A group is ignored if any face in it is."""
+        """Each group's number and faces, the largest group first. A group is ignored if any face in it is."""
         hidden = "SELECT number FROM ignored JOIN grouped USING (face) WHERE number IS NOT NULL"
         order = "HAVING count(*) > 1 ORDER BY count(*) DESC, number LIMIT ? OFFSET ?"
         return self._listed(f"(number IN ({hidden})) = ?", order, ignored, at_most(limit), offset)
 
     def version(self) -> object:
-        """Changes when faces are grouped, and with every step that the user takes or undoes."""
+        """A value that changes when faces are grouped, and with every step that the user takes or undoes."""
         return self._rows("SELECT last_group, (SELECT count(*) FROM grouped), (SELECT max(id) FROM steps) FROM state")
 
     def new_numbers(self, count: int) -> range:
@@ -47,7 +47,7 @@ class Groups(JournalledRepository):
         return range(last - count + 1, last + 1)
 
     def put(self, number_by_face: dict[int, int | None]) -> None:
-        """Faces that were named or deleted meanwhile are left out."""
+        """Store each face's group. Faces that were named or deleted meanwhile are left out."""
         face_ids = self._column(f"SELECT id FROM faces WHERE id {AMONG} AND {_GROUPABLE}", as_json(number_by_face))
         rows = [{"face": face_id, "number": number_by_face[face_id]} for face_id in face_ids]
         self._writer.replace(GROUPED, rows, f"face {AMONG}", as_json(face_ids))
@@ -56,7 +56,7 @@ class Groups(JournalledRepository):
         self._writer.delete(GROUPED, f"face {AMONG}", as_json(face_ids))
 
     def drop_named(self, face_ids: Iterable[int]) -> None:
-        """An undo can put a face back in its group that a tag has named since."""
+        """Take named faces out of their groups. An undo can put back a face that a tag has named since."""
         self.look_again(self._column(f"SELECT id FROM faces WHERE id {AMONG} AND NOT ({_UNNAMED})", as_json(face_ids)))
 
     def _listed(self, condition: str, order: str, *values: object) -> list[tuple[int, list[int]]]:

@@ -1,6 +1,6 @@
 """Format 2 kept, for each step, how its faces and people were before it. This turns that into the journal's changes.
 
-Going back from the present, what a step left is what the step after it found.
+The steps are read backwards from the present, since the state after a step is the state before the next.
 """
 
 import json

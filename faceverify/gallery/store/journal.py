@@ -1,6 +1,6 @@
 """The steps that `undo` can take back. A step is the rows that it changed, so nothing here knows an action by name.
 
-Indexing and importing are no steps, and may have changed a row since. Taking a step back then keeps what they brought.
+Indexing and importing are not steps. If they have changed a row since, undoing a step keeps their change.
 """
 
 import os
@@ -40,14 +40,14 @@ class Journal(JournalledRepository):
 
     @property
     def step(self) -> int | None:
-        """This transaction's, once it has changed anything."""
+        """The number of this transaction's step, or None until it has changed anything."""
         return self._writer.step
 
     def latest(self) -> int | None:
         return self._one("SELECT max(id) FROM steps")
 
     def steps(self) -> list[int]:
-        """The latest first."""
+        """The numbers of the steps, the latest first."""
         return self._column("SELECT id FROM steps ORDER BY id DESC")
 
     def described(self, step: int) -> StoredStep:
@@ -74,7 +74,7 @@ class Journal(JournalledRepository):
         return self._column(query, step)
 
     def steps_that_added(self, face_ids: Iterable[int]) -> list[int]:
-        """The latest first."""
+        """The steps that added any of these faces, the latest first."""
         query = f"SELECT DISTINCT step FROM changes WHERE face {AMONG} AND relation = 'faces' ORDER BY step DESC"
         return self._column(query, as_json(face_ids))
 
@@ -85,7 +85,7 @@ class Journal(JournalledRepository):
         return bool(self._one(f"SELECT 1 {enrolled} AND step > ? AND hash IN ({taken}) LIMIT 1", step, step))
 
     def copy(self, face_id: int, to_face: int, relation: str | None = None) -> None:
-        """Undo is to do to the second face what it does to the first."""
+        """Copy a face's recorded changes to another face, so that an undo does the same to both."""
         columns = "step, number, relation, old_row, new_row, old_person, new_person"
         theirs = f"SELECT ?, {columns} FROM changes WHERE face = ? AND relation = coalesce(?, relation)"
         self._run(f"INSERT INTO changes (face, {columns}) {theirs} ON CONFLICT DO NOTHING", to_face, face_id, relation)
@@ -111,7 +111,7 @@ class Journal(JournalledRepository):
         self.drop_empty_steps()
 
     def drop_empty_steps(self) -> None:
-        """A face takes its changes with it when it is deleted."""
+        """Drop the steps that have only changes to groups left. Deleting a face deletes its changes too."""
         said = f"SELECT 1 FROM changes WHERE step = steps.id AND {_SAID}"
         self._drop(self._column(f"SELECT id FROM steps WHERE NOT EXISTS ({said})"))
 
@@ -134,7 +134,7 @@ class Journal(JournalledRepository):
         self._drop(self.overdue())
 
     def _drop(self, steps: Collection[int]) -> None:
-        """A removed enrolled face loses its crop, embedding and path with the last step that could restore it."""
+        """Delete steps. A removed enrolled face that no step can now restore loses its crop, embedding and path."""
         if not steps:
             return
         face_ids = as_json(self._column(f"SELECT face FROM changes WHERE step {AMONG} AND face > 0", as_json(steps)))
@@ -156,7 +156,7 @@ class Journal(JournalledRepository):
         return None
 
     def _changes(self, step: int, relation: str | None = None) -> list[Change]:
-        """The last first."""
+        """A step's changes, the last first."""
         query = (
             "SELECT relation, face, old_row, new_row FROM changes WHERE step = ? AND relation = coalesce(?, relation)"
         )
@@ -189,7 +189,7 @@ class Journal(JournalledRepository):
         return bool(self._one(query, person, person, step))
 
     def _without_clashes(self, row: Row) -> Row:
-        """A tag or an import may have brought someone with the same ID or name. The one who returns gets a number."""
+        """The row of a person whom an undo restores. If someone took their ID it is dropped; a name gets a number."""
         if (
             row["exact_id"] is not None
             and (holder := self._people.with_id(row["exact_id"]))

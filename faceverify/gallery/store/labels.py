@@ -40,7 +40,7 @@ _RULED_OUT = """
 
 class LabelTables(JournalledRepository):
     def of(self, face_ids: Iterable[int] | None = None) -> defaultdict[int, Labels]:
-        """By face; of every face if none is given. One that has no labels gets empty ones."""
+        """The labels of these faces, or of all. A face that has none gets empty `Labels`."""
         where, values = ("", []) if face_ids is None else (f"WHERE face {AMONG}", [as_json(face_ids)])
         fields: dict[int, dict[str, Any]] = defaultdict(dict)
         for face, person, from_tag in self._rows(f"SELECT face, person, from_tag FROM names {where}", *values):
@@ -56,7 +56,7 @@ class LabelTables(JournalledRepository):
         return defaultdict(Labels, {face: Labels(**said) for face, said in fields.items()})
 
     def put(self, labels_by_face: dict[int, Labels]) -> None:
-        """In place of all that was said before. Anything about a person who is gone is left out."""
+        """Replace each face's labels. Labels about a person who no longer exists are left out."""
         these, said = (f"face {AMONG}", as_json(labels_by_face)), labels_by_face.items()
         mentioned = {one for _, labels in said for one in (labels.person or 0, *labels.rejected, *labels.removed)}
         people = set(self._column(f"SELECT id FROM people WHERE id {AMONG}", as_json(mentioned)))
@@ -90,7 +90,7 @@ class LabelTables(JournalledRepository):
         return self._one("UPDATE state SET last_split = last_split + 1 RETURNING last_split")
 
     def split(self, *sides: Iterable[int]) -> None:
-        """Faces on different sides never share a group again."""
+        """Record a split, so that faces on different sides of it never share a group again."""
         number = self.new_split()
         self._writer.put(
             SPLITS, ({"face": face, "split": number, "side": side} for side, some in enumerate(sides) for face in some)
@@ -112,5 +112,5 @@ class LabelTables(JournalledRepository):
         return {person for _, person in self._rows(_RULED_OUT.format(which="face = ?1"), face_id)}
 
     def ruled_out(self, face_ids: Iterable[int]) -> set[tuple[int, int]]:
-        """The same for many faces, as pairs of a face and a person."""
+        """Pairs of one of these faces and a person whom it was rejected for or split from."""
         return set(self._rows(_RULED_OUT.format(which=f"face {AMONG}"), *[as_json(face_ids)] * 2))

@@ -42,7 +42,7 @@ class ListedPeople(JournalledRepository):
         self._run("UPDATE state SET inferred_after = ?1 WHERE coalesce(inferred_after, -1) != coalesce(?1, -1)", step)
 
     def unplaced(self, face_ids: Iterable[int]) -> dict[int, list[int]]:
-        """By face, the people whom its photo lists, who have no face there, and whom it was not said not to be."""
+        """For each face, the people whom its photo lists without a face, except those ruled out for this one."""
         denied = " AND ".join(
             f"NOT EXISTS (SELECT 1 FROM {table} WHERE face = faces.id AND {table}.person = listed.person)"
             for table in ("rejections", "removals")
@@ -55,18 +55,18 @@ class ListedPeople(JournalledRepository):
         return dict(people)
 
     def unplaced_contents(self, person: int) -> list[bytes]:
-        """Those that list this person with no face for them."""
+        """The contents that list this person, but have no face named as them."""
         return self._column(f"SELECT hash FROM listed_people AS listed WHERE person = ? AND {_UNPLACED}", person)
 
     def count_unsettled(self) -> int:
-        """The indexed contents that have an unnamed face, and list someone who has none."""
+        """The number of indexed contents that have an unnamed face, and list someone who has no face there."""
         unnamed = "SELECT 1 FROM faces WHERE hash = listed.hash AND NOT EXISTS (SELECT 1 FROM names WHERE face = id)"
         indexed = "SELECT 1 FROM photos WHERE hash = listed.hash"
         query = f"SELECT count(DISTINCT hash) FROM listed_people AS listed WHERE {_UNPLACED}"
         return self._one(f"{query} AND EXISTS ({unnamed}) AND EXISTS ({indexed})")
 
     def examples(self, person: int, inferred: bool, limit: int) -> list[int]:
-        """Some of a person's usable faces; with `inferred`, those too."""
+        """Some of a person's usable faces. Those with an inferred name are included only with `inferred`."""
         theirs = "SELECT id FROM names JOIN faces ON id = face WHERE person = ? AND code IS NULL AND NOT outlier"
         query = f"{theirs} AND (? OR NOT from_tag OR tag IS NOT NULL) ORDER BY face LIMIT ?"
         return self._column(query, person, inferred, limit)

@@ -23,7 +23,7 @@ class BoundModel(Repository):
         return fingerprint and Binding(fingerprint, name, folder and os.fsdecode(folder), text and _calibration(text))
 
     def bind(self, binding: Binding) -> None:
-        """A model other than the present one must have every face staged."""
+        """Make this the gallery's model. If it is another than the present one, every face must have been staged."""
         present = self.binding()
         if present and present.fingerprint != binding.fingerprint:
             self._run("UPDATE faces SET embedding = staged.embedding FROM staged WHERE face = id")
@@ -49,11 +49,11 @@ class BoundModel(Repository):
         return self._rows(query, self._last_staged(fingerprint), _STAGED_AT_ONCE)
 
     def staging_progress(self, fingerprint: str) -> tuple[int, int]:
-        """By face ids, which takes no counting."""
+        """The last face staged and the last face of all. Their numbers show progress with no counting."""
         return self._last_staged(fingerprint), self._one("SELECT coalesce(max(face), 0) FROM crops")
 
     def stage(self, fingerprint: str, face_ids: Iterable[int], embeddings: np.ndarray) -> None:
-        """Faces that came from `crops_to_stage`. Work that another program has overtaken is dropped."""
+        """Store the new embeddings of faces from `crops_to_stage`, unless another program has overtaken this one."""
         if self._run("UPDATE state SET staged_model = ?1 WHERE coalesce(staged_model, '') != ?1", fingerprint):
             self._run("DELETE FROM staged")
         rows = list(zip(map(as_blob, embeddings), face_ids, strict=True))

@@ -50,7 +50,7 @@ class People(JournalledRepository):
         return self._where("key = ? ORDER BY exact_id NULLS FIRST", name_key(name))
 
     def ever_called(self, name: str) -> list[StoredPerson]:
-        """Now, or before a renaming or a merge."""
+        """The people who have this name, or had it before a renaming or a merge."""
         earlier = {row for row, former in self.former_names() if name_key(former) == name_key(name)}
         return self._where(f"key = ? OR id {AMONG} ORDER BY id", name_key(name), as_json(earlier))
 
@@ -61,7 +61,7 @@ class People(JournalledRepository):
         return {person.row: person for person in self._where(f"id {AMONG}", as_json(rows))}
 
     def listing(self, containing: str = "", offset: int = 0, limit: int | None = None) -> list[StoredPerson]:
-        """By name. `containing` is part of a name, with or without its accents, or a whole ID."""
+        """The people, sorted by name. `containing` is part of a name, with or without accents, or a whole ID."""
         self.refresh_templates()
         # Only the few keys with more bytes than characters are worth the slow function.
         plain = f"CASE WHEN ?1 != '' AND {KEY_IS_NOT_ASCII} THEN unaccented(key) ELSE key END"
@@ -98,7 +98,7 @@ class People(JournalledRepository):
             self.add_former_names(person.row, [old["name"]])
 
     def former_names(self, row: int | None = None) -> list[tuple[int, str]]:
-        """Of one person, or of all."""
+        """Pairs of a person's row and a former name, for one person or for all."""
         query = "SELECT person, name FROM former_names WHERE person = coalesce(?, person) ORDER BY person, name"
         return self._rows(query, row)
 
@@ -106,16 +106,16 @@ class People(JournalledRepository):
         self._writer.put(FORMER_NAMES, ({"person": row, "name": name} for name in names))
 
     def has_faces(self, row: int) -> bool:
-        """Removed ones count, since `forget` must be able to reach them; and so does a photo that lists the person."""
+        """Whether a face or a photo's list refers to the person. Removed faces count, so `forget` can reach them."""
         each = (f"SELECT 1 FROM {table} WHERE person = ?" for table in ("names", "removals", "listed_people"))
         return bool(self._one(f"{' UNION ALL '.join(each)} LIMIT 1", row, row, row))
 
     def delete(self, row: int) -> None:
-        """Their uids are left to mark someone forgotten, and their regions to be erased from the sidecars."""
+        """Delete a person. Their uids stay to mark them forgotten, and their regions stay to be erased."""
         self._writer.delete(PEOPLE, "id = ?", row)
 
     def delete_unmarked(self, row: int) -> None:
-        """As if they had never been added."""
+        """Delete a person and their uids, as if they had never been added."""
         self._run("DELETE FROM uids WHERE person = ?", row)
         self.delete(row)
 
@@ -129,13 +129,13 @@ class People(JournalledRepository):
         self.delete(person.row)
 
     def uids(self, row: int | None = None) -> dict[str, int | None]:
-        """Of one person, or of all, with None for the forgotten."""
+        """Each uid with its person's row, or None if forgotten; for one person or for all."""
         if row is None:
             return dict(self._rows("SELECT uid, person FROM uids ORDER BY uid"))
         return dict(self._rows("SELECT uid, person FROM uids WHERE person = ? ORDER BY uid", row))
 
     def add_uids(self, row: int | None, uids: Iterable[str]) -> None:
-        """Those that nobody has yet."""
+        """Give the person those of these uids that are not stored yet. With no `row`, they mark someone forgotten."""
         insert = "INSERT INTO uids (uid, person) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self._db.executemany(insert, [(uid, row) for uid in uids])
 
@@ -149,7 +149,7 @@ class People(JournalledRepository):
         return {row: Template(np.frombuffer(template, "<f4"), *rest) for row, template, *rest in found}
 
     def around(self, row: int | None, count: int) -> list[int]:
-        """This person, and so many of those added just before and just after; with None, as many of the latest."""
+        """This person and `count` people added on each side of them. With None, the latest `2 * count` people."""
         if row is None:
             return self._column("SELECT id FROM people ORDER BY id DESC LIMIT ?", 2 * count)
         before = "SELECT id FROM (SELECT id FROM people WHERE id <= ?1 ORDER BY id DESC LIMIT ?2 + 1) AS earlier"
@@ -161,7 +161,7 @@ class People(JournalledRepository):
         return ids_and_vectors(self._rows(query, as_json(rows)))
 
     def refresh_templates(self) -> None:
-        """Of the people whose faces changed, whom the schema's triggers mark. A writer leaves none for a reader."""
+        """Remake the templates that triggers marked stale. Each writer does so, and readers never need to."""
         stale = self._column("SELECT id FROM people WHERE stale ORDER BY id") if self._writing else []
         if not (stale and (binding := BoundModel(self._db).binding()) and (calibration := binding.calibration)):
             return
@@ -173,7 +173,7 @@ class People(JournalledRepository):
             self._run("UPDATE state SET people_epoch = ?", new_epoch())
 
     def _refresh(self, row: int, revision: int, calibration: Calibration) -> bool:
-        """Gives whether they have a template."""
+        """Remake one person's template, and give whether they have one."""
         theirs = "FROM names JOIN faces ON id = face WHERE person = ?"
         quality = "coalesce(CAST(json_extract(geometry, '$.quality') AS DOUBLE PRECISION), 1)"
         columns = f"id, embedding, hash, NOT from_tag, {quality}, {IS_COVERED}"
@@ -198,7 +198,7 @@ class People(JournalledRepository):
 
 
 def _template_and_outliers(faces: list[Any], calibration: Calibration) -> tuple[Template, np.ndarray]:
-    """An outlier is unlike the person's other faces. A face that is none may still be left out of the template."""
+    """A template, and the faces that are unlike the person's others. The template may omit more than those."""
     ids, embeddings = ids_and_vectors(faces)
     _, _, photos, trusted, qualities, covered = zip(*faces, strict=True)
     given = embeddings, list(photos), np.array(trusted, bool)

@@ -22,7 +22,7 @@ _UNWANTED = f"""
     AND NOT EXISTS (SELECT 1 FROM faces WHERE hash = loose.hash AND enrolled_from IS NULL AND ({IS_LABELLED}))
 """
 _IN_JOURNAL = "EXISTS (SELECT 1 FROM changes WHERE content = loose.hash)"
-KEPT_FOR_UNDO = f"{_UNWANTED} AND {_IN_JOURNAL}"  # the contents of a removed folder, which are there for nothing else
+KEPT_FOR_UNDO = f"{_UNWANTED} AND {_IN_JOURNAL}"  # the contents that are kept only so that an undo can restore them
 
 
 class Photos(JournalledRepository):
@@ -38,7 +38,7 @@ class Photos(JournalledRepository):
         return set(self._column(KEPT_FOR_UNDO))
 
     def can_return(self, content_hash: bytes) -> bool:
-        """Whether an undo could give it a path again."""
+        """Whether an undo could give this content a path again."""
         return bool(self._one("SELECT 1 FROM changes WHERE content = ? LIMIT 1", content_hash))
 
     def put_content(self, content: Content) -> None:
@@ -54,11 +54,11 @@ class Photos(JournalledRepository):
         return self._where("hash = ?", content_hash)
 
     def of_faces(self, face_ids: Iterable[int]) -> dict[bytes, list[IndexedPhoto]]:
-        """By content hash."""
+        """The paths of the photos that hold these faces, by content hash."""
         return _by_hash(self._where(f"hash IN (SELECT hash FROM faces WHERE id {AMONG})", as_json(face_ids)))
 
     def first_paths(self, face_ids: Iterable[int]) -> dict[int, str]:
-        """By face, for those whose photo has a path."""
+        """The first path of each face's photo. A face whose photo has no path is left out."""
         first = "SELECT path FROM photos WHERE hash = faces.hash ORDER BY path LIMIT 1"
         query = f"SELECT id, ({first}) FROM faces WHERE id {AMONG}"
         return {face_id: os.fsdecode(path) for face_id, path in self._db.execute(query, (as_json(face_ids),)) if path}
@@ -73,7 +73,7 @@ class Photos(JournalledRepository):
         return self._where("path >= ? AND path < ?", *paths_under(folder))
 
     def stamps_under(self, folder: str, detector: str, smallest_face: int) -> dict[str, str | None]:
-        """By path. None for a photo that was searched with another detector, or only for larger faces."""
+        """Each path's stamp. It is None if the photo was searched with another detector, or for larger faces only."""
         stamp = "CASE WHEN detector = ? AND smallest_face <= ? THEN stamp END"
         query = f"SELECT path, {stamp} FROM photos JOIN contents USING (hash) WHERE path >= ? AND path < ?"
         return {os.fsdecode(path): at for path, at in self._rows(query, detector, smallest_face, *paths_under(folder))}
@@ -90,7 +90,7 @@ class Photos(JournalledRepository):
         self._run(f"INSERT INTO photos VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (path) DO {update}", *values)
 
     def restamp(self, photos: Iterable[IndexedPhoto]) -> None:
-        """Those whose path still has that content."""
+        """Store each photo's stamp, if its path still has that content."""
         rows = [(photo.stamp, os.fsencode(photo.path), photo.hash) for photo in photos]
         self._db.executemany("UPDATE photos SET stamp = ? WHERE path = ? AND hash = ?", rows)
 
@@ -99,7 +99,7 @@ class Photos(JournalledRepository):
         return [photo.path for photo in self._where("NOT fresh AND hash IN (SELECT hash FROM photos WHERE fresh)")]
 
     def a_date_of(self, content_hash: bytes) -> str | None:
-        """From its first few paths, so that a file with thousands of copies costs no more."""
+        """A date from one of the content's first few paths, so that a file with thousands of copies costs no more."""
         few = "SELECT taken FROM photos WHERE hash = ? ORDER BY path LIMIT 16"
         return self._one(f"SELECT max(taken) FROM ({few}) AS few", content_hash)
 
@@ -107,7 +107,7 @@ class Photos(JournalledRepository):
         return set(self._column("SELECT hash FROM photos WHERE fresh"))
 
     def settle(self) -> None:
-        """No photo is fresh any longer."""
+        """Clear `fresh`, which marks the photos that were added or changed since an index last ran to its end."""
         self._run("UPDATE photos SET fresh = FALSE WHERE fresh")
 
     def remove(self, paths: Iterable[str]) -> None:
@@ -116,10 +116,10 @@ class Photos(JournalledRepository):
         self.sweep_due = True
 
     def sweep(self) -> None:
-        """After a removal, drop the contents that no path leads to, unless something was said about a face in them.
+        """After a removal, drop the contents that no path leads to, unless a face in them is labelled.
 
-        Such a photo may only have been moved, and its names must be there when it turns up again. For the same
-        reason one with misplaced tags keeps those, and nothing else: its files would name the wrong or the forgotten.
+        Such a photo may only have been moved, and its names must be there when it turns up again. A content with
+        misplaced tags keeps only those, since its tags would otherwise name the wrong face or a forgotten person.
         """
         if self.sweep_due:
             self._run("DELETE FROM loose WHERE EXISTS (SELECT 1 FROM photos WHERE hash = loose.hash)")
@@ -143,21 +143,21 @@ class Photos(JournalledRepository):
         return dict(marks)
 
     def mark_forgotten(self, content_hash: bytes, mark: Mark) -> None:
-        """A mark that is there already keeps its signature. The photo's thumbnail, which shows the face, goes."""
+        """Mark a face as forgotten, and drop the thumbnail that shows it. An existing mark keeps its signature."""
         self._run("DELETE FROM thumbnails WHERE hash = ?", content_hash)
         insert = "INSERT INTO forgotten VALUES (?, ?, ?) ON CONFLICT (hash, box) DO UPDATE SET signature = "
         insert += "coalesce(forgotten.signature, excluded.signature)"
         self._run(insert, content_hash, json.dumps(mark.place), mark.signature)
 
     def unmark_forgotten(self, content_hash: bytes, place: Place | None = None) -> None:
-        """At one place, or at all. The next index then looks at the photo again."""
+        """Remove the mark at one place, or all the photo's marks. The next index then looks at the photo again."""
         rows = self._writer.read(FORGOTTEN, "hash = ?", content_hash)
         if rows := [row for row in rows if place is None or coincide(place, json.loads(row["box"]))]:
             self._writer.apply([Change(FORGOTTEN, row, None) for row in rows])
             self._run("UPDATE contents SET detector = NULL WHERE hash = ?", content_hash)
 
     def misplaced_tags(self, content_hash: bytes) -> set[tuple[tuple[float, ...], bytes]]:
-        """Each as its area and its `short_tag`."""
+        """The tags that must not name a face in this content, each as its area and its `short_tag`."""
         rows = self._rows("SELECT area, tag FROM misplaced_tags WHERE hash = ?", content_hash)
         return {(tuple(json.loads(area)), tag) for area, tag in rows}
 

@@ -54,7 +54,7 @@ class PostgreSQL:
         return self._was_there
 
     def close(self) -> None:
-        """An idle connection holds nothing of the gallery."""
+        """There is nothing to close, since an idle connection holds nothing of the gallery."""
 
     @contextmanager
     def transaction(self, access: Access, long: bool = False, wait: bool = True) -> Iterator[sql.Connection]:
@@ -85,7 +85,7 @@ class PostgreSQL:
             cursor.connection.commit()
 
     def create(self) -> bool:
-        """False if the gallery is there already."""
+        """Create the gallery's tables. Gives False if they are there already."""
         with self._pool.connection(self._address, self._as_writer()) as cursor:
             if tables := [table for (table,) in cursor.execute(_TABLES, [self._schema])]:
                 if "gallery_format" in tables:
@@ -115,7 +115,10 @@ class PostgreSQL:
         return f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL search_path = {self._schema}"
 
     def _as_writer(self, wait: bool = True) -> str:
-        """With no snapshot, which would date from before the wait for the lock."""
+        """The SQL that begins a write.
+
+        It takes no snapshot, since that would date from before the wait for the lock.
+        """
         patience = round(1000 * (PATIENCE_SECONDS if wait else MOMENT_SECONDS))
         settings = f"SET LOCAL search_path = {self._schema}; SET LOCAL lock_timeout = {patience}"
         return f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SELECT pg_advisory_xact_lock({self._lock_key})"

@@ -1,4 +1,4 @@
-"""A process's connections to one PostgreSQL database, and its failures in our words."""
+"""A process's connections to one PostgreSQL database, and its errors as `GalleryError`."""
 
 import os
 import weakref
@@ -19,12 +19,12 @@ from faceverify.gallery.store.database import BUSY, MISSING, PATIENCE_SECONDS
 from faceverify.gallery.store.sql import Numbers
 from faceverify.reasons import Reason
 
-# Unless the address has its own. A database that falls silent is given up within about 20 seconds.
+# Defaults that the address can override. A database that falls silent is given up within about 20 seconds.
 _OPTIONS = {
     **{"connect_timeout": 5, "tcp_user_timeout": 20_000, "fallback_application_name": "faceverify"},
     **{"keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3},
 }
-# The database gives up a silent machine likewise, or that could keep the writer's lock for hours.
+# The database drops a silent client as quickly, since that client could keep the writer's lock for hours.
 # A plan is kept while an import grows its tables from nothing, so it must use the indexes whatever their size was.
 _SESSION = f"""
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
@@ -58,7 +58,10 @@ class Pool:
 
     @contextmanager
     def connection(self, address: Address, first: str, *values: Any) -> Iterator[psycopg.Cursor]:
-        """Gives the cursor of the `first` statements, which must be harmless to repeat. What is left open is undone."""
+        """Run the `first` statements, which must be safe to repeat, and give their cursor.
+
+        A transaction that the caller leaves open is rolled back.
+        """
         idle = self._idle.setdefault(os.getpid(), [])
         with _explained(address):
             while True:

@@ -49,7 +49,7 @@ class StoredFace(NamedTuple):
     row: int  # the number by which users know the face; `face_id` in arguments
     hash: bytes
     enrolled_from: str | None
-    geometry: str  # `face_fields` as JSON. Parsing it costs more than the rest of the row, so that waits for a need.
+    geometry: str  # `face_fields` as JSON. It is parsed only on demand, since that is slow.
     code: str | None
     person: int | None
     named_by: Literal["user", "tag", "duplicate"] | None
@@ -78,7 +78,7 @@ class StoredFace(NamedTuple):
         return place_from(json.loads(self.geometry))
 
     def has_tag(self, tag: bytes | None) -> bool:
-        """Its own may be a `short_tag`."""
+        """Whether this is the face's tag. The stored digest may have been cut to a `short_tag`."""
         return tag.startswith(self.tag) if tag and self.tag else tag == self.tag
 
     @property
@@ -96,12 +96,12 @@ class StoredFace(NamedTuple):
 
     @property
     def confirmed(self) -> int | None:
-        """Its person, unless only a disputed tag says so."""
+        """The face's person, unless only a disputed tag names them."""
         return None if self.disputed else self.person
 
     @property
     def removed(self) -> bool:
-        """Such a face is kept only so that the removal can be undone, and so that no import brings it back."""
+        """Whether it is an enrolled face with no person. It is kept for an undo, and so that no import restores it."""
         return self.enrolled and self.person is None
 
 
@@ -122,7 +122,7 @@ class StoredStep(NamedTuple):
 
 
 class Dates(NamedTuple):
-    """In seconds since 1970. Of a match, only the day is kept."""
+    """When a person was enrolled and last matched, in seconds since 1970. A match is rounded down to its day."""
 
     enrolled_at: int
     matched_at: int | None
@@ -140,7 +140,7 @@ class AuditRow(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """Where a forgotten face is. The `signature` is of that shot, and is None in a mark of an earlier format."""
+    """Where a forgotten face is. `signature` identifies that shot (see `shots.py`); earlier formats had none."""
 
     place: tuple[float, ...]
     signature: bytes | None
@@ -150,7 +150,7 @@ class Template(NamedTuple):
     embedding: np.ndarray
     quality: float  # of its best face
     consistency: float = 1.0  # the mean score between two of the person's faces
-    covered: float = 0.0  # the share of its faces that are
+    covered: float = 0.0  # the share of its faces that are partly hidden
 
 
 @dataclass(frozen=True)
@@ -172,18 +172,18 @@ class Labels:
         return person in self.denied
 
     def named(self, person: int | None) -> Self:
-        """By the user, whatever was said before."""
+        """These labels after the user names the face, which overrides what was said before."""
         return replace(self.yielding_to(person), person=person, ignored=False)
 
     def yielding_to(self, person: int | None) -> Self:
-        """Without a tag's name, and with nothing against this person."""
+        """These labels without a tag's name, and without any rejection or removal for this person."""
         rejected, removed = ([other for other in people if other != person] for people in (self.rejected, self.removed))
         return replace(
             self, person=None if self.from_tag else self.person, from_tag=False, rejected=rejected, removed=removed
         )
 
     def filled_from(self, other: Self) -> Self:
-        """These labels, and the other's where these are silent. The user's word on either outranks a tag."""
+        """These labels, with their gaps filled from `other`. On either side, the user's label outranks a tag."""
         named = self
         if self.person is None or (
             self.from_tag and not other.from_tag and (other.person or other.denies(self.person))
@@ -231,7 +231,7 @@ def face_from(fields: dict[str, Any], code: str | None) -> Face:
 
 
 def place_from(fields: dict[str, Any]) -> tuple[float, ...]:
-    """As `place_of` gives it for the whole face."""
+    """A face's place from its stored fields; the same as `place_of` gives for a `Face`."""
     box = _box_from(fields)
     return (*box, float(fields["start"]), float(fields["end"])) if "start" in fields and "end" in fields else box
 
@@ -242,5 +242,5 @@ def _box_from(fields: dict[str, Any]) -> Box:
 
 
 def code_of_format_1(problem: str) -> Reason:
-    """Format 1 stored one of three sentences."""
+    """The code for a `problem` of format 1, which stored one of three sentences."""
     return next((Reason(f"too_{word}") for word in ("small", "dark") if word in problem), Reason.TOO_BLURRED)

@@ -20,11 +20,11 @@ class Regions(Repository):
         return self._where("area = ?", _as_text(area_xyxy))
 
     def of_person(self, person: int | None) -> list[RegionRecord]:
-        """With None, those that are still to be erased."""
+        """The regions that we wrote for a person. With None, those of forgotten people that are still to be erased."""
         return self._where("person IS NULL") if person is None else self._where("person = ?", person)
 
     def put(self, records: Iterable[RegionRecord]) -> None:
-        """A record of someone who was forgotten meanwhile is stored as still to be erased."""
+        """Store the records. One whose person was forgotten meanwhile is stored as still to be erased."""
         insert = "INSERT INTO regions VALUES (?, ?, ?, (SELECT id FROM people WHERE id = ?), ?) ON CONFLICT "
         insert += "(sidecar, area, digest) DO UPDATE SET person = excluded.person, copied = excluded.copied"
         self._db.executemany(insert, [(*_key(record), record.person, record.copied) for record in records])

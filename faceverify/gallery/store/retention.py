@@ -27,23 +27,23 @@ class Retention(Repository):
                 self.note_match(person, time)
 
     def note_match(self, person: int, time: int | None) -> None:
-        """A later match that is noted already stays."""
+        """Store the day of a match, unless a later one is stored already."""
         if time is not None:
             update = "UPDATE people SET matched_at = ?1 WHERE id = ?2 AND coalesce(matched_at, 0) < ?1"
             self._run(update, time - time % DAY, person)
 
     def note_use(self, person: int, time: int) -> None:
-        """For what shows a person to be in use as a match does, such as a new photo on a later day than their first."""
+        """Count another use, such as a new photo, as a match, if it is on a later day than the enrolment."""
         if time // DAY > self.dates([person])[person].enrolled_at // DAY:
             self.note_match(person, time)
 
     def take_dates(self, person: int, dates: Dates) -> None:
-        """Neither a merge nor an import may make someone idle who is in use."""
+        """Add the dates from a merge or an import, so that neither makes an active person look idle."""
         self.note_use(person, dates.enrolled_at)
         self.note_match(person, dates.matched_at)
 
     def idle(self, since: int, among: Iterable[int] | None = None) -> list[int]:
-        """Those who were neither enrolled nor matched since then, and whom no indexed photo names."""
+        """The people who were neither enrolled nor matched since then, and whom no indexed photo names."""
         unused = "enrolled_at < ? AND coalesce(matched_at, 0) < ?"
         query = f"SELECT id FROM people WHERE {unused} AND NOT ({_IN_INDEXED_PHOTOS})"
         if among is None:

@@ -8,7 +8,7 @@ from faceverify.gallery.store.people import People
 from faceverify.gallery.store.sql import Connection, Repository, ids_and_vectors
 
 _PAGE = 10_000
-_FEW = 8  # passes for a maximum, which together take less time than one partition
+_FEW = 8  # up to this many, repeated `argmax` is quicker than `argpartition`
 
 
 class RosterCache:
@@ -40,9 +40,10 @@ class RosterCache:
 
 
 class Roster(Repository):
-    """`seen` is the cache's revision from before the transaction began. A gallery that is behind that was restored.
+    """Finds the nearest people, through the cache.
 
-    The cache may be ahead all the same, since a transaction that began later can have brought it up to date.
+    `seen` is the cache's revision from before the transaction began; a gallery with an older one has been restored. The
+    cache may still be ahead of the gallery, since a transaction that began later can have updated it.
     """
 
     def __init__(self, db: Connection, people: People, cache: RosterCache, seen: int, writing: bool) -> None:
@@ -84,7 +85,7 @@ class Roster(Repository):
 
 
 def _best_columns(scores: np.ndarray, count: int) -> np.ndarray:
-    """For each row, best first. It overwrites the scores."""
+    """The columns of each row's `count` highest scores, best first. It overwrites `scores`."""
     if count > _FEW:
         best = np.sort(np.argpartition(scores, -count, axis=1)[:, -count:])
         return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1), kind="stable"), 1)

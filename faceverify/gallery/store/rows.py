@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 
 class Table(NamedTuple):
-    """Only the columns that are not derived. `face`, `person` and `content` name those that refer to such a thing."""
+    """A table's columns that are not derived. `face`, `person` and `content` name the columns that refer to those."""
 
     name: str
     key: tuple[str, ...]
@@ -32,7 +32,7 @@ class Table(NamedTuple):
         return row and json.dumps(row | {column: row[column] and row[column].hex() for column in self.blobs})  # type: ignore[return-value]
 
     def decoded(self, text: str | None, face: int | None) -> Row | None:
-        """`face` replaces the row's own, since a change is copied to the same face in an edited photo."""
+        """A stored row. `face` replaces its own, since changes are copied to the same face in an edited photo."""
         if text is None:
             return None
         row = json.loads(text) | ({self.face: face} if self.face else {})
@@ -95,12 +95,12 @@ class Change(NamedTuple):
 
     @property
     def people(self) -> list[int | None]:
-        """Before and after."""
+        """The person that the row refers to before the change, and after it."""
         return [(row or {}).get(self.table.person or "") for row in (self.old, self.new)]
 
 
 class RowWriter(Repository):
-    """Once a transaction has begun a step, each row that it writes here is recorded. No change makes no step."""
+    """Writes rows, and after `begin` records each in the journal. A step exists only once a row has changed."""
 
     step: int | None = None
     people_added = 0  # less those deleted
@@ -134,7 +134,7 @@ class RowWriter(Repository):
         self.apply([Change(table, self.current(table, row), row) for row in rows])
 
     def apply(self, changes: Sequence[Change]) -> None:
-        """They must all be to one table."""
+        """Write and record the changes, which must all be to one table."""
         if not (changes := [change for change in changes if change.old != change.new]):
             return
         self.record(changes)
@@ -150,7 +150,7 @@ class RowWriter(Repository):
         )
 
     def record(self, changes: Sequence[Change]) -> None:
-        """For a caller who writes the rows itself, as it must where the database gives their keys."""
+        """Record changes that the caller wrote itself, as it must where the database generates their keys."""
         self.people_added += sum((old is None) - (new is None) for table, old, new in changes if table is PEOPLE)
         if self._action and changes:
             insert = "INSERT INTO steps (action, time) VALUES (?, ?) RETURNING id"

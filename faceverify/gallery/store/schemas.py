@@ -11,7 +11,7 @@ from faceverify.reasons import Reason
 
 
 class CollectionSchemas:
-    """Of the address's schema `faceverify`, the collection `acme` is the schema `faceverify__acme`."""
+    """With the address's schema `faceverify`, the collection `acme` is in the schema `faceverify__acme`."""
 
     def __init__(self, address: Address) -> None:
         self._address, self._prefix, self._pool = address, f"{address.schema}__", pool_for(address)

@@ -66,7 +66,7 @@ def as_json(numbers: Iterable[int]) -> Numbers:
 
 
 def at_most(limit: int | None) -> int:
-    """For `LIMIT ?`, where None is no limit."""
+    """The value for `LIMIT ?`. None means no limit."""
     return 2**62 if limit is None else limit
 
 
@@ -79,7 +79,7 @@ def as_blob(embedding: np.ndarray | None) -> bytes:
 
 
 def ids_and_vectors(rows: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """From rows that start with an id and an embedding."""
+    """An array of row numbers and one of embeddings, from rows that start with those two columns."""
     ids = np.array([row[0] for row in rows], np.int64)
     return ids, np.frombuffer(b"".join([row[1] for row in rows]), "<f4").reshape(len(rows), -1 if rows else 0)
 

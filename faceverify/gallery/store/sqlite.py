@@ -57,7 +57,7 @@ class SQLite:
         note_database(path)
 
     def __del__(self) -> None:
-        """A connection refers to itself, so it would keep its file and its pages until a full garbage collection."""
+        """Close the connections. Each refers to itself, so it would keep its file until a full garbage collection."""
         for db in filter(None, (*self._idle, self._memory)):
             db.close()
 
@@ -69,7 +69,7 @@ class SQLite:
         return self.path.exists()
 
     def close(self) -> None:
-        """A copy in memory stays, since it holds no file and is slow to make again."""
+        """Close the idle connections. A copy in memory stays, since it holds no file and is slow to make again."""
         with self._lock:
             while self._idle:
                 self._idle.pop().close()
@@ -118,7 +118,7 @@ class SQLite:
 
     @contextmanager
     def _turn(self, wait: bool) -> Iterator[None]:
-        """This process's writers queue here, where SQLite would have them poll."""
+        """Queue this process's writers on a lock, since SQLite would make them poll."""
         if not self._writer.acquire(timeout=PATIENCE_SECONDS if wait else MOMENT_SECONDS):
             raise self._error(*BUSY)
         try:
@@ -211,7 +211,7 @@ def in_memory(path: Path | None = None) -> sqlite3.Connection:
 
 
 def _uri(path: os.PathLike[str]) -> str:
-    """With an empty authority: SQLite takes no host, so a Windows share must be part of the path."""
+    """The file's URI, with an empty authority: SQLite takes no host, so a Windows share must be part of the path."""
     posix = os.fsencode(path).replace(os.fsencode(os.sep), b"/")
     return f"file://{'' if posix.startswith(b'/') else '/'}{quote(posix)}?mode=rw"
 
@@ -228,7 +228,7 @@ def _journal(db: sqlite3.Connection) -> str:
 
 
 def _start_log(db: sqlite3.Connection) -> None:
-    """Where the drive allows it. Another connection can turn the log off again until this one has read through it."""
+    """Turn on the write-ahead log, if the drive allows. It retries, since another connection may turn it off."""
     for _ in range(20):
         try:
             db.executescript("PRAGMA journal_mode = WAL; SELECT 1 FROM state")

@@ -1,4 +1,4 @@
-"""Small copies of whole photos. A photo that shows or lists someone forgotten has none, nor one at no path."""
+"""Small copies of whole photos. None is kept for a photo with no path, or that shows or lists someone forgotten."""
 
 from faceverify.gallery.store.sql import Repository
 

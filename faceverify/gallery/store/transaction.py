@@ -67,7 +67,7 @@ class Transaction:
         self.folders.drop_inner()
 
     def pass_on(self, face_id: int, successor: int, keep: bool) -> None:
-        """All that was said of a face holds for the same face in another version of the photo, and can be undone."""
+        """Give a face's labels, and their undo history, to the same face in another version of the photo."""
         self.labels.pass_on(face_id, successor, keep)
         self.journal.copy(face_id, successor)
         if not keep:
@@ -100,7 +100,7 @@ class Transaction:
 
 
 class Store:
-    """With `missing_ok`, a gallery that does not exist reads as an empty one."""
+    """A gallery's database and caches. With `missing_ok`, a gallery that does not exist reads as an empty one."""
 
     def __init__(self, path: Location, missing_ok: bool = False) -> None:
         self.path = path
@@ -117,14 +117,14 @@ class Store:
         self._database.close()
 
     def reading(self, long: bool = False) -> AbstractContextManager[Transaction]:
-        """`long` is for one that may last over a moment. It then holds up no reader, and a reading one no writer."""
+        """A reading transaction. Pass `long` for one that may take a while, so that it holds up no other."""
         return self.transaction("read", long)
 
     def writing(self, long: bool = False) -> AbstractContextManager[Transaction]:
         return self.transaction("write", long)
 
     def writing_if_free(self) -> AbstractContextManager[Transaction]:
-        """For what can be written later. It gives up as `busy` after a moment, since readers would queue behind it."""
+        """A write that can wait for another time. It soon gives up as `busy`, since readers would queue behind it."""
         return self.transaction("write", wait=False)
 
     @contextmanager
@@ -169,7 +169,7 @@ def collection_schemas(address: Address) -> "CollectionSchemas":
 
 
 def despite_others(finishing: Callable[[], Result]) -> Result:
-    """For the work that follows an erasure. SQLite does not wait for every lock that another `forget` may hold."""
+    """Run the work that follows an erasure, retrying while another `forget` holds a lock that SQLite won't wait for."""
     deadline = time.monotonic() + _ERASURE_PATIENCE_SECONDS
     while True:
         try:

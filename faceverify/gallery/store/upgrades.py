@@ -20,7 +20,7 @@ _PAGE_BYTES = 32_768  # `forget` rewrites a file in a third of the time that SQL
 
 
 def format_of(db: sqlite3.Connection, path: Path) -> int:
-    """0 for an empty file."""
+    """The format of a gallery file, or 0 if the file is empty."""
     query = "SELECT *, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
     ((application, version, has_tables),) = db.execute(query).fetchall()
     if has_tables and application != _APPLICATION_ID:
@@ -31,7 +31,7 @@ def format_of(db: sqlite3.Connection, path: Path) -> int:
 
 
 def upgrade(db: sqlite3.Connection, path: Path) -> None:
-    """Each step is one transaction, so a kill leaves a whole gallery of one format or the next."""
+    """Bring a file to the present format. Each step is one transaction, so a kill leaves a whole gallery."""
     db.create_function("code_of", 1, code_of_format_1)
     db.create_function("now", 0, lambda: int(time.time()))
     db.create_function("same_place", 2, lambda *both: same_place(*(json.loads(face)["box"] for face in both)))
@@ -53,7 +53,7 @@ def upgrade(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _statements(script: str) -> Iterator[str]:
-    """Python's `executescript` would commit first."""
+    """Split a script into statements. Python's `executescript` would commit the open transaction first."""
     statement = ""
     for line in script.splitlines(keepends=True):
         if sqlite3.complete_statement(statement := statement + line):

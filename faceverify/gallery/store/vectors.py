@@ -14,7 +14,7 @@ from faceverify.gallery.store.sql import SEARCH_CACHE, Connection, Repository
 
 EXACT_UP_TO = 50_000  # faces; a larger gallery keeps a compressed index in its file
 _UNSAVED_FACES = 10_000
-_UNSAVED_EXACT = 3  # times as many stay exact until they are saved, since compressing costs more than a search
+_UNSAVED_EXACT = 3  # an unsaved index stays exact up to this multiple, since compressing costs more than a search
 _CANDIDATES = 250
 _CODE_ERROR = 0.12  # about four deviations of a compressed score from the exact one
 _TRAINING_FACES = 4096
@@ -23,7 +23,7 @@ _FEW_FACES = 10_000  # among more, the estimate of people is kept until they gro
 
 
 class IndexCache:
-    """Shared by a process's transactions. Deleted faces stay in it until it is rebuilt."""
+    """The FAISS index that a process's transactions share. Deleted faces stay in it until it is rebuilt."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -48,7 +48,7 @@ class IndexCache:
 
 
 class FaceIndex(Repository):
-    """Exact while small; beyond that, two bits a value, with exact re-ranking.
+    """Searches exactly in a small gallery. A large one is searched at two bits a value, then re-ranked exactly.
 
     A transaction that adds or deletes faces must search first, or a rollback would leave the cache wrong.
     """
@@ -58,7 +58,7 @@ class FaceIndex(Repository):
         self._faces, self._cache, self._used = faces, cache, False
 
     def above(self, query: np.ndarray, least_score: float, known: Container[int] = ()) -> tuple[np.ndarray, np.ndarray]:
-        """Every other face than the known ones that scores at least this, as ids and embeddings."""
+        """The numbers and embeddings of the faces that score at least `least_score`, except those in `known`."""
         with self._cache.lock:
             cache, count = self._cache, _CANDIDATES
             if not self._catch_up():
@@ -74,7 +74,7 @@ class FaceIndex(Repository):
         return ids[passing], embeddings[passing]
 
     def neighbours(self, embeddings: np.ndarray, count: int, least_score: float) -> tuple[np.ndarray, np.ndarray]:
-        """The ids of each embedding's nearest faces, with 0 for any that cannot score this much; and rough scores."""
+        """Each embedding's nearest faces, and their rough scores. A face that scores too low is given as 0."""
         with self._cache.lock:
             cache = self._cache
             if not self._catch_up():
@@ -87,9 +87,10 @@ class FaceIndex(Repository):
         return np.where((rows >= 0) & (scores >= least), ids[rows], 0), scores
 
     def estimate_people(self, same_among: Callable[[int], float]) -> float:
-        """Someone with k faces here counts 1/k for each of them; a sample of faces gives the mean of that.
+        """Estimate how many people the indexed faces show.
 
-        `same_among` gives the score at which two of so many faces count as one person's.
+        A person with k faces counts 1/k for each, and a sample gives the mean of that. `same_among` gives the score at
+        which two of so many faces count as one person's.
         """
         with self._cache.lock:
             cache, total = self._cache, self._catch_up()
@@ -113,7 +114,7 @@ class FaceIndex(Repository):
                 self._catch_up()
 
     def leave_unsaved(self) -> None:
-        """For a transaction that faces may be erased after, which would waste the work of saving."""
+        """Do not save the index after this transaction, since the erasure that follows would discard it."""
         self._used = False
 
     def is_worth_saving(self) -> bool:
@@ -160,7 +161,7 @@ class FaceIndex(Repository):
                     cache.saved = len(cache.ids)
 
     def _search_by_cells(self, embeddings: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For so many queries that comparing each with every face would cost more than building an inverted file."""
+        """Search through a temporary inverted file, which is quicker than a full scan for very many queries."""
         import faiss
 
         dimension, cells = embeddings.shape[1], round(math.sqrt(len(self._cache.ids)))
@@ -183,7 +184,7 @@ def _codes(dimension: int) -> str:
 
 
 def _compressed(embeddings: np.ndarray) -> Any:
-    """A scan over 4-bit codes. Unlike cells or graphs it needs no retraining as the gallery grows or drifts."""
+    """An index that scans 4-bit codes. Unlike cells or graphs, it needs no retraining as the gallery changes."""
     import faiss
 
     dimension = embeddings.shape[1]

@@ -40,7 +40,7 @@ Shot = Sequence[NamedBytes]
 
 
 class Camera:
-    """One use of a visitor's camera. Its address cannot be guessed, and ends with the last reference to this object.
+    """One use of a visitor's camera. Its URL cannot be guessed, and works only while this object exists.
 
     A subclass says what it sees in each frame, and may add to `shots` and set `done`. No other frame is kept.
     """
@@ -61,7 +61,7 @@ class Camera:
         self.done = True
 
     def show(self, shots_shown: int, on_close: Callable[[], object]) -> None:
-        """The page is drawn again when there are more shots than `shots_shown`, or the camera is done."""
+        """Draw the camera. The page is redrawn when it has more shots than `shots_shown`, or is done."""
         data = {"url": f"camera/{self._token}", "shots": shots_shown}
         _CAMERA.show(self._token, data, close=lambda _: on_close(), shot=lambda _: None)
 

@@ -15,7 +15,7 @@ _FOLDERS = Component("folders")
 
 
 def browse(start: Path | None, on_choice: Callable[[Path], None]) -> None:
-    """Begins at `start`, or as near to it as there is a folder."""
+    """Open the dialog at `start`, or at its nearest parent that exists."""
     nearest = (start, *start.parents) if start and start.is_absolute() else ()
     _enter(next(filter(os.path.isdir, nearest), Path.home()))
     _dialog(on_choice)
@@ -37,7 +37,7 @@ def _dialog(on_choice: Callable[[Path], None]) -> None:
 
 
 def _subfolders(folder: Path) -> list[str]:
-    """Leaves out hidden ones, and names that a text box cannot hold."""
+    """The names of the subfolders, except hidden ones and those that a text box cannot hold."""
     with suppress(OSError), os.scandir(folder) as entries:
         names = [entry.name for entry in entries if os.path.isdir(entry)]  # noqa: PTH112 (it raises for no entry)
         return sorted((name for name in names if name[0] != "." and printable(name) == name), key=str.casefold)

@@ -75,7 +75,7 @@ class Grid {
     return Boolean(this.sent);
   }
 
-  // One at a time. A request with no keys is about all the tiles that are shown when its turn comes.
+  // Requests are sent one at a time. One with no keys is about all the tiles that are shown when its turn comes.
   request(request) {
     if (this.isWaiting) return void this.queue.push(request);
     const keys = request.keys ?? (request.face ? [] : [...this.positions.keys()]);

@@ -24,7 +24,7 @@ _FIRST_LIMIT = 500
 
 
 class Action(NamedTuple):
-    """`run` is given the selected tiles, or all of them. One that `changes` nothing may give a link to download.
+    """A button of a grid. `run` gets the selected tiles, or all. Without `changes`, it may give a download link.
 
     A `shortcut` works in the prompt's name box, and is never a bare letter.
     """
@@ -59,7 +59,7 @@ def show(
     short: bool = False,
     has_more: bool = False,
 ) -> None:
-    """A click opens the viewer, or calls `on_open`. A `short` grid scrolls by itself, to leave room below it.
+    """Draw a grid. A click opens the viewer, or calls `on_open`. A `short` grid has its own scroll bar.
 
     A new `subject` clears the selection, and a request that was made about another one is refused.
     With `has_more`, scrolling to the end raises the `limit`.
@@ -87,7 +87,7 @@ def show(
 
 
 def limit() -> int:
-    """How many to fetch of a list that is slow to make whole."""
+    """How many items to fetch of a long list. It doubles when the visitor scrolls to the end."""
     return state.visit().get("limit", _FIRST_LIMIT)
 
 
@@ -103,7 +103,7 @@ def _handle(
     on_open: Callable[[Tile], object] | None,
     request: dict[str, Any],
 ) -> None:
-    """The browser sends one request at a time, and waits for its `reply`."""
+    """Carry out one request from the grid. The browser waits for the `reply` before it sends the next."""
     reply = state.visit()["reply"] = {"to": request["id"], "done": True}
     if request["do"] == "more":
         state.visit()["limit"] = 2 * limit()
@@ -132,7 +132,7 @@ def _refuse() -> None:
 
 
 def corrections_of(site: Site, people: Sequence[Person]) -> list[Action]:
-    """For faces that are shown under a name. `people` are those whom the page is about."""
+    """The actions that confirm or reject a face's shown name. `people` are those whom the page is about."""
     return [
         Action("It is them", partial(corrections.confirm, site, people), forceable=True),
         Action("Not them", partial(corrections.reject, site, people)),
@@ -140,7 +140,7 @@ def corrections_of(site: Site, people: Sequence[Person]) -> list[Action]:
 
 
 def downloads_of(site: Site, spared: Sequence[Who] = ()) -> list[Action]:
-    """With people to be `spared`, a second kind of blurred copy leaves them visible."""
+    """The download actions. With people to be `spared`, one more blurs everyone but them."""
     blurred = partial(downloads.blurred, site.gallery)
     offered = [
         download(site, "Download", downloads.originals),
@@ -155,7 +155,7 @@ def download(
     answer: Callable[[Sequence[str]], Any],
     of: Sequence[Tile] | None = None,
 ) -> Action:
-    """Of the selected tiles' files, or of those given."""
+    """An action that downloads the selected tiles' files, or those of the tiles in `of`."""
 
     def link(selected: Sequence[Tile]) -> str:
         paths = list(dict.fromkeys(tile.photo for tile in of or selected if tile.photo))

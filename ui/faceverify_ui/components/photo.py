@@ -32,7 +32,7 @@ def show(
     on_pick: Callable[[int], object] | None = None,
     size: Size = "medium",
 ) -> None:
-    """`chosen`, and what `on_pick` is given, are positions in `marks`."""
+    """Draw a photo with its marks. `chosen`, and the argument of `on_pick`, are positions in `marks`."""
     faces = [mark.as_data() for mark in marks]
     view = {"chosen": chosen, "pickable": on_pick is not None, "size": size}
     _PHOTO.show(key, vars(picture) | view | {"faces": faces}, pick=on_pick)

@@ -119,7 +119,7 @@ class Viewer {
     if (turn !== this.latest || key !== this.key) return;
     if (details.status === EXPIRED && this.isListed) {
       this.keepOnly();
-      return this.grid.renew(); // The grid's answer brings it back here.
+      return this.grid.renew(); // The grid's reply calls `load` again.
     }
     Object.assign(this, { details, shown: { ...photo, problem: details.problem ?? photo.problem } });
     this.chosen ??= details.found;

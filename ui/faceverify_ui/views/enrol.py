@@ -166,7 +166,7 @@ def _next_person() -> None:
 
 
 def _insist(site: Site, draft: Draft, pick: Pick, tried: Who) -> Message:
-    """The refusal was about the name that was tried. A name that was typed since gets the usual checks."""
+    """Force the enrolment, but only under the name that was refused. Another name gets the usual checks."""
     return _enrol(site, draft, (pick,), force=_typed() == tried)
 
 
@@ -179,7 +179,7 @@ def _instead(site: Site, draft: Draft, pick: Pick, tried: Who) -> Message:
 
 
 def _enrol(site: Site, draft: Draft, *batches: tuple[Pick, ...], force: bool = False) -> Message:
-    """A later batch is judged against the earlier ones."""
+    """Enrol the batches in turn, so that a later one is judged against the earlier ones."""
     if not any(who := _typed()):
         return Message("Type the person's name first.", "unsure")
     draft.tray.close_camera()

@@ -19,7 +19,7 @@ _REFUSALS_A_PAGE = 6
 
 
 def mention(site: Site) -> None:
-    """For the page's other tab, so that a folder's enrolment never goes on unseen."""
+    """Show a folder's progress on the page's other tab, so that its enrolment never goes on unseen."""
     if (batch := site.enrolling) and batch.job.is_alive():
         show_progress(batch.job, "Enrolling a folder")
 

@@ -53,7 +53,7 @@ def show(site: Site) -> None:
 
 
 def is_reachable(folder: Folder) -> bool:
-    """An unplugged drive often leaves an empty folder where it was mounted."""
+    """Whether the folder's photos are there. An unplugged drive often leaves an empty folder behind."""
     with suppress(OSError), os.scandir(folder.folder) as entries:
         return not folder.photos or any(entries)
     return False

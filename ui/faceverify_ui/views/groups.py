@@ -24,7 +24,7 @@ _QUICK_GROUPING = 0.1  # seconds worth waiting for, to spare drawing the page tw
 
 
 class Held(NamedTuple):
-    """The group on show, and then any that were split from it. The list is by size, and would carry them away."""
+    """The group on show, and any split from it. They are kept in place, since the list is re-sorted by size."""
 
     place: tuple[bool, int]
     numbers: tuple[int, ...]
@@ -174,7 +174,10 @@ def _accept(site: Site, people: dict[Who, list[Person]], suggested: tuple[tuple[
     named = left = 0
     for group, who in suggested:
         try:
-            seen: list[Person | GalleryFace | Group] = [group, *people.pop(who, ())]  # Their first group changes them.
+            seen: list[Person | GalleryFace | Group] = [
+                group,
+                *people.pop(who, ()),
+            ]  # Checked once: naming changes them.
             named += site.gallery.name_faces(group.faces, who.name, id=who.id, shown=seen)
         except FaceVerifyError as error:
             if error.code not in FORCEABLE:

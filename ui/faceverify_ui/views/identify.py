@@ -55,7 +55,7 @@ def show(site: Site) -> None:
 
 
 def _as_judged(face: Face, identity: Identity) -> Face:
-    """Only the gallery knows that a face is a copy of a stored one."""
+    """The face, with no liveness result if the gallery found that it copies a stored photo."""
     return replace(face, live=None) if identity.code is Reason.REPLAYED else face
 
 
@@ -84,7 +84,7 @@ def summary(identities: Sequence[Identity], faces: Sequence[Face]) -> Answer:
 
 
 def about_face(identity: Identity, face: Face, is_stored: bool) -> Answer:
-    """The similarity is left out where something else decided: the user, a look-alike, or who is beside whom."""
+    """The answer for one face. It has no meter if the user, a look-alike or a companion decided it."""
     code = None if identity.person else identity.code or face.hindrance
     text = "This face is one of their photos." if is_stored else wording.advice(code) if code else ""
     meter = None
@@ -114,7 +114,7 @@ def _one_face(site: Site, upload: Upload, row: int, identity: Identity, face: Fa
 
 
 def _stored_face(site: Site, upload: Upload, identity: Identity) -> GalleryFace | None:
-    """This very face among its person's own, if it was enrolled or named before."""
+    """The gallery's copy of this face, if it was enrolled or named before."""
     theirs = site.gallery.faces_of(identity.person, id=identity.id or "") if identity.person else []
     return next((one for one in theirs if one.box == identity.box and Path(one.photo or "").name == upload.name), None)
 

@@ -41,7 +41,7 @@ def show(site: Site) -> None:
 
 
 def _tile(person: Person) -> Tile:
-    """The ID has a line of its own, since a long name is cut short."""
+    """A person's tile. The ID has a line of its own, since a long name is cut short."""
     note = f"ID {person.id}" if person.id else counted(person.photos, "face")
     return Tile(None, person.face, Who.of(person), label=printable(person.person), note=printable(note))
 

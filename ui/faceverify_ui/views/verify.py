@@ -97,7 +97,7 @@ def _photo_and_person(site: Site, upload: Upload, person: Person, far: float | N
 
 
 def _hint(upload: Upload, matches: Callable[[int, EmbeddedFaces], object]) -> Hints:
-    """It is never chosen unasked, since each face that is tried is one more chance for a stranger."""
+    """Another face of the photo that matches. It is only suggested, since each try is a chance for a stranger."""
     if not (found := upload.found):
         return {}
     rows = [row for row, face in enumerate(found.faces) if row != upload.chosen and not face.code][:_MOST_TRIED]
@@ -124,7 +124,7 @@ def _answer(verdict: Verdict | None, uploads: Sequence[Upload], hints: Hints) ->
 
 
 def explained(verdict: Verdict, faces: Sequence[Face]) -> Answer:
-    """`faces` are those that were compared, the probe first."""
+    """A verdict in words. `faces` are those that were compared, the probe first."""
     heading, tone = _ANSWERS[verdict.decision]
     text = wording.advice(verdict.code) if verdict.code else ""
     if verdict.code is Reason.UNLIKE_PERSON:  # The gallery gives its own reason.
