@@ -3,7 +3,7 @@
 Each measure is taken if its input is given:
 --lfw and --tight hold portraits with a face at the centre, and --negatives pictures of nobody.
 --wider and --boxes are WIDER FACE's photos and its list.
---people holds loose portraits, one subfolder a person, from which cards, rows and large photos are made.
+--people holds portraits with room around the face, one subfolder a person, from which cards, rows and large photos are made.
 --utk is a pack of UTKFace, for how often each group is called covered or turned.
 --yale is Extended Yale B, for how often a shadow is taken for a cover.
 --every takes only each nth photo, for a quick look.

@@ -27,7 +27,7 @@ _FAMILIES = (
 
 
 def _commands() -> Iterator[click.Command]:
-    """Imported as they are reached, since declaring them all takes a tenth of a short command's time."""
+    """Every command. Modules are imported as they are reached, since all take a tenth of a short command's time."""
     for family in _FAMILIES:
         yield from import_module(f"faceverify.cli.{family}").COMMANDS
 
@@ -44,7 +44,7 @@ class _Root(options.Group):
         return sorted(str(command.name) for command in _commands())
 
     def invoke(self, ctx: click.Context) -> int:
-        """Click would end a closed pipe with exit code 1, which here means "different"."""
+        """Run the command. Click would end a closed pipe with exit code 1, which here means "different"."""
         try:
             code = super().invoke(ctx) or 0
             sys.stdout.flush()

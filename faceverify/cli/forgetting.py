@@ -80,7 +80,7 @@ def _require_confirmation(yes: bool, dry_run: bool) -> None:
 
 
 def _forget_each(erase: Callable[..., list[Forgetting]], yes: bool, dry_run: bool, as_json: bool) -> int:
-    """Gives the number of people who were due."""
+    """Preview, confirm and erase. Gives the number of people who were due."""
     plans, write = erase(dry_run=True), say if dry_run else tell
     for plan in plans if dry_run or not yes else ():
         if dry_run and as_json:

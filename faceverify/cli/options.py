@@ -65,7 +65,7 @@ class Settings:
         )
 
     def open_gallery(self, **more: Any) -> "Gallery":
-        """It is closed when the command ends."""
+        """Open the gallery, and close it when the command ends."""
         from faceverify.gallery.gallery import Gallery
 
         context = click.get_current_context()
@@ -85,7 +85,7 @@ def _setting(*names: str, **details: Any) -> Callable[[Callback], Callback]:
 
 
 def _implied_by_its_model(ctx: click.Context, option: click.Parameter, given: bool) -> bool:
-    """Someone who names a liveness model must not be left unguarded. Click handles absent options last."""
+    """Turn `--liveness` on if a liveness model was named. Click handles absent options last."""
     return given or ctx.ensure_object(Settings).liveness_model is not None
 
 

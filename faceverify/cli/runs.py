@@ -57,7 +57,7 @@ shape_options = options.together(
 
 
 def with_shape(architecture: "Architecture", shape: dict[str, Any]) -> "Architecture":
-    """With those of `shape_options` that the user gave."""
+    """The architecture, changed by those of `shape_options` that the user gave."""
     return replace(architecture, **{name: value for name, value in shape.items() if value is not None})
 
 

@@ -62,7 +62,7 @@ def serve(
 
 
 def _is_non_commercial(pipeline: "Pipeline") -> bool:
-    """The shipped face check is, and runs unless the model brings a detector of its own."""
+    """Whether any network in use bars commercial use. The shipped face check does, if it runs."""
     licences = (card.fields.get("licence", "") for card in (pipeline.model.card, pipeline.detector.card) if card)
     return not pipeline.model.detector or any("non-commercial" in str(licence).lower() for licence in licences)
 

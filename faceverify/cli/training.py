@@ -107,7 +107,7 @@ _architecture_options = options.together(
 
 
 def _architecture(run: Run, shape: dict[str, Any], default: str) -> Architecture:
-    """That of --start-from, changed only by the options that were given."""
+    """The architecture of --start-from, or else the default, changed only by the options that were given."""
     from faceverify_training.engine.initial_weights import InitialWeights
     from faceverify_training.networks.architectures import Architecture
 

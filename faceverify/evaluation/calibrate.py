@@ -59,7 +59,7 @@ def calibration_of(
     headroom: float = 1.0,
     least: float = 0.0,
 ) -> Calibration:
-    """`headroom` and `least` are as in `fit_calibration`."""
+    """A calibration from all pairs of these faces. `headroom` and `least` are as in `fit_calibration`."""
     pairs = all_pairs(faces.photos, faces.people)
     scores = score_embeddings(pairs, embeddings_of(embed, faces.crops_rgb, workers))
     true, people = scores.score[pairs.same], int(faces.people.max()) + 1
@@ -114,7 +114,7 @@ def with_cohort(outputs: Embed, cohort: Cohort | None) -> Embed:
 
 
 def _cohort_photos(folder: StrPath) -> list[tuple[str, str]]:
-    """(label, path). A subfolder is one person, and so is each photo that lies in the folder itself."""
+    """A label and a path for each photo. A subfolder is one person, and so is each photo outside any."""
     photos = [(Path(path).relative_to(folder).parts[0], path) for path in photos_under(folder)]
     if not photos:
         raise FaceVerifyError(f"{folder}: no photos for the cohort; check the path")

@@ -34,9 +34,9 @@ def few_of_each(people: np.ndarray, most: int = PHOTOS_A_PERSON) -> np.ndarray:
 
 
 def fit_cohort(outputs: np.ndarray, people: np.ndarray, kinds: Sequence[np.ndarray] | None = None) -> Cohort:
-    """`kinds` are sets of rows, such as all masked faces, within each of which strangers should pass equally often.
+    """Fit a cohort so that strangers pass equally often within each of `kinds`, such as all masked faces.
 
-    Without them, coarse clusters serve. Those miss a kind that is rare in the cohort.
+    Each kind is a set of rows. Without them, coarse clusters serve, and those miss a kind that is rare in the cohort.
     """
     if (count := len(np.unique(people))) < LEAST_PEOPLE:
         raise FaceVerifyError(f"a cohort takes {LEAST_PEOPLE} people or more, and best thousands; got {count}")
@@ -62,7 +62,7 @@ def _clustered(unit_embeddings: np.ndarray, count: int) -> list[np.ndarray]:
 def _equalising_weights(
     residuals: np.ndarray, shares: np.ndarray, people: np.ndarray, kinds: Sequence[np.ndarray]
 ) -> np.ndarray:
-    """Round by round, lower the clusters whose faces pass as strangers of their own kind more than the average."""
+    """A weight for each cluster, lowered round by round where strangers of one kind pass too often."""
     kinds = [rows[:: 1 + len(rows) // _MOST_IN_A_KIND] for rows in kinds]
     closest = [_closest_strangers(residuals, people, rows) for rows in kinds]
     first, second, similarity = (np.concatenate(column) for column in zip(*closest, strict=True))
@@ -81,7 +81,7 @@ def _equalising_weights(
         # What each pair adds to its two faces' false-accept rates, as a multiple of the rate wanted.
         passes = (1 + np.tanh(10 * (scores / threshold - 1))) / (2 * sizes[kind] * _EQUALISED_FAR)
         passes *= sizes.sum() / (2 * passes.sum())
-        # Kinds share clusters, so a kind that stays above the average gets more say.
+        # Kinds share clusters, so a kind that stays above the average gets more weight.
         emphasis = (emphasis * (2 * np.bincount(kind, passes, len(kinds)) / sizes) ** 0.2).clip(0.3, 5)
         rates = sum(np.bincount(side, passes * emphasis[kind], len(shares)) for side in (first, second))
         excess = (np.float32(rates) @ shares + _PRIOR_FACES) / (emphasis @ presence + _PRIOR_FACES)

@@ -142,14 +142,14 @@ def _figures(counts: np.ndarray, threshold: float | None, rates: Sequence[float]
 
 
 def _accuracy_by_level(counts: np.ndarray) -> np.ndarray:
-    """With each level but the undecided one as the threshold."""
+    """The balanced accuracy with each level but the undecided one as the threshold."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     rejected, accepted = np.cumsum(shares[0, 1:]) - shares[0, 1:], np.cumsum(shares[1, :0:-1])[::-1]
     return (rejected + accepted) / 2
 
 
 def _ten_fold_accuracy(folds: np.ndarray) -> float:
-    """Each fold is judged by the threshold that is best on the others."""
+    """The accuracy when each fold is judged by the threshold that is best on the others."""
     total, right = folds.sum(axis=0), np.zeros(2)
     for fold in folds:
         accuracy = _accuracy_by_level(total - fold)

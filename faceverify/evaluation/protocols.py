@@ -70,7 +70,7 @@ def from_folders(folder: StrPath) -> Protocol:
 
 
 def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
-    """Photos start at the list's own folder, or else at `folder`. A photo's person is the folder it is in."""
+    """The pairs in a list. Paths start at its folder, or else at `folder`. A photo's person is its own folder."""
     rows = _lfw_rows(path, Path(folder or Path(path).parent))
     truth: Truth = "list"
     if rows is None:

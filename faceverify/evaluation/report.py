@@ -78,7 +78,7 @@ def check_report_output(path: StrPath) -> None:
 def write_report(
     path: StrPath, measured: Sequence[Measured], face: FaceChoice = "center", summary: str = "", more_html: str = ""
 ) -> None:
-    """A part for each model, then `more_html`."""
+    """Write the report: a part for each model, and then `more_html`."""
     check_report_output(path)
     parts = [line for one in measured for line in _part(*one, face, summary)]
     with replacing(path) as file:

@@ -29,7 +29,7 @@ class Scores:
 
     @property
     def decided(self) -> np.ndarray:
-        """Pairs of two usable faces."""
+        """Which pairs have two usable faces."""
         return self.score > UNDECIDED
 
     def accepted(self, threshold: float) -> np.ndarray:

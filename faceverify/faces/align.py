@@ -45,7 +45,7 @@ def yaw(landmarks_xy: ArrayLike) -> float:
 
 
 def smoothed(rgb: np.ndarray, shrinking: float) -> np.ndarray:
-    """Without the detail that would turn into moiré when the picture is sampled at every `shrinking` pixels."""
+    """The picture without the detail that would turn into moiré when it is sampled at every `shrinking` pixels."""
     if shrinking < _HARMLESS_SHRINKING:
         return rgb
     side = 3 if shrinking < 2.2 else 5

@@ -120,7 +120,7 @@ def _is_one_of(box_xyxy: np.ndarray, faces_xyxy: np.ndarray) -> bool:
 
 
 def _saved(jpeg: bytes, folder: Path, photo: str) -> str:
-    """Under the first name that is free or holds this very copy, so a second run adds nothing."""
+    """Save under the first name that is free or holds this very copy, so a second run adds nothing."""
     stem = "photo" if photo == photo_label(b"") else Path(photo).stem  # One in memory has no name.
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,7 @@ Source = PhotoSource | AlignedFaces | Burst
 
 
 def listed(photos: Any) -> Iterable[Source]:
-    """One photo or several, as several."""
+    """The photos as an iterable, even if only one was given."""
     return photos if isinstance(photos, Iterable) and not isinstance(photos, str | bytes | np.ndarray) else [photos]
 
 
@@ -49,5 +49,5 @@ def frames_of(photo: Source) -> Sequence[PhotoSource | AlignedFaces]:
 
 
 def probe(photo: Source, liveness: bool) -> Source:
-    """What the option `liveness` makes of a photo."""
+    """The photo as a `Capture` if `liveness` is asked for, or else unchanged."""
     return Capture(*frames_of(photo)) if liveness else photo

@@ -23,12 +23,12 @@ class Chances(NamedTuple):
 
 
 def halved(crop_rgb: np.ndarray) -> np.ndarray:
-    """The network's input."""
+    """The crop at half its size, which is the network's input."""
     return cv2.resize(crop_rgb, (CHECK_SIDE, CHECK_SIDE), interpolation=cv2.INTER_AREA)
 
 
 class FaceCheck:
-    """It sees only the crop, so it serves any detector and any face model."""
+    """The network that gives `Chances`. It sees only the crop, so it serves any detector and any face model."""
 
     def __init__(self, folder: Path = SHIPPED_CHECK) -> None:
         self._folder = folder

@@ -20,7 +20,7 @@ _DOMINANCE = 2.0  # times the area of the next face
 
 
 def plain(wanted: Wanted) -> Wanted:
-    """With Python's numbers in place of NumPy's, whose arrays cannot be compared with a word."""
+    """The choice with Python's numbers in place of NumPy's, whose arrays cannot be compared with a word."""
     return wanted.tolist() if isinstance(wanted, np.ndarray | np.generic) else wanted
 
 
@@ -52,7 +52,7 @@ def choose_face(boxes_xyxy: np.ndarray, width: int, height: int, choice: Wanted)
 
 
 def choose_among(found: AlignedFaces, wanted: Wanted) -> AlignedFaces:
-    """The same choice, among faces that are aligned already."""
+    """Like `choose_face`, for faces that are aligned already."""
     if plain(wanted) == "all" or not found.faces:
         return found
     chosen = choose_face(np.array([face.box for face in found.faces]), found.width, found.height, wanted)

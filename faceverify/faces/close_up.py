@@ -28,7 +28,7 @@ class Crop(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class CheckedDetections(Detections):
-    """With the crops that the check passed, so that aligning them in the same `photo` costs nothing more."""
+    """Detections with the crops that the check passed, so aligning them in the same `photo` is free."""
 
     crops: Sequence[Crop]
     photo: Photo

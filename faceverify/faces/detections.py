@@ -68,7 +68,7 @@ class Detections:
         return float(self.scores.max(initial=0))
 
     def transformed(self, scale: ArrayLike = 1, shift_xy: ArrayLike = 0) -> "Detections":
-        """With every point at point * scale + shift."""
+        """The detections with every point moved to point * scale + shift."""
         return Detections(self.points_xy * np.asarray(scale) + shift_xy, self.scores)
 
     def into(self, cutout: Cutout) -> "Detections":

@@ -61,7 +61,7 @@ class Detector:
         return self.load().input_shape[2]
 
     def candidates(self, view_rgb: np.ndarray, least_score: float | None = None) -> Detections:
-        """One for each cell of the output that may see a face, before non-maximum suppression."""
+        """A detection for each cell of the output that may see a face, before non-maximum suppression."""
         view = self._padded(view_rgb)
         batch = view[None] if self.load().takes_bytes else cv2.dnn.blobFromImage(view, swapRB=True)
         outputs = self.load().run(batch, OUTPUTS)

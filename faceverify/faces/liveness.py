@@ -60,7 +60,7 @@ class LivenessStage:
         return replace(clip, faces=list(map(judged, clip.faces, clip.embeddings)))
 
     def confirm(self, found: AlignedFaces) -> AlignedFaces:
-        """Faces that were found without this stage have lost their surroundings, so they cannot pass it now."""
+        """Fail any face that was found without this stage, since its surroundings are gone and cannot be checked."""
         return replace(found, faces=[self.judged(face, []) if face.frames is None else face for face in found.faces])
 
     def score(self, photo: Photo, face: Face) -> float | None:
@@ -71,7 +71,7 @@ class LivenessStage:
         return self.model.score(photo, face.box)
 
     def judged(self, face: Face, frames: Sequence[float | None]) -> Face:
-        """A frame that could not be scored counts against the face, so one lucky frame never carries a clip."""
+        """The face with a verdict from its frames' scores. An unscored frame counts against it."""
         scores, thresholds = [score for score in frames if score is not None], self.model.thresholds
         score = round(statistics.median_low(scores), 4) if scores else None
         live, code = None, face.code

@@ -202,7 +202,7 @@ class Pipeline:
     def _in_burst(
         self, frames: Sequence[PhotoSource | AlignedFaces], liveness: "LivenessStage | None", hashed: bool
     ) -> EmbeddedFaces:
-        """A burst is no one file, so it has no path, and its hash covers all of its frames."""
+        """The faces in a burst. It is not one file, so it has no path, and its hash covers all of its frames."""
         photos = [frame for frame in frames if not isinstance(frame, AlignedFaces)]
         if len(photos) < len(frames):
             raise FaceVerifyError("expected the frames of a burst to be photos, got faces that were found already")

@@ -35,7 +35,7 @@ def judged(box_xyxy: np.ndarray, landmarks_xy: np.ndarray, score: float, crop: C
 
 
 def _quality(crop: Crop, angle: float, contrast: float, sharpness: float) -> float:
-    """Each factor is about the share of a true pair's score that is left by that fault in one of its faces.
+    """A face's quality. Each factor is about the share of a true pair's score that one fault in one face leaves.
 
     They were read off the scores of VGGFace2's training people, with their real turns and sunglasses and made faults.
     A lower quality can lower a pair's threshold, so a mask counts only when it is sure: a doubtful one is often a beard

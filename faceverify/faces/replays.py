@@ -44,12 +44,12 @@ def sightings_in(found: EmbeddedFaces) -> list[Sighting]:
 
 
 def replayed(face: Face) -> Face:
-    """The face looks live, but its picture was seen before, so it shows nothing about who is there now."""
+    """The face with the code `replayed`. It looks live, but a picture seen before does not show who is there now."""
     return replace(face, code=Reason.REPLAYED, live=None)
 
 
 def is_same_picture(probe: Sighting, other: Sighting, photo_side: int) -> bool:
-    """`photo_side` is the longer side of the probe's photo."""
+    """Whether the probe is a copy of the other. `photo_side` is the longer side of the probe's photo."""
     inner, whole = _smooth(probe.crop_rgb)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].copy(), _smooth(other.crop_rgb)
     start = np.array([[1, 0, _MARGIN], [0, 1, _MARGIN]], np.float32)
     try:
@@ -73,7 +73,7 @@ def is_same_picture(probe: Sighting, other: Sighting, photo_side: int) -> bool:
 
 
 def _smooth(crop_rgb: np.ndarray) -> np.ndarray:
-    """Grey, and without the detail that compression and resizing change."""
+    """The crop in grey, without the detail that compression and resizing change."""
     return cv2.GaussianBlur(cv2.cvtColor(crop_rgb, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), _BLUR)
 
 

@@ -27,7 +27,7 @@ class RuleCheck(FaceCheck):
         return Chances(self._upright_chance(crop_rgb), *_cover_chances(crop_rgb), distorted=0.0)
 
     def _upright_chance(self, crop_rgb: np.ndarray) -> float:
-        """YuNet takes a face on its side or its head for an upright one, but is surer of it the right way up."""
+        """The chance that the face is upright. YuNet finds it at any turn, but is surest the right way up."""
         turns = [np.rot90(crop_rgb, quarters) for quarters in range(4)]
         found = self._detector.candidates(np.vstack([np.hstack(turns[:2]), np.hstack(turns[2:])]), SUSPECT_SCORE)
         is_first = found.centres_xy.max(axis=1) < len(crop_rgb)
@@ -35,7 +35,7 @@ class RuleCheck(FaceCheck):
 
 
 def _cover_chances(crop_rgb: np.ndarray) -> tuple[float, float]:
-    """Of a mask and of sunglasses. Each rule compares parts of one face, so that skin and light do not decide it."""
+    """The chances of a mask and of sunglasses. Each compares parts of one face, so skin and light cancel."""
     levels = crop_rgb.astype(np.float32) + _NOISE_LEVEL
     lower, *upper = (np.median(levels[part], axis=(0, 1)) for part in (_LOWER_FACE, *_ABOVE_A_MASK))
     skin = np.median(upper, axis=0)
@@ -46,7 +46,7 @@ def _cover_chances(crop_rgb: np.ndarray) -> tuple[float, float]:
 
 
 def _redness(colour_rgb: np.ndarray) -> float:
-    """Skin of any shade is redder than it is green. Most masks are not."""
+    """How much redder than green a colour is. Skin of any shade is, and most masks are not."""
     return max(0.0, float(np.log(colour_rgb[0] / colour_rgb[1]))) + _NOISE_REDNESS
 
 

@@ -100,7 +100,7 @@ class _Search:
             self._in_whole(crowd_side)
 
     def drop_lone_doubts(self) -> None:
-        """Beside a sure face of its size, a doubtful one is likely a face too. Alone, it would become the subject."""
+        """Drop doubtful faces that have no sure face of their size beside them, or one would become the subject."""
         least = _LEAST_CHANCE_ALONE if self._has_sure_face() else _SURE_CHANCE  # The photo may be of a pet or a room.
         self.found = [
             one
@@ -142,7 +142,7 @@ class _Search:
                 self._prefer(turned.turned_back(quarters, *cutout.rgb.shape[1::-1]).out_of(cutout))
 
     def _prefer(self, candidates: Detections) -> None:
-        """If any of these is surely a face, they replace the doubtful faces in their places. If not, none counts."""
+        """Let these replace the doubtful faces in their places, but only if one of them is surely a face."""
         before = self.found
         self.found = [one for one in before if one.is_sure]
         count = len(self.found)
@@ -153,7 +153,7 @@ class _Search:
             self.found = before
 
     def _confirm(self, candidates: Detections, view_scale: float) -> None:
-        """Keep those that stand a second look. A `view_scale` of 0 asks for a close-up of each."""
+        """Keep the candidates that pass a second look. A `view_scale` of 0 asks for a close-up of each."""
         suspects = candidates.suppressed(self._detector.settings.faint_score)
         if self._photo.scale < 1 and len(sure := suspects.heights[suspects.scores >= _SURE_SCORE]) >= _CROWD:
             # In a crowd of small faces, lenient looks would spare no decoding.
@@ -192,7 +192,7 @@ class _Search:
             return None
         crop = cropped(self._check, near, best)
         evidence = sum(map(log_odds, (face.best_score, closely.best_score, crop.chances.face)))
-        # The less sure one of the three is, the surer the others have to be.
+        # The less sure one of the first look, the close-up and the check is, the surer the others must be.
         if crop.chances.face < _LEAST_CHANCE or evidence < (_LENIENT_EVIDENCE if lenient else _LEAST_EVIDENCE):
             return None
         return _Confirmed(best, crop, face if lenient else None)

@@ -21,7 +21,7 @@ _FOUND_ALREADY = 0.6  # overlap
 
 
 def doubtful_boxes(detector: Detector, check: FaceCheck, photo: Photo, known_xyxy: np.ndarray) -> np.ndarray:
-    """Boxes besides the known ones. The three opinions are those that `search_photo` weighs, but far less is asked."""
+    """More boxes that may be faces. They are judged as in `search_photo`, but on far less evidence."""
     boxes, large = known_xyxy, _LARGE * max(photo.width, photo.height)
     for candidates, least in _looks(detector, photo):
         for face in candidates.suppressed(detector.settings.faint_score):

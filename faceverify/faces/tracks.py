@@ -136,7 +136,7 @@ class Follower:
             embeddings = np.array([sighting.embedding for sighting in clear]).T
             to_best, to_last = [track.embedding for track in known], [track.last.embedding for track in known]
             scores = np.maximum(np.array(to_best) @ embeddings, np.array(to_last) @ embeddings)
-            # Place settles it between lookalikes, such as twins or a face and its reflection.
+            # Position decides between look-alikes, such as identical twins or a face and its reflection.
             stayed = [[track.is_at(each) for each in clear] for track in known]
             needed = [[self._needed(track, each, time) for each in clear] for track in known]
             for row, column in greedy_pairs(scores + _PLACE_BONUS * np.array(stayed), allowed=scores >= needed):

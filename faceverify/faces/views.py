@@ -62,7 +62,7 @@ def _in_tiles(detector: Detector, view: np.ndarray) -> Detections:
 
 
 def _spans(length: int, side: int, overlap: int) -> list[tuple[int, int, float, float]]:
-    """Each tile's start and end, then the range in which it answers for a face's centre, so sees the face whole."""
+    """Each tile's start and end, then the range in which a face's centre must lie for the tile to see it whole."""
     count = max(1, math.ceil((length - overlap) / (side - overlap)))
     step = math.ceil((length - overlap) / count)
     # The ranges overlap too, since two tiles never quite agree on where a centre is.

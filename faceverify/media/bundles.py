@@ -18,7 +18,7 @@ def bundle_of(path: str) -> str | None:
 
 
 def holds_originals(folder: str) -> bool:
-    """False if the pictures that lie directly in it are a program's copies."""
+    """Whether the pictures that lie directly in the folder are originals, and not a program's copies."""
     if bundle_of(f"{folder}{os.sep}any") is None:
         return True
     return not _ORIGINALS.isdisjoint(_below_library(folder) or ())

@@ -53,13 +53,13 @@ def open_deep(content: bytes, label: str) -> tuple[Image.Image, int] | None:
 
 
 def narrowed(image: Image.Image) -> Image.Image:
-    """Deep grey that Pillow has decoded. Its own conversion would clip it to white."""
+    """Deep grey that Pillow has decoded, in eight bits. Pillow's own conversion would clip it to white."""
     is_negative = getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
     return to_eight_bits(np.atleast_3d(np.asarray(image)), None, is_negative)
 
 
 def to_eight_bits(colours: np.ndarray, alpha: np.ndarray | None, is_negative: bool = False) -> Image.Image:
-    """Files fill 10, 12 or 16 bits, and floats have no fixed white, so the brightest samples become white."""
+    """Scale so that the brightest samples become white, since files fill 10, 12 or 16 bits, or hold floats."""
     white = _white(colours)
     planes = [_scaled(colours[..., plane], white, is_negative) for plane in range(colours.shape[2])]
     image = Image.merge("RGB" if len(planes) == 3 else "L", planes)

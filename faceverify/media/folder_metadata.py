@@ -16,7 +16,7 @@ from faceverify.media.takeout import read_takeout
 
 
 class FolderMetadata:
-    """`picasa_files` are all of the library's, since a folder's own may lack the names of some of its contacts."""
+    """Reads what folders add. `picasa_files` are all of the library's, since one may lack some contacts."""
 
     def __init__(self, picasa_files: Sequence[str] = ()) -> None:
         self._picasa_files, self._picasa = picasa_files, functools.lru_cache(4)(read_picasa)
@@ -32,7 +32,7 @@ class FolderMetadata:
         return metadata if metadata.taken else replace(metadata, taken=time_in_name(os.path.basename(file.path)))  # noqa: PTH119
 
     def _with_picasa(self, metadata: Metadata, file: MediaFile) -> Metadata:
-        """Where XMP has a region on the same face, that counts."""
+        """Add Picasa's faces to the metadata, except where XMP has a region on the same face."""
         folder = self._picasa(str(file.picasa))
         faces = folder.faces.get(file_key(os.path.basename(file.path)))  # noqa: PTH119
         if faces is None or file.kind == "video":
@@ -56,7 +56,7 @@ class FolderMetadata:
 
 
 def _with_takeout(metadata: Metadata, file: MediaFile) -> Metadata:
-    """The camera's clock gives local time, so it is kept, unless the date was corrected in Google Photos."""
+    """Add Takeout's people and date. The camera's local time is kept, unless Google Photos corrected it."""
     _, taken, people = read_takeout(str(file.takeout))
     keeps_own = metadata.redated or (file.borrows_takeout and file.kind == "video")  # It may be no clip of that photo.
     if not taken or (metadata.taken and (keeps_own or are_one_moment(metadata.taken, taken))):

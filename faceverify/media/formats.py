@@ -20,7 +20,7 @@ def brands(head: bytes) -> set[bytes]:
 
 
 def is_heif(head: bytes) -> bool:
-    """HEIC or AVIF."""
+    """Whether the file is HEIC or AVIF."""
     return not brands(head).isdisjoint(_HEIF_BRANDS)
 
 

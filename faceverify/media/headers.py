@@ -39,7 +39,7 @@ class Header:
 
 
 def read_header(file: BinaryIO, head: bytes) -> Header:
-    """Whatever could be read before any damage."""
+    """Read a file's header, as far as it can be read before any damage."""
     header = Header()
     file.seek(0)
     with suppress(_DAMAGE):
@@ -98,7 +98,7 @@ def _read_jpeg(file: BinaryIO, header: Header, start: int = 0) -> None:
 
 
 def _read_png(file: BinaryIO, header: Header) -> None:
-    """Pillow's image would have to be decoded to reach the chunks that follow its pixels."""
+    """Read a PNG's chunks directly. Pillow's image would have to be decoded to reach those after its pixels."""
     file.seek(8)
     chunks = PngImagePlugin.PngStream(file)
     with suppress(_DAMAGE):

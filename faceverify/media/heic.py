@@ -54,7 +54,7 @@ def _matrix(code: int) -> int:
 
 
 def _frames(content: bytes, picture: HeifPicture) -> Iterator[av.VideoFrame]:
-    """One decoder takes every tile, as if they were the key frames of a video."""
+    """Decode every tile with one decoder, as if they were the key frames of a video."""
     nothing_else = {"protocol_whitelist": "none", "codec_whitelist": "none"}
     with av.open(io.BytesIO(content), "r", "mov", container_options=nothing_else, metadata_errors="replace") as file:
         packets = {packet.stream.id: packet for packet in file.demux() if packet.size and not packet.is_corrupt}

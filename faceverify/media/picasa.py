@@ -42,7 +42,7 @@ def read_picasa(path: str) -> PicasaFolder:
 
 
 def _unquoted(value: str) -> str:
-    """As Windows reads an INI file."""
+    """The value without its surrounding quotes, as Windows reads an INI file."""
     return value[1:-1] if value.startswith('"') and value.endswith('"') else value
 
 

@@ -85,7 +85,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _as_array(image: Image.Image) -> np.ndarray:
-    """In strips, since converting a whole picture takes three copies of it and three times as long."""
+    """The picture as an RGB array, converted in strips: all at once takes three copies and thrice the time."""
     if image.mode.startswith("I") or image.mode == "F":
         from faceverify.media.deep import narrowed
 

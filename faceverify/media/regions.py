@@ -23,7 +23,7 @@ class Region:
     applied_to: tuple[float, float] | None = field(default=None, compare=False)
 
     def fits(self, stored_size: tuple[int, int], is_turned: bool) -> bool:
-        """False if the picture has been cropped or turned since. Some programs give a turned photo's upright size."""
+        """Whether the picture still has the shape that it had. Some programs give a turned photo's upright size."""
         if self.applied_to is None or not all(stored_size):
             return True
         then, now = self.applied_to[0] / self.applied_to[1], stored_size[0] / stored_size[1]
@@ -36,7 +36,7 @@ class Region:
 
 
 def area_within_photo(left: float, top: float, width: float, height: float) -> Area | None:
-    """None if nothing of it lies in the photo."""
+    """The area clipped to the photo, or None if nothing of it lies inside."""
     sides = (left, top, left + width, top + height)
     x1, y1, x2, y2 = (round(min(max(side, 0.0), 1.0), 6) for side in sides)
     return (x1, y1, x2, y2) if all(map(math.isfinite, sides)) and _size((x1, y1, x2, y2)) else None

@@ -74,7 +74,7 @@ def loaded(source: PhotoSource) -> PhotoSource:
 
 
 def is_video(source: PhotoSource) -> bool:
-    """By content, whatever the name. A file that cannot be opened is no video; reading it will say why."""
+    """Whether it is a video, by content and not by name. False if it cannot be opened; reading will say why."""
     if isinstance(source, str | os.PathLike):
         with suppress(PhotoError), open_file(source) as file:
             source = file.read(formats.HEAD_BYTES)
@@ -82,7 +82,7 @@ def is_video(source: PhotoSource) -> bool:
 
 
 def file_size(source: object) -> int:
-    """In bytes; 0 for what is neither a file nor its content."""
+    """The size in bytes, or 0 for what is neither a file nor its content."""
     with suppress(OSError, ValueError):
         if isinstance(source, str | os.PathLike):
             return Path(source).stat().st_size
@@ -114,7 +114,7 @@ def content_hash(source: PhotoSource) -> bytes:
 
 
 def read_sidecar(path: StrPath) -> bytes:
-    """A file that describes photos. An error's message gives the cause alone; the caller knows the file."""
+    """Read a file that describes photos. An error gives only the cause, since the caller knows the file."""
     try:
         with open_file(path) as file:
             content = file.read(min(os.fstat(file.fileno()).st_size, limits.SIDECAR_BYTES) + 1)

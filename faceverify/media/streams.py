@@ -47,7 +47,7 @@ _DECODING = {"max_pixels": str(limits.VIDEO_PIXELS), "threads": "1"}
 
 
 class _Packet(NamedTuple):
-    """A key packet can be decoded without those before it."""
+    """A packet that waits to be decoded. A key packet can be decoded without those before it."""
 
     is_key: bool
     decode: Callable[[], list[av.VideoFrame]]

@@ -74,7 +74,7 @@ def _title(path: str) -> str:
 
 
 def read_takeout(path: str) -> Takeout:
-    """Another program's JSON gives nothing. An error's message gives the cause alone."""
+    """Read Takeout's JSON. Another program's gives an empty result, and an error gives only the cause."""
     try:
         fields = json.loads(read_sidecar(path))
     except (ValueError, RecursionError) as error:

@@ -24,5 +24,5 @@ def unedited_stem(stem: str) -> str | None:
 
 
 def composed(name: str) -> str:
-    """A Mac may spell an accent in a file's name as two characters."""
+    """The name in Unicode's NFC form. A Mac may spell an accent in a file's name as two characters."""
     return unicodedata.normalize("NFC", name)

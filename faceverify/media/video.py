@@ -101,7 +101,7 @@ def _creation_time(container: InputContainer, tags: dict[str, str]) -> str | Non
 
 
 def _container(file: BinaryIO) -> InputContainer:
-    """FFmpeg gets an open file, one demuxer and no protocol, so no content can make it open anything else."""
+    """Open a video with one demuxer and no protocol, so that no content can make FFmpeg open anything else."""
     file.seek(0)
     demuxer = formats.demuxer(file.read(formats.HEAD_BYTES))
     file.seek(0)
@@ -210,7 +210,7 @@ class _Video:
                 self._decoder.flush_buffers()
 
     def _stated_length(self) -> float:
-        """In seconds; 0 where the container has none, or FFmpeg only guesses it."""
+        """The length that the container states, in seconds; 0 if it has none, or FFmpeg only guesses it."""
         kind, duration = self._container.format.name, (self._container.duration or 0) / av.time_base
         if kind == "avi":
             return self._stream.frames % _UNFINISHED_AVI * self._tick

@@ -59,7 +59,7 @@ class Xmp:
         return [item.text or "" for item in items]
 
     def has_region_list(self) -> bool:
-        """Even an empty list counts: it says that the photo has no tags."""
+        """Whether there is a list of regions. Even an empty one counts: it says that the photo has no tags."""
         return bool(rdf.arrays(self._rdf, *_MWG) or rdf.arrays(self._rdf, *_MICROSOFT))
 
     def regions(self, stored_size: tuple[int, int] | None = None) -> list[Region]:
@@ -106,7 +106,7 @@ class Xmp:
             yield from map(str, element.itertext())
 
     def add_captions(self, texts_by_field: dict[str, list[str]]) -> None:
-        """The fields that this packet lacks, from `captions_of`."""
+        """Add those fields from `captions_of` that this packet lacks."""
         for field, texts in texts_by_field.items():
             if next(rdf.fields(self._rdf, field), None) is None and not rdf.text(self._rdf, field):
                 array = rdf.append(rdf.append(rdf.append_description(self._rdf), field), _ARRAYS.get(field, "rdf:Alt"))
@@ -198,7 +198,7 @@ def _microsoft_area(item: Element) -> Area | None:
 
 
 def read_xmp(path: StrPath) -> Xmp:
-    """A sidecar. The error's message gives the cause alone; the caller knows which file it asked for."""
+    """Read a sidecar. An error gives only the cause, since the caller knows which file it asked for."""
     packet = read_sidecar(path)
     return Xmp(packet if packet.strip() else None)
 

@@ -72,7 +72,7 @@ class Calibration:
         return self.at(far or DEFAULT_FAR)
 
     def bare_pair(self, far: float | None = None) -> Threshold:
-        """For two photos alone. No gallery shows how alike their people are, so they may share age, sex and origin."""
+        """The threshold for two photos with no gallery. It assumes that their people share age, sex and origin."""
         threshold = self.one_to_one(far)
         return replace(threshold, score=self.at(threshold.far / (self.alike_factor or 1)).score)
 
@@ -86,7 +86,7 @@ class Calibration:
         return float(self.rejections(np.array(pair_quality)))
 
     def rejections(self, pair_qualities: np.ndarray) -> np.ndarray:
-        """The poorer the faces, the nearer a true pair's score comes to a stranger's, and so the lower these are."""
+        """`rejection` for many pairs. It is lower for poor faces, whose true pairs score nearer to strangers."""
         clear = (
             _quantile(self.same_counts, _CLEAR_PAIRS_MISSED) if self.different_below is None else self.different_below
         )
@@ -106,12 +106,12 @@ class Calibration:
         return float(np.interp(score, self.thresholds, self.true_accepts))
 
     def among(self, people: float, far: float = STRANGERS_NAMED, fewest: int = _FEW_PEOPLE) -> Threshold:
-        """For a search: every person is one more chance to name a stranger. Under the `fewest` count as that many."""
+        """The threshold for a search among so many people, each a chance to name a stranger; at least `fewest`."""
         people = max(people, fewest)
         return self.at(far / people / max(1, people / _FEW_PEOPLE) ** _CROWD_POWER)
 
     def at(self, far: float) -> Threshold:
-        """Between measured rates by interpolation; beyond them along a normal tail fitted to the last ones."""
+        """The threshold for a rate: interpolated between measured rates, or beyond them from a fitted normal tail."""
         if far in self.rates:
             return Threshold(self.thresholds[self.rates.index(far)], far, False)
         from statistics import NormalDist
@@ -142,7 +142,7 @@ def mixed_pair_discounts(weights: ArrayLike, qualities: ArrayLike) -> np.ndarray
 
 
 def fit_alike_factor(calibration: Calibration, scores: np.ndarray) -> float:
-    """From the scores of strangers who share age, sex and origin, each divided by its mixed pair's discount.
+    """Fit `alike_factor` to the scores of strangers of one age, sex and origin, divided by their discounts.
 
     Such photos have no identities, and some show one person twice. Pairs that score above most true pairs are left
     out as such. The others remain, so the factor errs on the strict side.
@@ -154,13 +154,13 @@ def fit_alike_factor(calibration: Calibration, scores: np.ndarray) -> float:
 
 
 def fit_different_below(same: np.ndarray, pair_qualities: np.ndarray) -> float | None:
-    """From the scores of true pairs, if enough of them are of two clear, frontal faces."""
+    """Fit `different_below` to the scores of true pairs. None unless enough are of two clear, frontal faces."""
     clear = same[pair_qualities >= _CLEAR_PAIR]
     return round(float(np.quantile(clear, _CLEAR_PAIRS_MISSED)), 4) if len(clear) >= _LEAST_CLEAR_PAIRS else None
 
 
 def people_needed(far: float, photos_each: float) -> int:
-    """Enough for one false accept among pairs of people, and for several among pairs of their photos."""
+    """How many people give one false accept among pairs of people, and several among pairs of their photos."""
     pairs_of_people = max(1, _FALSE_ACCEPTS_TO_MEASURE / photos_each**2) / far
     return math.ceil(0.5 + math.sqrt(0.25 + 2 * pairs_of_people))
 

@@ -115,13 +115,13 @@ def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str
 
 
 def _fingerprint(fields: dict[str, Any], network: bytes, cohort: bytes) -> str:
-    """It covers all that decides an embedding and no more, so a new calibration keeps galleries valid."""
+    """A hash of all that decides an embedding and no more, so that a new calibration keeps galleries valid."""
     digest = _digest((network, cohort), fields.get("preprocessing"))
     return EARLIER_FINGERPRINTS.get(digest, digest)
 
 
 def _seal(fields: dict[str, Any]) -> str:
-    """It covers the calibration, where one wrong digit would change verdicts silently."""
+    """A hash of the calibration, in which one wrong digit would change verdicts silently."""
     return _digest((), fields.get("calibration"))
 
 

@@ -17,7 +17,7 @@ _LENGTH_POWER = 0.3  # on the people set aside, more gained little on portraits 
 
 @dataclass(frozen=True)
 class Cohort:
-    """Cluster by cluster. A face belongs to each by the softmax of its dot products with `keys`."""
+    """The clusters, one a row. A face belongs to each by the softmax of its dot products with `keys`."""
 
     keys: np.ndarray
     shared: np.ndarray  # what is subtracted
@@ -33,7 +33,7 @@ class Cohort:
         return (residuals * weights[:, None]).astype(np.float32)
 
     def to_bytes(self) -> bytes:
-        """With no full length there is no column for it, so that a cohort of format 2 keeps its fingerprint."""
+        """The cohort's file. With no full length it has no such column, so one of format 2 keeps its fingerprint."""
         full_length = np.full((len(self.keys), int(self.full_length > 0)), self.full_length)
         columns = [self.keys, self.shared, self.weights, full_length]
         np.save(file := io.BytesIO(), np.column_stack(columns).astype(np.float16))
@@ -48,7 +48,7 @@ class Cohort:
 
 
 def length_weights(outputs: np.ndarray, full_length: float) -> np.ndarray:
-    """A network's output is shorter for a turned or covered face, whatever the cover, and strangers pass more often."""
+    """A weight below 1 for each short output. Turned and covered faces give those, and pass more often."""
     return np.maximum(1, full_length / lengths(outputs)) ** -_LENGTH_POWER
 
 

@@ -30,7 +30,7 @@ class Preprocessing:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """JSON has lists where this class has tuples, and the two would not compare equal."""
+        """The settings in a card. JSON's lists become tuples, so that equal settings compare equal."""
         settings: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
         return cls(**settings)
 

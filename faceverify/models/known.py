@@ -1,4 +1,4 @@
-"""`model add`: other people's networks whose cohort and calibration ship with the package, though they do not."""
+"""`model add`: other people's networks, whose cohort and calibration ship with the package but whose weights do not."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -76,7 +76,7 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN, *, commercial: S
 def write_measurements(
     folder: Path, embedder: Embedder, cohort: Cohort, calibration: Calibration, licence: str, measured_on: str
 ) -> None:
-    """What `add_model` needs to know a network, in a folder of its name beside the average faces."""
+    """Write what `add_model` needs to know a network, in a folder of its name beside the average faces."""
     fields = {"name": folder.name, "licence": licence, "measured_on": measured_on}
     settings = {"preprocessing": asdict(embedder.preprocessing), "calibration": asdict(calibration)}
     folder.mkdir(exist_ok=True)
@@ -86,13 +86,13 @@ def write_measurements(
 
 
 def write_commercial_measurements(folder: Path, cohort: Cohort, calibration: Calibration) -> None:
-    """Beside a network's other measurements, whose cohort is learnt from non-commercial photos."""
+    """Write a cohort and calibration for commercial use, beside a network's other measurements."""
     (folder / _COMMERCIAL_COHORT).write_bytes(cohort.to_bytes())
     (folder / _COMMERCIAL).write_text(json.dumps(asdict(calibration)) + "\n")
 
 
 def _check_same_kind(out: Path, cohort: bytes, commercial: bool) -> None:
-    """With another cohort or detector, a network is another model."""
+    """Refuse a folder that holds this network with another cohort or detector, since that is another model."""
     theirs = (out / COHORT).read_bytes() if (out / COHORT).exists() else b""
     if (out / NETWORK_FILE).exists() and (theirs != cohort or (out / DETECTOR).exists() != commercial):
         raise ModelError(f"{out}: holds another model, which a gallery may need; choose another --out")

@@ -18,7 +18,7 @@ _LEAST_WINDOW = 224  # pixels; a larger photo's window is first halved to about 
 
 
 class LivenessModel:
-    """From a model folder, a MiniFASNet file, or a folder of such files."""
+    """Liveness networks, loaded from a model folder, a MiniFASNet file, or a folder of such files."""
 
     def __init__(self, path: Path) -> None:
         card = read_liveness_card(path)

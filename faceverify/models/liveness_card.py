@@ -91,7 +91,7 @@ def _as_written(folder: Path, fields: dict[str, Any]) -> LivenessCard:
 
 
 def _of_trained_network(card: Card) -> LivenessCard:
-    """Release 0.4 trained a network of one fixed kind, so its card gives only the thresholds."""
+    """The card of a network that release 0.4 trained. All had one design, so it gives only thresholds."""
     if "thresholds" not in (calibration := card.fields.get("calibration", {})) or "rates" in calibration:
         raise ModelError(f"{card.folder}: holds another kind of model; give a liveness model")
     _ = card.network  # Reading it checks it against the card.
@@ -100,7 +100,7 @@ def _of_trained_network(card: Card) -> LivenessCard:
 
 
 def _implied_by_files(path: Path) -> LivenessCard:
-    """Copies go by many names, so the graph has to tell which is which. Only squeeze-and-excitation has a sigmoid."""
+    """A card for MiniFASNet's files. Names vary, so the one with squeeze-and-excitation is told by its sigmoid."""
     files = sorted(path.glob("*.onnx")) if path.is_dir() else [path] * path.is_file()
     if not files:
         raise ModelError(f"{path}: holds no liveness model; check the path, or run `faceverify model get minifasnet`")

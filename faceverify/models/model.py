@@ -95,6 +95,6 @@ def write_model(
     about: dict[str, Any],
     cohort: Cohort | None = None,
 ) -> None:
-    """`about` holds the card's name, licence and training."""
+    """Write a model folder. `about` holds the card's name, licence and training."""
     fields = about | {"preprocessing": asdict(preprocessing), "calibration": asdict(calibration)}
     write_model_folder(folder, NETWORK_FILE, network, fields, cohort.to_bytes() if cohort else b"")

@@ -12,7 +12,7 @@ _FLOATS = {"tensor(float16)": np.float16, "tensor(float)": np.float32, "tensor(d
 
 
 class Session:
-    """Callers bring their own threads: whole photos in parallel scale better than one network does."""
+    """A network that runs on the calling thread. Whole photos in parallel scale better than one network does."""
 
     def __init__(self, path: StrPath, network: bytes | None = None, provider: str | None = None) -> None:
         """`network` is the file's content, where it has been read and checked already.
@@ -43,7 +43,7 @@ class Session:
         self.output_names = [output.name for output in self._session.get_outputs()]
 
     def run(self, batch: np.ndarray, outputs: list[str]) -> list[np.ndarray]:
-        """Floats come back as float32, whatever the network's own precision."""
+        """Run the network on a batch. Floats come back as float32, whatever the network's own precision."""
         results = self._session.run(outputs, {self._input_name: np.asarray(batch, self.float_type)})
         return [result.astype(np.float32, copy=False) if result.dtype.kind == "f" else result for result in results]
 

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old or the new, and never one of another kind replaced."""
+"""Writing files so that a crash leaves the old one or the new one, and no file of another kind is replaced."""
 
 import os
 import stat
@@ -131,7 +131,7 @@ def _lock(descriptor: int) -> None:
 
 
 def _ready_to_move(file: BinaryIO) -> None:
-    """Windows neither renames nor removes an open file, which serves as the lock there."""
+    """Close the file on Windows, which neither renames nor removes an open file. Being open is its lock there."""
     if sys.platform == "win32":
         file.close()
 

@@ -9,7 +9,7 @@ HOUR = 3600
 
 @contextmanager
 def hourly(work: Callable[[], object]) -> Iterator[None]:
-    """On another thread, as the block starts and each hour until it ends."""
+    """Run `work` on another thread as the block starts, and then each hour until it ends."""
     ended = threading.Event()
 
     def repeat() -> None:

@@ -11,7 +11,7 @@ _PASSWORD_OPTION = re.compile(r"(password=)[^&\s]*")
 
 
 def without_passwords(text: str) -> str:
-    """For a message that may quote a database's address, given where something else was expected."""
+    """The text with any database password hidden, for a message that may quote an address."""
     return _PASSWORD_OPTION.sub(r"\1***", _PASSWORD_IN_ADDRESS.sub(r"\1***@", text))
 
 
@@ -25,7 +25,7 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def spreadsheet_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    """The text for a CSV cell. A leading apostrophe keeps a spreadsheet from running it as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

@@ -79,7 +79,7 @@ def read_pairs(path: StrPath) -> list[Pair]:
 
 
 def resolve(cell: str, list_path: StrPath) -> str:
-    """A relative path starts at the list's folder, and may have been written on Windows."""
+    """The path in a cell. A relative one starts at the list's folder, and may have been written on Windows."""
     path = os.path.join(os.path.dirname(list_path), cell) if cell else ""  # noqa: PTH118, PTH120 (pathlib is slow)
     return path.replace("\\", "/") if "\\" in cell and not Path(path).exists() else path
 
@@ -91,7 +91,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
 
 
 def _find_layout(path: StrPath, lines: list[str]) -> _Layout:
-    """From the header if there is one, or else from the first row that holds photos."""
+    """Find the list's layout from its header, or else from the first row that holds photos."""
     filled = [(number, line) for number, line in enumerate(lines) if line.strip(f"{_DELIMITERS} \n")]
     above: dict[str, list[str]] = {}
     for number, line in filled[:_LINES_BEFORE_TABLE]:

@@ -50,7 +50,7 @@ def consistency(embeddings: np.ndarray) -> float:
 
 
 def agreeing(embeddings: np.ndarray, known: np.ndarray, alike: float) -> np.ndarray:
-    """Which faces are `alike` the known ones, or alike the template that they make with those that are."""
+    """Which faces score `alike` against the known ones' template, before or after such faces are added to it."""
     first = embeddings @ template_of(known) >= alike
     return first | (embeddings @ template_of(np.concatenate([known, embeddings[first]])) >= alike)
 

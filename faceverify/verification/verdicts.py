@@ -80,7 +80,7 @@ def as_similarities(scores: ArrayLike, a: np.ndarray, b: np.ndarray) -> list[Any
 
 
 def judge_pair(a: Subject, b: Subject, calibration: Calibration, threshold: Threshold) -> Verdict:
-    """Two photos with no gallery around them. `threshold` is the calibration's for a `bare_pair`."""
+    """The verdict on two photos with no gallery. `threshold` is the calibration's for a `bare_pair`."""
     if a.embedding is not None and b.embedding is not None:
         discount = calibration.pair_discounts([lengths(a.embedding), lengths(b.embedding)], [a.quality, b.quality])
         threshold = replace(threshold, score=threshold.score * float(discount))

@@ -73,7 +73,7 @@ class _Visit:
 
 
 class Visits:
-    """It holds the open tracks and a few frames of each, and nothing of anyone who has left."""
+    """Turns frames into events. It holds a few frames of each open track, and nothing of anyone who has left."""
 
     def __init__(self, model: Model, liveness: LivenessStage | None, identify: Identify, far: float) -> None:
         self._follower = Follower(model, "camera")
@@ -134,7 +134,7 @@ class Visits:
         return self._identify(probe, self._far / (visit.looks * (visit.looks + 1)))
 
     def _decide(self, visit: _Visit, answer: Answer, track: Track) -> Iterator[Event]:
-        """A name stands until another is found. Whoever was announced before then leaves."""
+        """The events that a look brings. A name stands until another is found, and then the first person leaves."""
         visit.answer = answer
         if answer.person is None:
             if visit.arrival is None and track.end - track.start >= _STRANGER_AFTER:
@@ -144,7 +144,7 @@ class Visits:
             yield from self._arrive(visit, answer, track)
 
     def _arrive(self, visit: _Visit, answer: Answer, track: Track) -> Iterator[Event]:
-        """Someone who is here already, in a mirror or on a track that broke, does not arrive again."""
+        """Announce an arrival, unless the person is here already, in a mirror or on a track that broke."""
         arrivals = (other.arrival for other in self._visits.values() if other.arrival)
         visit.arrival = next((arrival for arrival in arrivals if _names(arrival, answer)), None)
         if visit.arrival is None:

@@ -8,7 +8,7 @@ from faceverify_training.pictures.classifier import PictureClassifier
 
 
 def load_trained(folder: StrPath) -> FaceNetwork | PictureClassifier:
-    """Either has the Keras model as `network`, and `inputs(picture)` to feed it."""
+    """Load a face network or a picture classifier. Each has the Keras `network`, and `inputs` to feed it."""
     initial = InitialWeights(model_folder(folder))
     if initial.stages[-1]["stage"] == "pictures":
         return PictureClassifier.load(folder)

@@ -31,7 +31,7 @@ UNKNOWN = -1  # a label that adds nothing to the loss
 
 _NO_FACE, _SCENE_FACE = Chances(0, UNKNOWN, UNKNOWN, UNKNOWN), Chances(1, UNKNOWN, UNKNOWN, 0)
 _MOST_PORTRAITS = 80_000
-_IN_HARD_LIGHT = 0.2  # of the covered portraits, or else a shadow would rule out a cover
+_IN_HARD_LIGHT = 0.2  # the share of covered portraits in hard light, so that a shadow does not rule out a cover
 _HARD = 0.08  # a crop on which the shipped check is wrong by more than this is drawn more often
 
 
@@ -88,7 +88,7 @@ class CheckBatches:
         return halved(crop), Chances(1, 0, UNKNOWN if _has_dark_eyes(crop) else 0, 0)
 
     def _in_hard_light(self, random: np.random.Generator) -> Example:
-        """Light from above leaves the eyes as dark as sunglasses do, and the jaw as dark as a mask."""
+        """An uncovered face lit from above, which darkens the eyes like sunglasses and the jaw like a mask."""
         return self._lit(self._portraits[_one(self._plain, random)], random, share=1), Chances(1, 0, 0, 0)
 
     def _on_a_card_or_at_night(self, random: np.random.Generator) -> Example:
@@ -120,7 +120,7 @@ class CheckBatches:
         return self._lit(masked(crop, 0, random) if has_mask else crop, random), Chances(1, has_mask, 1, 0)
 
     def _straddling(self, random: np.random.Generator) -> Example:
-        """The inner eyes of two neighbours, where one face's eyes belong."""
+        """A false face, made of the inner eyes of two neighbours placed where one face's eyes belong."""
         left_end, right_start, gap = random.integers((81, 12, 0), (101, 31, 5)).tolist()
         left, right = (self._portraits[_one(self._kept, random)] for _ in range(2))
         between = np.full((CROP_SIDE, gap, 3), random.integers(256), np.uint8)
@@ -148,7 +148,7 @@ def _drawn_from(crops_rgb: Crops, labels: Chances) -> Callable[[np.random.Genera
 
 
 def _has_dark_eyes(crop_rgb: np.ndarray) -> bool:
-    """Sunglasses or only shadow: about half of such faces have each."""
+    """Whether the eyes are much darker than the cheeks. About half of such faces wear sunglasses."""
     red = crop_rgb[..., 0]
     return max(cv2.mean(red[46:61, 30:47])[0], cv2.mean(red[46:61, 65:82])[0]) < 0.47 * cv2.mean(red[70:84, 36:76])[0]
 
@@ -158,7 +158,7 @@ def _one(rows: Sequence[Any] | np.ndarray, random: np.random.Generator) -> Any:
 
 
 def _varied(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Faces and other things get the same changes, so that no change tells them apart."""
+    """The crop with random changes. Faces and other things get the same ones, so that no change tells them apart."""
     mirror, cut, lines, blur, hide = random.random(5)
     zoom, tilt, right, down = random.normal(0, (0.07, 0.07, 1.4, 1.4))
     turn, centre = cmath.exp(complex(zoom, tilt)), complex(28, 34)

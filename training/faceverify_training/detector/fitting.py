@@ -34,7 +34,7 @@ class Recipe:
     further_rate: float
 
     def fit(self, batches: Batches, data: dict[str, Any], run: Run) -> tuple[keras.Model, State]:
-        """`data` says what the batches are made from, for the model's card."""
+        """Train the network. `data` says what the batches are made from, for the model's card."""
         initial, size = InitialWeights(run.start_from), run.batch or self.batch
         with building(run):
             network = self.build()

@@ -27,7 +27,7 @@ SCENE, PORTRAIT, NEGATIVE = KINDS = range(3)
 _PORTRAITS_OF_A_PACK = 6000
 _PORTRAIT_FACE, _NEGATIVE_SIDE = 140, 256  # in pixels, at the most
 _VIEW, _FACE_IN_VIEW = 128, 68
-_TEACHER_SEES, _SUSPECT = 0.45, 0.12  # scores
+_TEACHER_SEES, _SUSPECT = 0.45, 0.12  # the least scores for a teacher's face, and for a false detection
 _MAY_BE_A_FACE = 0.3  # the face check's chance
 
 
@@ -43,7 +43,7 @@ class Labelled(NamedTuple):
 
 
 def scenes(listed: dict[str, np.ndarray], teacher: Detector) -> Iterator[Labelled]:
-    """The teacher gives the larger faces landmarks where the list has none for any face."""
+    """Group photos with their listed faces. If the list has no landmarks, the teacher adds them to larger faces."""
     has_landmarks = any(not np.isnan(faces[:, LANDMARKS]).all() for faces in listed.values())
     for path, faces in listed.items():
         rgb = read_photo(path).rgb
@@ -66,7 +66,7 @@ def portraits(pack: Pack, teacher: Detector, most: int = _PORTRAITS_OF_A_PACK) -
 
 
 def negatives(folders: Sequence[Path], teacher: Detector) -> Iterator[Labelled]:
-    """Such pictures do hold people now and then: what the teacher and the face check both pass is ignored."""
+    """Pictures of nobody. A few do show people, so places that the teacher and the face check pass are ignored."""
     paths, shipped, check = [path for folder in folders for path in photos_under(folder)], Detector(), FaceCheck()
     if not paths:
         raise FaceVerifyError("no photos among the negatives; give a folder of pictures without people")
@@ -107,7 +107,7 @@ def _sources_of(index: Path) -> str:
 
 
 def _seen(teacher: Detector, rgb: np.ndarray, box_xyxy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The face in a box, averaged over a close-up and its mirror image, or no row; then its neighbours, to ignore."""
+    """The face in a box, averaged over a close-up and its mirror image, if it is seen; and its neighbours."""
     scale = _FACE_IN_VIEW / float((box_xyxy[2:] - box_xyxy[:2]).max())
     shift_xy = _VIEW / 2 - scale * (box_xyxy[:2] + box_xyxy[2:]) / 2
     view = warp(rgb, scale, complex(*shift_xy), _VIEW)
@@ -122,7 +122,7 @@ def _seen(teacher: Detector, rgb: np.ndarray, box_xyxy: np.ndarray) -> tuple[np.
 
 
 def _trimmed(rgb: np.ndarray, faces: np.ndarray) -> Labelled:
-    """Only the subject's surroundings, which is as far as the teacher looked for other faces."""
+    """The photo cut to the subject's surroundings, which is as far as the teacher looked for other faces."""
     centre_xy, size = (faces[0, :2] + faces[0, 2:4]) / 2, (faces[0, 2:4] - faces[0, :2]).max()
     (left, top), (right, bottom) = (np.maximum(centre_xy + reach, 0).astype(int) for reach in (-size, size))
     faces[:, :SCORE] -= np.tile((left, top), 7)

@@ -13,8 +13,8 @@ from faceverify.media.photos import read_photo
 from faceverify.models.embedder import CROP_SIDE
 from faceverify_training.detector.targets import SCORE
 
-# The teacher's score times the shipped check's chance, from which a picture "of nobody" is taken to show somebody.
-# Either of them alone is as sure of many a dog.
+# A picture "of nobody" is taken to show somebody if the teacher's score times the shipped check's chance reaches this.
+# Either alone would also be this high for many dogs.
 _SOMEBODY = 0.7
 _LOW_SCORE = 0.025  # the detector errs too seldom to teach from its sure mistakes alone
 _LEAST_HEIGHT = 24

@@ -5,7 +5,7 @@ import numpy as np
 
 
 def under_lines(rgb: np.ndarray, random: np.random.Generator, spacing: tuple[float, float] = (3, 14)) -> np.ndarray:
-    """Washed out, under one or two sets of straight or wavy lines that lie `spacing` pixels apart."""
+    """The picture washed out, under one or two sets of straight or wavy lines that lie `spacing` pixels apart."""
     y, x = np.indices(rgb.shape[:2], np.float32)
     cover = np.full(rgb.shape[:2], random.uniform(0, 0.25), np.float32)
     for _ in range(random.integers(1, 3)):

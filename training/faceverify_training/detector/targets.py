@@ -6,7 +6,7 @@ from faceverify.faces.detector import STRIDES
 
 TILE = 160
 BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14  # the columns of a face, as a pack stores them
-_SIZES = {8: (11, 40), 16: (28, 96), 32: (72, 210)}  # the faces that each stride answers for
+_SIZES = {8: (11, 40), 16: (28, 96), 32: (72, 210)}  # the sizes of face that each stride must detect
 _SLACK = 1.4
 _WELL_SEEN = 40
 _MIRRORED_COLUMNS = [2, 1, 0, 3, 6, 7, 4, 5, 8, 9, 12, 13, 10, 11, SCORE]
@@ -35,7 +35,7 @@ def mirrored(faces: np.ndarray, width: int) -> np.ndarray:
 
 
 def cell_targets(faces: np.ndarray) -> np.ndarray:
-    """`faces` has NaN for landmarks unknown and a score of 0 for a face to ignore."""
+    """A row of targets for each cell. `faces` has NaN for unknown landmarks, and a score of 0 for one to ignore."""
     targets = np.zeros((len(_CELLS), 18), np.float32)
     targets[:, SCORE_WEIGHT] = 1
     if not len(faces):

@@ -62,7 +62,7 @@ class Tiles:
         rgb, faces = self._any_portrait(random)
         size = _log_uniform(random, *((12, 48), (48, 200), (200, 420))[_drawn(np.array([0.3, 0.97, 1]), random)])
         tilt = min(max(random.normal(0, 0.1 if random.random() < 0.6 else 0.4), -0.8), 0.8)
-        # Besides the black that pads a picture: a scene, or the flat colour of a page or a collage.
+        # The background is black padding, a scene, or the flat colour of a page or a collage.
         backdrop, background = random.random(), None
         if backdrop < 0.75:
             background = self._negative(random)[0] if backdrop < 0.45 else _flat(random)
@@ -74,7 +74,7 @@ class Tiles:
         return _covered(rgb, faces[0, LANDMARKS], random) if random.random() < 0.17 else rgb, faces
 
     def _row(self, random: np.random.Generator) -> Tile:
-        """Portraits cheek to cheek, where two neighbours' halves look like one more face."""
+        """A tile of portraits cheek to cheek, where two neighbours' halves look like one more face."""
         tile, parts, size = np.zeros((TILE, TILE, 3), np.uint8), [], _log_uniform(random, 45, 130)
         left, level = -random.uniform(0, 0.4 * size), random.uniform(55, TILE - 55)
         while left < TILE:
@@ -104,7 +104,7 @@ class Tiles:
         return _placed(rgb, _NO_FACES, turn, complex(*(random.uniform(0.3, 0.7, 2) * rgb.shape[1::-1])))
 
     def _partly_hidden(self, tile: Tile, random: np.random.Generator) -> Tile:
-        """With a piece of another picture before one side of the largest face, as a hand or a neighbour may be."""
+        """The tile with part of its largest face hidden by another picture, as by a hand or a neighbour."""
         rgb, faces = tile
         if len(faces):
             sizes = _sizes(faces)
@@ -118,7 +118,7 @@ class Tiles:
 
 
 def _covered(rgb: np.ndarray, landmarks_xy: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With a drawn mask or sunglasses. The landmarks stay those of the bare face."""
+    """The picture with a mask or sunglasses drawn on the face. The landmarks stay those of the bare face."""
     (turn, shift), offset = similarity_to_template(landmarks_xy), nose_offset(landmarks_xy)
     crop, in_sunglasses = warp(rgb, turn, shift, CROP_SIDE), abs(offset) < 7 and random.random() < 0.4
     drawn = with_drawn_sunglasses(crop, random) if in_sunglasses else masked(crop, offset, random)

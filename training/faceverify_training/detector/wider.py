@@ -36,5 +36,5 @@ def read_faces(listing: Path, photos: Path) -> dict[str, np.ndarray]:
 
 
 def read_boxes(listing: Path, photos: Path) -> dict[str, np.ndarray]:
-    """Only x1, y1, x2, y2."""
+    """Like `read_faces`, but with only each face's x1, y1, x2, y2."""
     return {path: faces[:, BOX] for path, faces in read_faces(listing, photos).items()}

@@ -38,7 +38,7 @@ class Devices:
         raise NotImplementedError
 
     def rows_of(self, shards: Sequence[np.ndarray]) -> Callable[[np.ndarray], Tensor]:
-        """A way to take rows by their numbers, which count on from one shard to the next."""
+        """A function that gives rows by their numbers, counted across all the shards."""
         return Shards(shards).take
 
 
@@ -74,7 +74,7 @@ class JaxDevice(Devices):
         return self._jax.jit(function)
 
     def rows_of(self, shards: Sequence[np.ndarray]) -> Callable[[np.ndarray], Tensor]:
-        """A GPU holds them all where they fit, since it trains faster than they can be sent to it."""
+        """Keep the shards on the GPU if they fit, since it trains faster than rows can be sent to it."""
         jax, size = self._jax, sum(shard.nbytes for shard in shards)
         if not self.accelerated or size > jax.local_devices()[0].memory_stats()["bytes_limit"] / 2:
             return super().rows_of(shards)
@@ -133,7 +133,7 @@ class TensorFlowDevices(Devices):
 
 @functools.cache
 def devices() -> Devices:
-    """Call before any other TensorFlow work: a strategy over several machines has to come first."""
+    """The devices to train on. Call it before any other TensorFlow work, since a cluster must be set up first."""
     cv2.setNumThreads(1)
     return TensorFlowDevices() if keras.backend.backend() == "tensorflow" else JaxDevice()
 

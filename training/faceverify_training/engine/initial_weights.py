@@ -40,7 +40,7 @@ class InitialWeights:
         return Architecture(**options) if options else None
 
     def architecture_of(self, stages: tuple[str, ...], kind: str) -> Architecture:
-        """The architecture, where the weights have to come from one of these stages."""
+        """The weights' architecture. It is an error unless their last stage is one of `stages`."""
         if self.architecture is None or self.stages[-1]["stage"] not in stages:
             raise ModelError(f"{self._folder}: holds no run of {kind}; see `faceverify train classifier --help`")
         return self.architecture

@@ -24,8 +24,8 @@ from faceverify_training.networks.layers import Tensor
 
 _CHECKPOINT_SECONDS = 180
 _WARM_UP_STEPS = 50
-_STEPS_A_COPY = 25  # between copies of the weights to go back to
-_MOST_FAILURES = 3  # with no copy of sound weights between them
+_STEPS_A_COPY = 25  # steps between the copies of the weights that `_Recovery` keeps
+_MOST_FAILURES = 3  # so many failed steps, with no good copy between them, end the run
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ class _Objective(keras.Model):
 
 
 class _Recovery:
-    """A step whose loss is not finite has spoilt the weights, or found them spoilt, so they go back a few steps."""
+    """Keeps a recent copy of the weights, to go back to after a step whose loss is not finite."""
 
     def __init__(self, variables: dict[str, keras.Variable]) -> None:
         self._variables, self._failures = variables, 0
         self.sound = self._read()
 
     def keep(self) -> bool:
-        """Copy the weights, unless they are spoilt."""
+        """Copy the weights if they are all finite, and give whether they are."""
         arrays = self._read()
         if is_sound := all(np.isfinite(array).all() for array in arrays.values()):
             self.sound, self._failures = arrays, 0
@@ -103,7 +103,7 @@ class _Recovery:
             variable.assign(self.sound[name])
 
     def _read(self) -> dict[str, np.ndarray]:
-        # Every machine reads the weights, since that takes them all.
+        # Every machine must read the weights, since reading is a collective operation.
         return {name: np.array(variable.numpy()) for name, variable in self._variables.items()}
 
 

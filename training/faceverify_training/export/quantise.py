@@ -133,7 +133,7 @@ def _activations(
 
 
 def _some_patches(layer: keras.Layer, inputs: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
-    """A row for each, in the order of the kernel's first three axes."""
+    """A sample of the patches that a kernel is applied to: a row each, in the order of its first three axes."""
     if isinstance(layer, layers.Dense):
         return inputs
     margins = [((side - 1) // 2, side // 2) if layer.padding == "same" else (0, 0) for side in layer.kernel_size]

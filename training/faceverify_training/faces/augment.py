@@ -7,7 +7,7 @@ _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 
 
 def degraded(rgb: np.ndarray, random: np.random.Generator, smallest: float = 0.25) -> np.ndarray:
-    """Other light and, now and then, no colour, few pixels, blur, a dim sensor's noise or heavy JPEG."""
+    """The picture in other light; and at random grey, shrunk, blurred, noisy or heavily compressed."""
     relight, grey, shrink, blur, dim, compress = random.random(6)
     height, width = rgb.shape[:2]
     if relight < 0.6:

@@ -29,9 +29,9 @@ _MOST_PHOTOS = 100  # a person with more is drawn as if they had this many
 _MISLABELLED = 0.3  # of the teacher's score for a sure match
 _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
-_SEARCHED = 10_000  # faces, for the look-alikes of one
+_SEARCHED = 10_000  # so many faces are searched for one face's look-alikes
 _FACES_A_FAULT = 16
-_LIGHTING_WEIGHT = 4.5  # beside those of FAULTS
+_LIGHTING_WEIGHT = 4.5  # on the same scale as the weights in FAULTS
 _FAMILY_SHARE = 0.25  # of the draws of people for a Siamese batch
 _FAMILY = re.compile(r"(F\d+)_MID\d+")  # a person's folder in Families in the Wild, as recipes/arrange.py names it
 
@@ -84,7 +84,7 @@ class FaceData:
             usable &= people != NO_PERSON
         self.faces = np.flatnonzero(usable)
 
-        # Classes are numbered from the best-covered person down.
+        # Classes are numbered from the person with the most faces down.
         labelled = self.faces[people[self.faces] != NO_PERSON]
         _, inverse, counts = np.unique(people[labelled], return_inverse=True, return_counts=True)
         if np.sum(counts > 1) < 2:
@@ -166,13 +166,13 @@ class FaceData:
         return random.permutation(nearest)[: _LOOKALIKES // 10 * _PHOTOS_A_PERSON]
 
     def _as_people(self, unlabelled: np.ndarray) -> np.ndarray:
-        """Each face is a person of its own, unless the teacher sees the same one in an earlier face."""
+        """A label for each unlabelled face: its own, unless the teacher matches it with an earlier face."""
         if not len(unlabelled):
             return unlabelled
         return (self.targets[unlabelled] @ self.targets[unlabelled].T > self._same_person).argmax(axis=1)
 
     def _some_people(self, random: np.random.Generator) -> np.ndarray:
-        """A family or, with a teacher, people who look alike: random strangers are too easily told apart."""
+        """Classes for a batch: a family or, with a teacher, look-alikes. Random strangers are too easy."""
         if self._families and random.random() < _FAMILY_SHARE:
             return random.permutation(self._families[random.integers(len(self._families))])
         if not self._teacher or self._pairable_classes < 10 * _LOOKALIKES:
@@ -196,7 +196,7 @@ class FaceData:
         return person_means(self.targets, self.classes)
 
     def _epoch(self, number: int) -> np.ndarray:
-        """As many faces as there are, shuffled, each repeated or left out in proportion to its weight."""
+        """One epoch's faces, shuffled. Each is repeated or left out in proportion to its weight."""
         random, count = self._random(0, number), len(self.faces)
         marks = (np.arange(count) + random.random()) * self._weights[-1] / count
         return random.permutation(self.faces[np.searchsorted(self._weights, marks)])
@@ -225,12 +225,12 @@ class FaceData:
         inputs = np.asarray(self._varied([harmed], self._take_covers(covers), random))
         plain = ~has_fault & (covers == 0)
         if self._teacher and self._teaches_itself and plain.any():
-            # With no fault or cover, it is to answer as before. Its targets for the unvaried crops would draw it away.
+            # A plain face keeps the teacher's output for this very input. The stored target would move it.
             batch["targets"][plain] = self._teacher.embed_inputs(inputs[plain])
         return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Some parts of the batch get one fault each. Also says which faces were in them."""
+        """The crops, with one fault applied to each of some parts of the batch; and which faces got a fault."""
         kinds, weights = list(self._faults), np.array(list(self._faults.values()))
         has_fault = np.zeros(len(crops_rgb), bool)
         for start in range(0, len(crops_rgb), _FACES_A_FAULT):

@@ -1,4 +1,4 @@
-"""Faces of nobody, mixed from two people's. They cost no data, but only a teacher can label them."""
+"""Synthetic faces, each mixed from two people's. They need no more data, but only a teacher can label them."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from faceverify_training.faces.warping import Draws, X, Y, sampled, smooth_field
 from faceverify_training.networks.layers import Tensor
 
 _VIEWS = 4  # the teacher costs more than a training step, so each of its answers is used this often
-_SETS_AT_HAND = 16  # of a batch's worth each; they take turns, so that a face's views are some steps apart
+_SETS_AT_HAND = 16  # each fills one batch; they take turns, so that a face's views are some steps apart
 _PARTNERS = 400  # to either side, in the order of pose
 DRAWS = 256  # random numbers a blend
 _LANDMARK_REACH = 14.0  # pixels
@@ -23,7 +23,7 @@ _TURN = 7.0  # pixels
 
 
 class Blends:
-    """An endless series. The same batch number always gives the same faces, so that a run resumes exactly."""
+    """An endless series of blends. A batch number always gives the same faces, so that a run resumes exactly."""
 
     def __init__(
         self,
@@ -42,8 +42,8 @@ class Blends:
         self._set = functools.lru_cache(3 * _SETS_AT_HAND)(self._new_set)
 
     def for_batch(self, batch_number: int, count: int) -> tuple[Tensor, np.ndarray, np.ndarray]:
-        """Crops, their nose offsets and their targets."""
-        # Each place in the turn changes its set at another time, which keeps the teacher's work even.
+        """The blends for one batch: their crops, nose offsets and targets."""
+        # The sets are replaced at staggered times, which keeps the teacher's work even.
         turn, place = divmod(batch_number, _SETS_AT_HAND)
         number = (turn + place) // _VIEWS * _SETS_AT_HAND + place
         return self._set(number, count)

@@ -45,7 +45,7 @@ class Exported:
 def people_aside(
     pack: Pack, pipeline: Pipeline, progress: Progress = no_progress, most_photos: int = 20_000
 ) -> LabelledFaces:
-    """Found again in their photos as a user's would be, since thresholds depend on the detector's alignment."""
+    """The faces of the people set aside, detected again, since thresholds depend on the detector's alignment."""
     rows = pack.labelled_aside
     _require_enough(pack, pack.people[rows])
     # Thumbnails among full-size photos would set the thresholds for a quality that users do not bring.
@@ -81,7 +81,7 @@ def export(
     aside: LabelledFaces | None = None,
     progress: Progress = no_progress,
 ) -> Exported:
-    """`aside` spares finding the faces of the packs' people set aside once more."""
+    """Write a run's network as a calibrated model folder. Pass `aside` if `people_aside` has been called already."""
     check_model_output(out, NETWORK_FILE)
     initial, pack = InitialWeights(run_folder), Pack(packs)
     trained = FaceNetwork.restored(initial)
@@ -104,7 +104,7 @@ def quantising_sample(trained: FaceNetwork, pack: Pack) -> np.ndarray:
 
 
 def as_onnx(trained: FaceNetwork, graph: Graph) -> bytes:
-    """With one output, which is the mean over the design's passes."""
+    """The network as an ONNX file. With a mirror pass, its output is the mean of the two passes."""
     last, mirrored = trained.network.layers[-1], trained.architecture.design.mirror_pass
     output = graph.reshaped(last, (2,) * mirrored + (-1, last.output.shape[-1]))
     output = graph.node("ReduceMean", [output], axes=[0], keepdims=0) if mirrored else output

@@ -65,7 +65,7 @@ def night_camera(random: np.random.Generator) -> Fault:
 
 
 def faded_print(random: np.random.Generator) -> Fault:
-    """Each dye has faded by its own amount, and the paper has yellowed."""
+    """An old print, in which each dye has faded by its own amount and the paper has yellowed."""
     black, white = random.uniform(20, 90) + random.normal(0, 14, 3), random.normal((235, 222, 195), 12)
     saturation, gamma = random.uniform(0, 0.8), np.exp(random.normal(0, 0.2, 3) + random.normal(0, 0.2))
     softness, grain = random.uniform(0.4, 1.3), random.uniform(1, 6)
@@ -133,7 +133,7 @@ CHECK_DISTORTIONS = (
 
 
 def as_crop(levels: np.ndarray) -> np.ndarray:
-    """Rounded to bytes, with a grey picture's one channel repeated."""
+    """The levels rounded to bytes, with a grey picture's one channel repeated."""
     return np.broadcast_to(levels.clip(0, 255).round(), (CROP_SIDE, CROP_SIDE, 3)).astype(np.uint8)
 
 
@@ -142,7 +142,7 @@ def _desaturated(crop_rgb: np.ndarray, saturation: float) -> np.ndarray:
 
 
 def _warped(source_of: Callable[[np.ndarray], np.ndarray]) -> Fault:
-    """`source_of` says where in the true crop each place x + iy of the distorted picture lies.
+    """A fault that warps a crop. `source_of` maps each place x + iy of the result to its place in the true crop.
 
     The detector would find the landmarks where they have moved to, so the result is aligned again on those.
     """

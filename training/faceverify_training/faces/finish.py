@@ -16,7 +16,7 @@ _MOST_PHOTOS = 3000
 
 
 def train_and_finish(train: Callable[[], object], packs: Sequence[Path], run: Run, pipeline: Pipeline) -> None:
-    """Where the packs cannot calibrate a model, the user is told so before the training."""
+    """Train, then export and report. If the packs cannot calibrate a model, the user is told before training."""
     pack, aside = Pack(packs), None
     if devices().first_replica == 0:
         try:

@@ -55,7 +55,7 @@ def occlusion_sensitivity(embed: Embed, crop_rgb: np.ndarray, other_rgb: np.ndar
 
 
 def matching_parts(embed: Embed, first_rgb: np.ndarray, second_rgb: np.ndarray) -> np.ndarray:
-    """The two faces side by side, red where they most owe their similarity to."""
+    """The two faces side by side, tinted red on the parts that add most to their similarity."""
     falls = np.hstack(
         [occlusion_sensitivity(embed, first_rgb, second_rgb), occlusion_sensitivity(embed, second_rgb, first_rgb)]
     )

@@ -45,7 +45,7 @@ class Lighting:
 
 
 def _ratios(photos: list[str]) -> list[np.ndarray]:
-    """In the aligned frame. The mean of one person's photos is their evenly lit face."""
+    """One person's photos, aligned and divided by their mean, which stands for the evenly lit face."""
     pictures = [read_photo(photo).rgb for photo in photos]
     if len({picture.shape for picture in pictures}) > 1:
         raise FaceVerifyError(f"{Path(photos[0]).parent}: expected photos of one size, from a camera that stood still")

@@ -23,7 +23,7 @@ _REFLECTING = 0.2
 
 
 def masked(crop_rgb: np.ndarray, nose_offset: float, random: np.random.Generator) -> np.ndarray:
-    """With a drawn mask. `nose_offset` is how far the nose lies to one side, as `Pack.nose_offsets` gives it."""
+    """The crop with a drawn mask. `nose_offset` is how far the nose lies to one side, as in `Pack.nose_offsets`."""
     exposure = min(1.1, 0.35 + float(crop_rgb[30:64, 36:76].mean()) / 200)
     return _laid_over(crop_rgb, _mask(nose_offset, exposure, random))
 
@@ -55,7 +55,7 @@ def _mask(nose_offset: float, exposure: float, random: np.random.Generator) -> n
 
 
 def in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Strangers in one and the same mask are more alike than those in varied ones."""
+    """The crop with nearly the same mask every time, which makes strangers more alike than varied masks do."""
     outline = np.array([(22, 68), (56, 63), (90, 68), (87, 106), (56, 116), (25, 106)])
     outline = (outline - (56, 66)) * random.uniform(0.9, 1.15, 2) + random.normal((56, 66), (5, 2.5))
     colour = random.normal(colour_rgb, 6).clip(0, 255)
@@ -67,7 +67,7 @@ def in_plain_mask(crop_rgb: np.ndarray, colour_rgb: tuple[int, ...], random: np.
 
 
 def in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With nearly the same black sunglasses every time, which make strangers more alike than varied ones do."""
+    """The crop with nearly the same black sunglasses every time, which make strangers most alike."""
     colour = [int(random.integers(5, 30))] * 3
     half_width, half_height, y = random.integers((14, 9, 51), (19, 14, 54)).tolist()
     drawn = _with_lenses(crop_rgb, y, (half_width, half_height), colour, edge=cv2.LINE_AA)
@@ -75,7 +75,7 @@ def in_flat_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.
 
 
 def with_drawn_sunglasses(crop_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With sunglasses that vary in shape, tint and opacity."""
+    """The crop with drawn sunglasses that vary in shape, tint and opacity."""
     half_width, half_height, drop = random.integers((12, 8, -1), (19, 14, 4)).tolist()
     colour, y = (random.uniform(0, 35) + random.uniform(0, 25, 3)).tolist(), round(EYE_Y) + drop
     is_round, reach = random.random() < 0.7, (20, 44)[random.integers(2)]
@@ -110,7 +110,7 @@ def wears_sunglasses(crops_rgb: np.ndarray) -> np.ndarray:
 
 
 def with_sunglasses(crop_rgb: np.ndarray, wearer_rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With the sunglasses of another face in a like pose, so that their shape and reflections are real."""
+    """The crop with the sunglasses of another face in a like pose, so their shape and reflections are real."""
     return _laid_over(crop_rgb, _sunglasses(wearer_rgb, random))
 
 
@@ -125,7 +125,7 @@ def _sunglasses(wearer_rgb: np.ndarray, random: np.random.Generator) -> np.ndarr
 
 
 def _reflecting(cover_rgba: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """With patches of colour inside its rim, as mirrored lenses and printed cloth have."""
+    """The cover with patches of colour inside its rim, as mirrored lenses and printed cloth have."""
     cells = (*random.integers(3, 24, 2), 1)
     colours = random.uniform(0, 200, 3) * random.uniform(0, 1.3, cells) + random.normal(0, 20, (*cells[:2], 3))
     inside = cv2.erode(cover_rgba[..., 3], np.ones((4, 4), np.uint8))

@@ -18,13 +18,13 @@ NO_PERSON = -1
 
 
 def place_in_split(label: str, seed: int) -> float:
-    """From 0 to 1; the lowest are set aside. A hash, so that adding photos never moves a person across."""
+    """A person's hash from 0 to 1. The lowest are set aside, so adding photos never changes a person's side."""
     digest = hashlib.sha256(f"{seed}:{label}".encode(errors="surrogateescape")).digest()
     return int.from_bytes(digest[:4]) / 2**32
 
 
 def is_pack(folder: Path) -> bool:
-    """Finished or not."""
+    """Whether the folder holds a pack, finished or not."""
     return (folder / MANIFEST).exists() or any(folder.glob("[0-9a-f]" * 16 + ".npz"))
 
 

@@ -72,7 +72,7 @@ def prepare(
 
 
 def _share_aside(labels: set[str], wanted: float, seed: int) -> float:
-    """People are set aside by a hash, which in a small set can pick too few to calibrate on."""
+    """The share of people to set aside. It is raised where the hash would pick too few to calibrate on."""
     if not wanted or len(labels) < 2 * LEAST_ASIDE:
         return wanted
     return max(wanted, sorted(place_in_split(label, seed) for label in labels)[LEAST_ASIDE])

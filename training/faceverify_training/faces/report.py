@@ -29,7 +29,7 @@ def measured_on(aside: LabelledFaces, pipeline: Pipeline) -> Measured:
 
 
 def write_run_report(measured: Measured, aside: LabelledFaces, start_from: Path | None, notes: list[str]) -> None:
-    """Into the model's folder. `start_from` is what the last stage began with; None is random weights."""
+    """Write the report into the model's folder. `start_from` began the last stage; None is random weights."""
     model = measured.pipeline.model
     initial, final = InitialWeights(start_from), InitialWeights(model.folder)
     after = FaceNetwork.restored(final)

@@ -1,6 +1,6 @@
 """Opening out the crowded parts of a teacher's embedding space.
 
-A teacher that was trained on adults gives all infants much the same embedding, and a pupil would copy that.
+A teacher that was trained on adults gives all infants much the same embedding, and a student network would copy that.
 Taking away what a tight cluster has in common leaves what tells its faces apart.
 """
 
@@ -12,7 +12,7 @@ from faceverify.models.embedder import unit_length
 _CLUSTERS = 256
 _FACES_A_CLUSTER = 100  # with fewer, a cluster could be one person
 _SOFTNESS = 0.04
-_FULLY_CROWDED = 0.08  # how much longer than the median cluster's a mean is when all of it is taken away
+_FULLY_CROWDED = 0.08  # a cluster's whole mean is subtracted if it is this much longer than the median cluster's
 
 
 class Spreading:

@@ -23,7 +23,7 @@ from faceverify_training.networks.losses import contrastive_loss, margin_softmax
 _BATCH = 256
 _RATE_FROM_RANDOM = 0.01
 _TEACHER_WEIGHT = 60.0
-# Each with the weight of the teacher's loss beside it.
+# Each loss, with the weight of the distillation loss that is added to it.
 _SIAMESE_LOSSES: dict[str, tuple[Callable[[Tensor, Tensor], Tensor], float]] = {
     "contrastive": (contrastive_loss, 4.0),
     "triplet-semi-hard": (triplet_loss, 1.5),
@@ -59,7 +59,7 @@ def train_classifier(
     def loss(batch: Batch) -> Tensor:
         embeddings = tower(batch["faces"], training=True)
         classifying = margin_softmax(top(embeddings), batch["people"], batch["margin"])
-        # The first is a mean over the real faces alone, so each of those would otherwise count for more beside blends.
+        # `classifying` averages over real faces only, so the teacher's loss is scaled up to match.
         return classifying + _TEACHER_WEIGHT / (1 - blends) * _toward_teacher(unit_rows(embeddings), batch)
 
     size = run.batch or _BATCH

@@ -29,7 +29,7 @@ class TargetSpace:
 
 
 def person_sums(unit_embeddings: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """A row for each person's number, and a last one of zeros, which is where NO_PERSON leads."""
+    """The sum of each person's embeddings, and a last row of zeros that the index NO_PERSON selects."""
     known, shape = np.flatnonzero(people != NO_PERSON), (people.max(initial=NO_PERSON) + 2, len(people))
     return csr_array((np.ones(len(known), np.float32), (people[known], known)), shape) @ unit_embeddings
 
@@ -48,6 +48,6 @@ def means_of_the_others(unit_embeddings: np.ndarray, people: np.ndarray) -> np.n
 
 
 def toward_person(unit_targets: np.ndarray, people: np.ndarray, label_weight: float = 1.0) -> np.ndarray:
-    """The teacher is least sure of a turned or poor face, and that person's other faces correct it."""
+    """Move each target toward its person's other faces, which correct the teacher on a turned or poor face."""
     others = unit_length(means_of_the_others(unit_targets, people))
     return unit_length(unit_targets + label_weight * _TOWARD_PERSON * others)

@@ -72,7 +72,7 @@ def _on_cpu(embedder: Embedder) -> Callable[[Tensor], np.ndarray]:
 
 
 def _with_mirror_images(embed: Callable[[Tensor], np.ndarray]) -> Callable[[Tensor], np.ndarray]:
-    """A network that teaches itself needs targets better than its own answers. These gain it about a point."""
+    """Average each face with its mirror image. Self-distillation gains about a point from such targets."""
     return lambda faces: unit_length(embed(faces) + embed(faces[:, :, ::-1]))
 
 

@@ -56,7 +56,7 @@ class Alike:
 
 @dataclass(frozen=True)
 class Kinds:
-    """The cohort is fitted to the first, and the thresholds are held to the second."""
+    """Faces by kind. The cohort is fitted to `cohort`, and the thresholds must hold on `held_out`."""
 
     cohort: dict[str, Kind]
     held_out: dict[str, Kind]
@@ -67,7 +67,7 @@ class Kinds:
 def fit_thresholds(
     embed: Embed, faces: Pack | Kinds, aside: LabelledFaces, far: float = DEFAULT_FAR, headroom: float = 1.0
 ) -> tuple[Cohort | None, Calibration]:
-    """`embed` gives a network's own outputs, and `aside` are labelled people whom it never saw.
+    """A network's cohort and calibration. `embed` gives its outputs, and `aside` are people whom it never saw.
 
     A pack of too few people gets no cohort, and thresholds from `aside` alone.
     """
@@ -103,7 +103,10 @@ def with_alike_factor(calibration: Calibration, embed: Embed, sets: list[Alike])
 
 
 def gather_alike(pack: Pack, count: int) -> list[Alike]:
-    """Up to `count` faces from each set that has half as many. Those set aside are left for reporting."""
+    """Up to `count` faces from each set of one age, sex and origin that has at least half as many.
+
+    The faces set aside are not used, so that they can serve for reporting.
+    """
     check, sets = FaceCheck(), []
 
     def quality(row: int) -> float:

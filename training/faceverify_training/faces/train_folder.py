@@ -33,7 +33,7 @@ class Comparison:
 
 
 def train_on_folder(folder: Path, run: Run, before: Pipeline, from_scratch: bool) -> Comparison:
-    """`before` is the model to fine-tune, and to compare with."""
+    """Train on a user's folder and compare the result with `before`, which is also the model to fine-tune."""
     start = before.model.folder
     if start == run.out.resolve():
         raise FaceVerifyError(f"{run.out}: is the model to start from; choose another --out")

@@ -9,7 +9,7 @@ _MOST_FACES = 3000
 
 
 def true_accepts(face_network: FaceNetwork, pack: Pack) -> dict[str, float]:
-    """Over all pairs of their faces, at two false-accept rates."""
+    """The true-accept rates at two false-accept rates, over all pairs of the faces set aside."""
     faces = pack.labelled_aside[:_MOST_FACES]
     upper = np.triu_indices(len(faces), 1)
     same = (pack.people[faces, None] == pack.people[faces])[upper]

@@ -61,7 +61,7 @@ def _relit(faces: Tensor, table: Tensor) -> Tensor:
 
 
 def _partly_hidden(faces: Tensor, table: Tensor) -> Tensor:
-    """By a patch of one colour, as a hand or a microphone is, or by the edges of a tightly cut photo."""
+    """The faces, some hidden by a patch of one colour such as a hand, or by the edges of a tight photo."""
     draws = Draws(table)
     near = [ops.abs(axis - draws.uniform(8, 104)) < draws.uniform(5, 20) for axis in (X, Y)]
     patch = draws.chance(0.08) * ops.cast(near[0] & near[1], "float32")
@@ -72,7 +72,7 @@ def _partly_hidden(faces: Tensor, table: Tensor) -> Tensor:
 
 
 def _refocused_window(faces: Tensor, table: Tensor, preprocessing: Preprocessing) -> Tensor:
-    """The network's window at its size, blurred or sharpened. Both are one matrix for the rows, one for the columns."""
+    """The network's window at its size, blurred or sharpened, by one matrix for rows and one for columns."""
     left, top, right, bottom = preprocessing.window_xyxy
     draws = Draws(table)
     blurred = draws.chance(0.16)

@@ -13,7 +13,7 @@ X, Y = PIXELS[None, None, :, None], PIXELS[None, :, None, None]
 
 
 class Draws:
-    """Deals out the columns of a table of numbers from 0 to 1, with a row for each face.
+    """Random numbers from a table that has a row for each face. Each draw uses up the next columns.
 
     Each draw is shaped to multiply a batch of pictures: one number a face, unless `shape` asks for more.
     """

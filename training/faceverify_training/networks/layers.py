@@ -10,7 +10,7 @@ Tensor = Any
 
 class Conv2D(keras.layers.Conv2D):
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        """Without AVX-512, oneDNN convolves a batch of one hundreds of times as slowly as two, so it is given two."""
+        """Run a batch of one as two. Without AVX-512, oneDNN is hundreds of times as slow on one."""
         if inputs.shape[0] == 1:
             return super().convolution_op(ops.concatenate([inputs, inputs]), kernel)[:1]
         return super().convolution_op(inputs, kernel)
@@ -60,7 +60,7 @@ def unit_rows(embeddings: Tensor) -> Tensor:
 
 
 def normalised(features: Tensor, name: str, batch_norm: bool = True, relu: bool = True) -> Tensor:
-    """What follows the layer `name`. Export and restore find these layers by their suffixes."""
+    """Add batch normalisation and ReLU after the layer `name`. Export and restore find them by their suffixes."""
     if batch_norm:
         features = BatchNormalization(name=f"{name}_norm")(features)
     return keras.layers.ReLU(name=f"{name}_relu")(features) if relu else features

@@ -79,7 +79,7 @@ class PictureClassifier:
     def accuracy(
         self, labelled: Sequence[tuple[int, str]], method: str, progress: Progress = no_progress
     ) -> dict[str, float]:
-        """An unreadable picture counts as wrong."""
+        """Top-1 and top-5 accuracy. An unreadable picture counts as wrong."""
         ranks: list[int] = []
         for part in chunks(labelled, 32):
             ranks += self._ranks(part, method)

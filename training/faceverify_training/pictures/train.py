@@ -25,7 +25,7 @@ _FIRST_FOUR = ("block1_conv1", "block2_conv1", "block3_conv1", "block3_conv2")
 
 
 def falling_on_stalls(run: Run, state: State, spent: float) -> float:
-    """A tenth each time validation accuracy stalls. Worked out from the history, so that it survives a resumption."""
+    """Cut the rate to a tenth each time validation accuracy stalls. It reads the history, so it can resume."""
     share, best, waited = 1.0, -1.0, 0
     for accuracy in (entry["top1"] for entry in state.history if "top1" in entry):
         best, waited = (accuracy, 0) if accuracy > best else (best, waited + 1)
@@ -42,7 +42,7 @@ def train_on_pictures(
     scales: Sequence[int] = (256, 256),
     weights: Path | None = None,
 ) -> State:
-    """With Muon and batch normalisation, or as the paper did."""
+    """Train a classifier on a folder of classes: with Muon and batch normalisation, or as the paper did."""
     initial = InitialWeights(run.start_from)
     if architecture.batch_norm is None:
         architecture = replace(architecture, batch_norm=not (paper or weights))
@@ -94,7 +94,10 @@ def train_on_pictures(
 
 
 def _is_inherited(initial: InitialWeights, architecture: Architecture, classes: list[str], weight_name: str) -> bool:
-    """New classes get a new top. A deeper network takes the first four convolutions and the dense layers of A."""
+    """Whether to copy this weight. A deeper network takes only A's first four convolutions and dense layers.
+
+    The top is copied only if the classes are the same.
+    """
     if weight_name.startswith("top"):
         return initial.stages[-1].get("classes") == classes
     same_depth = initial.architecture is not None and initial.architecture.name == architecture.name

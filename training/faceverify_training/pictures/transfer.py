@@ -32,7 +32,7 @@ def content_loss(features: Tensor, wanted: Tensor) -> Tensor:
 
 
 def style_loss(features: Tensor, wanted: Tensor) -> Tensor:
-    """After Gatys et al. (2016)."""
+    """The distance between two pictures' Gram matrices, after Gatys et al. (2016)."""
     return content_loss(gram_matrix(features), gram_matrix(wanted))
 
 
