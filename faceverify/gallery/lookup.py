@@ -31,6 +31,11 @@ class PersonKey:
         return None if name is None and exact_id is None else cls(name, exact_id)
 
     @classmethod
+    def exactly(cls, name: str, exact_id: str | None) -> Self:
+        """A key that only one person can match: the holder of this ID, or else the one of this name who has none."""
+        return cls(None, exact_id) if exact_id else cls(name, "")
+
+    @classmethod
     def each(cls, names: str | Sequence[str] | None, exact_ids: str | Sequence[str] | None) -> list[Self]:
         """A key for each name and each ID. An empty ID adds no key, but makes the names pick people with no ID."""
         names, exact_ids = ([given] if isinstance(given, str) else list(given or ()) for given in (names, exact_ids))

@@ -39,22 +39,35 @@ def photo_label(source: PhotoSource) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "<photo in memory>"
 
 
+class _FileError(Exception):
+    def __init__(self, cause: str, advice: str) -> None:
+        self.cause, self.advice = cause, advice
+
+
 @contextmanager
 def open_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a photo's or a video's file, refusing anything that could block."""
-    label = os.fspath(path)
+    try:
+        with _regular_file(path) as file:
+            yield file
+    except _FileError as error:
+        raise PhotoError(os.fspath(path), f"{error.cause}; {error.advice}") from error.__cause__
+
+
+@contextmanager
+def _regular_file(path: StrPath) -> Iterator[BinaryIO]:
     try:
         if not stat.S_ISREG(Path(path).stat().st_mode):
-            raise PhotoError(label, "not a regular file; give the path of a photo")
+            raise _FileError("not a regular file", "give the path of a photo")
         file = Path(path).open("rb")  # noqa: SIM115
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
-        raise PhotoError(label, f"cannot be opened ({cause.lower()}); check the path") from error
+        raise _FileError(f"cannot be opened ({cause.lower()})", "check the path") from error
     with file:
         try:
             yield file
         except OSError as error:
-            raise PhotoError(label, f"cannot be read ({error.strerror}); check the drive") from error
+            raise _FileError(f"cannot be read ({error.strerror})", "check the drive") from error
 
 
 def loaded(source: PhotoSource) -> PhotoSource:
@@ -116,10 +129,10 @@ def content_hash(source: PhotoSource) -> bytes:
 def read_sidecar(path: StrPath) -> bytes:
     """Read a file that describes photos. An error gives only the cause, since the caller knows the file."""
     try:
-        with open_file(path) as file:
+        with _regular_file(path) as file:
             content = file.read(min(os.fstat(file.fileno()).st_size, limits.SIDECAR_BYTES) + 1)
-    except PhotoError as error:
-        raise FaceVerifyError(error.reason.partition(";")[0]) from error
+    except _FileError as error:
+        raise FaceVerifyError(error.cause) from error
     if len(content) > limits.SIDECAR_BYTES:
         raise FaceVerifyError(f"larger than the limit of {limits.SIDECAR_BYTES >> 20} MiB for a sidecar")
     return content

@@ -303,7 +303,7 @@ def _present_owner(faces: list[_Incoming]) -> int | None:
 
 
 def _namesake(tx: Transaction, record: Record) -> StoredPerson | None:
-    return (PersonKey(None, record["id"]) if record["id"] else PersonKey(record["person"], "")).find(tx)
+    return PersonKey.exactly(record["person"], record["id"]).find(tx)
 
 
 def _is_repeat(tx: Transaction, face: _Incoming, rows: dict[int | None, int | None], given: dict[int, Labels]) -> bool:

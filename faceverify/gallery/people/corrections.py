@@ -34,7 +34,7 @@ def update(tx: Transaction, key: PersonKey, new_id: str | None, metadata: Any) -
 
 
 def _change(tx: Transaction, action: str, person: StoredPerson, changed: StoredPerson) -> None:
-    other = (PersonKey(None, changed.id) if changed.id else PersonKey(changed.name, "")).find(tx)
+    other = PersonKey.exactly(changed.name, changed.id).find(tx)
     if other and other.row != person.row:
         taken = f'the ID "{changed.id}"' if changed.id else f'"{changed.name}"'
         raise FaceVerifyError(f"{taken} is already in the gallery; merge the two, or choose another", Reason.CONFLICT)

@@ -218,11 +218,7 @@ def _digest(*values: object) -> str:
 def _subject(tx: Transaction, target: _Target) -> Subject:
     row, template = target.person.row, tx.people.template(target.person.row)
     face_ids, embedding = {face.row for face in target.faces}, template.embedding if template else None
-    return Subject(row, _names(tx, target.person), face_ids, embedding, tx.regions.of_person(row))
-
-
-def _names(tx: Transaction, person: StoredPerson) -> list[str]:
-    return [person.name, *(name for _, name in tx.people.former_names(person.row))]
+    return Subject(row, tx.people.all_names(target.person), face_ids, embedding, tx.regions.of_person(row))
 
 
 def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | None:
@@ -253,7 +249,7 @@ def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], li
 
 
 def _erase(tx: Transaction, person: StoredPerson, faces: list[StoredFace], unrecorded: list[RegionRecord]) -> None:
-    marks, names = [(face.hash, mark_of(tx, face)) for face in faces], _names(tx, person)
+    marks, names = [(face.hash, mark_of(tx, face)) for face in faces], tx.people.all_names(person)
     tx.regions.put(unrecorded)
     forget_listings(tx, person.row, names)
     tx.erase(person.row, [face.row for face in (*faces, *tx.faces.removed_from(person.row))])

@@ -44,7 +44,7 @@ def outcome(tx: Transaction, person: StoredPerson | None, decision: str, code: R
 
 def person_shown(tx: Transaction, name: str | None, exact_id: str | None) -> StoredPerson | None:
     """The person whom a result names."""
-    return None if name is None else (PersonKey(None, exact_id) if exact_id else PersonKey(name, "")).find(tx)
+    return None if name is None else PersonKey.exactly(name, exact_id).find(tx)
 
 
 class Recorder:

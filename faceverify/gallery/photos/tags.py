@@ -47,7 +47,7 @@ def apply_tags(tx: Transaction, photos: Iterable[Tagged]) -> int:
 
 def return_tags(tx: Transaction, person: StoredPerson, holder: int) -> None:
     """After a merge into `holder` is undone, give this person back the faces that were tagged with their name."""
-    names = person.name, *(name for _, name in tx.people.former_names(person.row))
+    names = tx.people.all_names(person)
     digests = {name_digest(name) for name in names if [one.row for one in tx.people.ever_called(name)] == [person.row]}
     theirs = (face.row for face in tx.faces.of_person(holder) if face.named_by == "tag" and face.tag in digests)
     tx.labels.put(

@@ -102,6 +102,10 @@ class People(JournalledRepository):
         query = "SELECT person, name FROM former_names WHERE person = coalesce(?, person) ORDER BY person, name"
         return self._rows(query, row)
 
+    def all_names(self, person: StoredPerson) -> list[str]:
+        """The person's name, and then their former ones."""
+        return [person.name, *(name for _, name in self.former_names(person.row))]
+
     def add_former_names(self, row: int, names: Iterable[str]) -> None:
         self._writer.put(FORMER_NAMES, ({"person": row, "name": name} for name in names))
 
@@ -123,7 +127,7 @@ class People(JournalledRepository):
         for table in (UIDS, REGIONS, LISTED):
             theirs = self._writer.read(table, "person = ?", person.row)
             self._writer.put(table, (row | {"person": into} for row in theirs))
-        self.add_former_names(into, {person.name, *(name for _, name in self.former_names(person.row))})
+        self.add_former_names(into, set(self.all_names(person)))
         for table in (FORMER_NAMES, LISTED):
             self._writer.delete(table, "person = ?", person.row)
         self.delete(person.row)

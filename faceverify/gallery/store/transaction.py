@@ -75,7 +75,7 @@ class Transaction:
 
     def erase(self, person: int, face_ids: list[int]) -> None:
         """Delete a person and faces for good: from the journal and every cache, and at `Store.scrub` from the file."""
-        names = [self.people.by_row([person])[person].name, *(name for _, name in self.people.former_names(person))]
+        names = self.people.all_names(self.people.by_row([person])[person])
         self.journal.forget(person)
         self.faces.delete(face_ids)
         self.journal.drop_empty_steps()
