@@ -44,7 +44,7 @@ def test_enrolling_a_photo_twice_changes_nothing(gallery, ada):
     assert stored_bytes(gallery.path) == before
 
 
-def test_the_stray_photo_is_refused_wherever_it_stands_unless_forced(gallery, ada, bob):
+def test_a_photo_of_someone_else_is_refused_wherever_it_stands_unless_forced(gallery, ada, bob):
     results = gallery.enroll("Ada", [bob[0], *ada[:3]])
     assert [result.enrolled for result in results] == [False, True, True, True]
     assert "does not look like" in results[0].reason

@@ -330,7 +330,7 @@ def test_a_namesake_with_other_people_or_from_another_day_is_another_picture(gal
     assert [match.copies for match in gallery.search(bob[3])] == [()] * 2
 
 
-def test_copies_of_two_pictures_never_share_a_stem_or_take_a_stray_sidecar(gallery, tmp_path, ada):
+def test_copies_of_two_pictures_never_share_a_stem_or_take_an_unrelated_sidecar(gallery, tmp_path, ada):
     for portrait, name in zip(ada, ("a/IMG.jpg", "b/IMG.png", "c/Other.png"), strict=False):
         (tmp_path / "in" / name).parent.mkdir(parents=True)
         Image.open(portrait).save(tmp_path / "in" / name)
