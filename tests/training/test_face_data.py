@@ -109,9 +109,20 @@ def test_the_part_that_decides_a_match_is_the_one_marked():
     assert falls[84:98, 42:70].min() > 0.3 and np.allclose(falls[:70], 0)
 
 
-def test_a_network_that_teaches_itself_is_asked_to_change_only_where_there_is_a_fault(pack):
-    batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=0.5).grouped(0, 160)
+def agreements_with_itself(pack, monkeypatch, fault_share, masked):
+    """For each part of a batch, how near the shipped network's answers are to the targets that it set itself."""
+    monkeypatch.setattr("faceverify_training.faces.occlusions._MASKED", masked)
+    monkeypatch.setattr("faceverify_training.faces.occlusions._IN_SUNGLASSES", 0)
+    batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=fault_share).grouped(0, 160)
     answers = unit_length(Model().load().outputs_of_inputs(batch["faces"]))
-    agreements = np.sum(answers * batch["targets"], axis=1).reshape(-1, 16).mean(axis=1)  # 16 faces share a fault
+    return np.sum(answers * batch["targets"], axis=1).reshape(-1, 16).mean(axis=1)  # 16 faces share a fault
+
+
+def test_a_network_that_teaches_itself_is_asked_to_see_past_a_cover(pack, monkeypatch):
+    assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1).max() < 0.9
+
+
+def test_a_network_that_teaches_itself_is_asked_to_change_a_bare_face_only_where_there_is_a_fault(pack, monkeypatch):
+    agreements = agreements_with_itself(pack, monkeypatch, fault_share=0.5, masked=0)
     assert (agreements > 0.965).sum() >= 2 and (agreements < 0.85).sum() >= 2
     assert not ((agreements > 0.93) & (agreements < 0.965)).any()
