@@ -158,6 +158,6 @@ def timed(*command, **environment):
     started = time.perf_counter()
     arguments = ["/usr/bin/time", "-f", "%M", *map(str, command)]
     done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
+    if done.returncode not in (0, 1, 3) or "Traceback" in done.stderr:
         raise RuntimeError(f"{command}: {done.stderr}")
     return Timed(time.perf_counter() - started, int(done.stderr.split()[-1]) / 1024, done.stdout)

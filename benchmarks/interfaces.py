@@ -1,9 +1,10 @@
 """Every command, endpoint and page, on small and on large inputs.
 
 Small is 92x112 portraits and a gallery of four. Large is 12-megapixel photos and a gallery of 10,000 people
-and 100,000 synthetic faces. It needs Chromium on the PATH.
+and 100,000 synthetic faces. It needs Chromium on the PATH, and `faceverify model get minifasnet`.
 """
 
+import itertools
 import shutil
 import sys
 import tempfile
@@ -51,7 +52,13 @@ def commands(gallery, a, b):
         ["enroll", "Ada", b],
         ["verify", b, "--person", "Ada"],
         ["identify", b],
+        ["liveness", b],
+        ["blur", b, "--except", "Ada", "--out", gallery.path.with_suffix(".blurred")],
         ["search", "--person", "Ada"],
+        ["search", "--person", "Ada", "--maybe"],
+        ["audit", "Ada"],
+        ["people", "expire", "--unused-for", "1", "--dry-run"],
+        ["gallery", "erasures"],
         ["people", "list"],
         ["gallery", "info"],
         ["groups"],
@@ -63,13 +70,14 @@ def commands(gallery, a, b):
         ["people", "forget", "Ada", "--yes"],
     ):
         words = " ".join(
-            word for word in arguments if isinstance(word, str) and word not in ("Ada", "ADA", "--out", "--yes")
+            word for word in arguments if isinstance(word, str) and word not in ("Ada", "ADA", "1", "--out", "--yes")
         )
         yield f"`{words}`", 1000 * timed(*FACEVERIFY, *arguments, "--gallery", gallery.path).seconds
 
 
 def endpoints(gallery, a, b):
     a, b = a.read_bytes(), b.read_bytes()
+    expiry = {"unused_for": 1, "dry_run": True}
     enrolment = {"data": {"person": "Ada"}, "files": {"photos": a}}
     with serving("serve", "--gallery", gallery.path) as url, httpx.Client(base_url=url, trust_env=False) as api:
         for name, direct, request in (
@@ -79,10 +87,18 @@ def endpoints(gallery, a, b):
             ("enroll", lambda: gallery.enroll("Ada", a), lambda: api.post("/enroll", **enrolment)),
             ("identify", lambda: gallery.identify(b), lambda: api.post("/identify", files={"photo": b})),
             ("search", lambda: gallery.search(b), lambda: api.post("/search", files={"photo": b})),
+            ("liveness", lambda: faceverify.liveness(b), lambda: api.post("/liveness", files={"photo": b})),
             ("people", gallery.people, lambda: api.get("/people")),
+            ("audit", lambda: gallery.audit("Ada"), lambda: api.get("/audit", params={"person": "Ada"})),
+            ("people/expire", lambda: gallery.expire(**expiry), lambda: api.post("/people/expire", data=expiry)),
+            ("erasures", gallery.erasures, lambda: api.get("/erasures")),
         ):
             yield f"Library `{name}`", milliseconds(direct)
             yield f"HTTP `/{name}`", milliseconds(lambda request=request: request().raise_for_status())
+    watcher, tenths = gallery.watcher(), itertools.count()
+    yield "Library `watcher`, a frame", milliseconds(lambda: watcher.update(next(tenths) / 10, b))
+    out = gallery.path.with_suffix(".copies")
+    yield "Library `blur`", milliseconds(lambda: gallery.blur(b, out, except_="Ada"), 10)
 
 
 def pages(gallery, a, b):

@@ -3,7 +3,6 @@
 A region is ours if the gallery has a record of writing it. The mark in the file is not enough: digiKam drops it.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -58,7 +57,7 @@ def record_earlier_sidecars(store: Store) -> None:
     with store.reading() as tx:
         if not tx.regions.some_unrecorded():
             return
-        folders = {os.path.dirname(photo.path) for photos in tx.photos.all().values() for photo in photos}  # noqa: PTH120
+        folders = tx.folders.with_photos()
     present = {folder: list_folder(folder) for folder in folders if holds_media(folder)}
     sidecars = (path for listing in present.values() for path in listing.sidecars)
     marked = [(sidecar, region) for sidecar, region in regions_in(sidecars) if region.marked]

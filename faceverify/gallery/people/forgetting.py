@@ -141,8 +141,7 @@ def _draft(tx: Transaction, target: _Target) -> _Draft:
 def _completed(bound: BoundStore, pipeline: Pipeline, drafts: list[_Draft]) -> list[Forgetting]:
     """Finish the plans by searching the indexed folders for files that hold each name."""
     with bound.reading(pipeline) as tx:
-        folders = {str(Path(photo.path).parent) for copies in tx.photos.all().values() for photo in copies}
-        folders.update(tx.folders.all())
+        folders = tx.folders.with_photos().union(tx.folders.all()) if drafts else ()
     known, plans = dict[str, bool](), []
     missing = {Path(folder) for folder in folders if not holds_media(folder, known)}
     unsearched = tuple(sorted(str(folder) for folder in missing if missing.isdisjoint(folder.parents)))

@@ -26,11 +26,16 @@ class Folders(JournalledRepository):
         for folder in folders:
             self._run("UPDATE folders SET unfinished = ? WHERE path = ?", unfinished, os.fsencode(folder))
 
+    def with_photos(self) -> set[str]:
+        """The folders, at any depth, that directly hold an indexed photo."""
+        folders = set(map(os.path.dirname, self._column("SELECT path FROM photos")))
+        return set(map(os.fsdecode, folders))
+
     def add_those_with_photos(self) -> None:
         """Add the folders that directly hold photos, where none was recorded. A parent could hold unwanted ones."""
-        for folder in sorted({path.rpartition(os.sep.encode())[0] for path in self._column("SELECT path FROM photos")}):
-            if folder:
-                self.add(os.fsdecode(folder))
+        for folder in sorted(self.with_photos()):
+            if PurePath(folder).name:  # A drive's root would take in every file on it.
+                self.add(folder)
 
     def remove(self, folder: str) -> int:
         """Drop a folder and those inside it, and give how many that was."""
