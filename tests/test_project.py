@@ -132,6 +132,16 @@ def test_links_between_the_docs_lead_to_a_page_and_a_heading():
             assert anchor in anchors, (page.name, file, anchor)
 
 
+def test_the_readme_lists_every_page_and_the_source_names_no_other():
+    pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    assert (
+        set(re.findall(r"docs/[\w-]+\.md", (ROOT / "README.md").read_text().partition("## Documentation")[2])) == pages
+    )
+    for folder in ("faceverify", "training", "ui", "benchmarks", "tests"):
+        for file in (file for file in (ROOT / folder).rglob("*") if file.suffix in (".py", ".sql", ".js", ".md")):
+            assert set(re.findall(r"docs/[\w-]+\.md", file.read_text())) <= pages, file
+
+
 @pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_each_table_has_the_shape_of_its_header_and_is_no_copy_of_another(page):
     bodies = []
