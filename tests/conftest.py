@@ -13,6 +13,7 @@ from faceverify.gallery.store import location_of
 from faceverify.media.samples import group_photo, sample_people
 from forms import FORMS, UNREADABLE
 from helpers import blank, tinted, write_wider_model
+from made_up import Maker
 from postgres_cluster import PASSWORD, Cluster, programs
 
 _SCHEMAS = itertools.count()
@@ -166,6 +167,16 @@ def location(request, tmp_path):
 def gallery(location):
     with faceverify.Gallery(location) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def real_face(ada):
+    return faceverify.Pipeline().analyse(ada[0])
+
+
+@pytest.fixture
+def make(gallery, real_face):
+    return Maker(gallery, real_face)
 
 
 @pytest.fixture

@@ -60,6 +60,18 @@ def test_a_face_that_cannot_be_judged_is_hidden_either_way(people, family, portr
     assert [(copy.hidden, copy.kept) for copy in family.blur(blurred, tmp_path, **people)] == [(1, 0)]
 
 
+def test_a_low_score_does_not_spare_a_face_that_cannot_be_judged(family, samples, tmp_path):
+    blurred = [pictures[0].filter(ImageFilter.GaussianBlur(5)) for pictures in samples]
+    judged = ((picture, family.verify(picture, "Ada")) for picture in blurred)
+    low = next(picture for picture, one in judged if one.code == "too_blurred" and one.similarity < one.different_below)
+    assert [(copy.hidden, copy.kept) for copy in family.blur(low, tmp_path, only="Ada")] == [(1, 0)]
+
+
+def test_a_look_alike_whom_the_user_named_is_spared(family, ada, tmp_path):
+    family.enroll("Her twin", ada[4], allow_duplicate=True)
+    assert [copy.kept for copy in family.blur(ada[4], tmp_path, only="Ada")] == [1]
+
+
 def test_someone_who_appears_twice_is_hidden_twice(family, ada, tmp_path):
     collage = group_photo([Image.open(ada[0]), Image.open(ada[4])])
     assert [(copy.hidden, copy.kept) for copy in family.blur(collage, tmp_path, only="Ada")] == [(2, 0)]

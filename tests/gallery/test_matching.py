@@ -1,82 +1,17 @@
-"""Who a face is, among people who look alike.
+"""Who a face is, among people who look alike. No photos of twins can be shipped, so most faces here are made up."""
 
-No photos of twins can be shipped, so most faces here are made up: a real face's box and crop, with an embedding whose
-scores against the others are known.
-"""
-
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from faceverify import FaceVerifyError, Pipeline, Reason
-from faceverify.gallery.crops import new_faces
+from faceverify import FaceVerifyError, Reason
 from faceverify.gallery.matching.rules import Rules
-from faceverify.gallery.store import Content, IndexedPhoto
 from faceverify.models.embedder import unit_length
 from faceverify.models.model import Model
-from helpers import cli, embedding_size, roll
+from helpers import cli, roll
 
 MODELS = Model().calibration.at(1e-3).score
-
-
-class Maker:
-    def __init__(self, gallery, real):
-        self.gallery, self._real, self._numbers = gallery, real, itertools.count()
-        size = embedding_size()
-        self._axes = iter(np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))[0].astype(np.float32))
-
-    def face(self, *parts):
-        """A unit embedding with these (embedding, weight) parts. The rest of it resembles no other face."""
-        shared = sum((embedding * weight for embedding, weight in parts), np.float32(0))
-        return (shared + next(self._axes) * np.sqrt(1 - np.sum(shared**2))).astype(np.float32)
-
-    def like(self, embedding, score):
-        return self.face((embedding, score))
-
-    def photo(self, *embeddings, hindrance=None):
-        number = next(self._numbers)
-        faces = [
-            replace(self._real.faces[0], box=(100.0 * row, 0.0, 100.0 * row + 90, 90.0), hindrance=hindrance)
-            for row in range(len(embeddings))
-        ]
-        found = {"faces": faces, "crops_rgb": self._real.crops_rgb * len(faces), "embeddings": np.array(embeddings)}
-        return replace(self._real, photo=f"/made/{number}", path=f"/made/{number}", hash=number.to_bytes(32), **found)
-
-    def indexed(self, *embeddings, hindrance=None):
-        """The photo, and the numbers of its faces."""
-        photo, pipeline = self.photo(*embeddings, hindrance=hindrance), self.gallery.pipeline
-        with self.gallery._bound.transaction(pipeline, "create") as tx:
-            tx.folders.add("/made")
-            tx.photos.put_content(Content(photo.hash, 900, 90, pipeline.detector.fingerprint, 60))
-            tx.photos.put(IndexedPhoto(photo.path, photo.hash, "", None), fresh=False)
-            return photo, tx.faces.add(photo.hash, new_faces(photo))
-
-    def enroll(self, name, *embeddings, **options):
-        return self.gallery.enroll(name, [self.photo(one) for one in embeddings], **options)
-
-    def crowd(self, count, *parts):
-        people = [self.face(*parts) for _ in range(count)]
-        for embedding in people:
-            self.enroll(f"person {next(self._numbers)}", embedding, force=True)
-        return people
-
-    def who(self, embedding, **options):
-        return self.gallery.identify(self.photo(embedding), **options).faces[0]
-
-    def listed(self, name):
-        return {match.face for match in self.gallery.search(person=name)}
-
-
-@pytest.fixture(scope="module")
-def real(ada):
-    return Pipeline().analyse(ada[0])
-
-
-@pytest.fixture
-def make(gallery, real):
-    return Maker(gallery, real)
 
 
 # The gallery as its own cohort

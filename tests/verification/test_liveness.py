@@ -80,9 +80,24 @@ def test_a_picture_is_never_enrolled_named_or_verified(shots):
     assert [cli("verify", shots[name], "--person", "Ada", "--liveness").code for name in ("later", "phone")] == [0, 3]
 
 
-def test_faces_found_without_the_check_cannot_pass_it(shots):
+def test_a_result_is_true_for_a_live_face_alone(shots, ada):
+    assert [bool(liveness(photo)) for photo in (shots["live"], shots["phone"], ada[0])] == [True, False, False]
+
+
+def test_a_face_too_small_to_judge_gets_no_score(shots):
+    result = liveness(Image.open(shots["live"]).resize((80, 60)))
+    assert (result.live, result.code, result.score) == (None, "too_small", None)
+
+
+def test_frames_that_could_not_be_scored_count_against_a_face(shots, ada):
+    result = liveness(Capture(shots["live"], ada[2], ada[1]))
+    assert (result.live, result.code, result.frames) == (None, "liveness_uncertain", 1)
+
+
+def test_faces_found_without_the_check_cannot_pass_it(shots, ada):
     pipeline = pickle.loads(pickle.dumps(Pipeline()))
     assert liveness(pipeline.find_faces(shots["live"])).live is None
+    assert verify(pipeline.find_faces(shots["phone"]), ada[0], liveness=True).decision == "undecided"
     assert liveness(pipeline.analyse(Capture(shots["live"]))).live is True
 
 

@@ -61,6 +61,7 @@ def test_someone_who_holds_still_but_sways_is_no_copy(frames):
 
     (first,) = sightings_in(Pipeline().analyse(frames[0]))
     assert [is_same_picture(with_noise(pixels), first, 640) for pixels in (0, 1)] == [True, False]
+    assert is_same_picture(with_noise(1), first, 4000)  # A reduced decoding can misplace a copy by that much.
 
 
 def test_the_reference_photo_is_no_selfie_of_itself(frames):
