@@ -37,7 +37,7 @@ def test_a_mask_or_sunglasses_mark_a_face_as_covered(face, cover):
     [
         {"degrees": 40},
         {"frame": 35},
-        {"edit": lambda crop: crop.filter(ImageFilter.GaussianBlur(2))},
+        {"edit": lambda crop: crop.filter(ImageFilter.GaussianBlur(1.2))},
         {"edit": lambda crop: ImageEnhance.Contrast(crop).enhance(0.3)},
     ],
     ids=["turned", "small", "soft", "faint"],
