@@ -5,6 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from faceverify import FaceVerifyError, PhotoError
+from faceverify.gallery.photos import browsing
 from faceverify.media.samples import group_photo
 from forms import as_video
 from helpers import query, stored_bytes, takeout_json
@@ -127,3 +128,13 @@ def test_the_journal_lists_what_undo_would_take_back_in_turn(gallery, ada):
     assert [step.action for step in steps] == ["update", "remove", "enroll"]
     assert gallery.steps(1) == [gallery.last_step()]
     assert [gallery.undo().step for _ in steps] == [step.step for step in steps]
+
+
+def test_no_thumbnail_is_kept_of_a_photo_whose_folder_was_removed_while_it_was_made(gallery, library, monkeypatch):
+    def slowly(*arguments, real=browsing.read_photo):
+        gallery.remove_folder(library)
+        return real(*arguments)
+
+    gallery.index(library)
+    monkeypatch.setattr(browsing, "read_photo", slowly)
+    assert gallery.thumbnail(library / "a0.png") and kept(gallery) == set()

@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from faceverify import FaceVerifyError
 from faceverify.media.samples import group_photo
 from forms import as_video, write_clip
-from helpers import cli, exiftool, face_ids, roll, stems, tagged
+from helpers import cli, exiftool, face_ids, query, roll, stems, tagged, takeout_json
 
 pytestmark = pytest.mark.both_databases
 EDITS = {
@@ -99,6 +99,31 @@ def test_a_forgotten_track_is_known_when_a_cut_changes_which_frames_are_sampled(
     assert len(gallery.faces_in(clip)) == 1
     clip.write_bytes(as_video(frames[13:]))
     assert gallery.index(folder).changed == 1 and gallery.faces_in(clip) == []
+
+
+def test_an_edit_of_a_forgotten_face_stays_if_the_user_has_enrolled_it_since(gallery, folder, ada):
+    shutil.copy(ada[0], photo := folder / "a.png")
+    gallery.enroll("Ada", photo), gallery.index(folder), gallery.forget("Ada")
+    change(photo, EDITS["brightened"])
+    gallery.enroll("Eve", photo), gallery.index()
+    assert names(gallery, photo) == ["Eve"]
+
+
+def test_a_forgotten_name_in_a_photos_list_stays_out_after_an_edit(gallery, folder, group):
+    shutil.copy(group, photo := folder / "party.png")
+    (folder / "party.png.json").write_text(takeout_json(1562270700, "Eve", title="party.png"))
+    gallery.index(folder), gallery.forget("Eve")
+    change(photo, EDITS["brightened"])
+    assert gallery.index().changed == 1 and roll(gallery) == {}
+
+
+def test_a_face_that_an_earlier_release_forgot_stays_out_of_an_edit_after_one_index(gallery, folder, ada):
+    shutil.copy(ada[0], photo := folder / "a.png")
+    gallery.enroll("Ada", photo), gallery.index(folder), gallery.forget("Ada")
+    for as_upgraded in ("UPDATE forgotten SET signature = NULL", "UPDATE contents SET detector = NULL"):
+        query(gallery.path, as_upgraded)
+    gallery.index(), change(photo, EDITS["brightened"])
+    assert gallery.index().changed == 1 and names(gallery, photo) == []
 
 
 def test_only_restore_brings_a_forgotten_face_back(gallery, library, ada, tmp_path):

@@ -1,5 +1,7 @@
 """Whom a face is taken for, and which faces a search by photo lists, where more than its score bears on that."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -59,6 +61,23 @@ def test_a_sister_who_is_often_beside_someone_is_not_taken_for_her_however_alike
     sister = make.like(ann, 0.65)
     photos = [make.indexed(make.like(ann, 0.9), make.like(sister, 0.9))[0] for _ in range(4)]
     assert make.guesses(photos[0]) == ["Ann", None]
+
+
+@pytest.mark.parametrize(("companion", "named"), [("a stranger", None), ("enrolled", "Ann")])
+def test_a_face_needs_more_beside_a_stranger_who_resembles_the_person_too(make, gallery, ann, companion, named):
+    face, other = make.like(ann, 0.32), make.like(ann, 0.24)
+    if companion == "enrolled":
+        make.enroll("Eve", other, force=True)
+    assert make.who(face).person == "Ann"
+    assert gallery.identify(make.photo(face, other)).faces[0].person == named
+
+
+@pytest.mark.parametrize(("start", "decision"), [(1.0, "different"), (5.0, "same")])
+def test_two_tracks_of_a_video_are_two_people_only_if_they_are_seen_at_once(make, gallery, ann, start, decision):
+    clip = make.photo(make.like(ann, 0.9), make.like(ann, 0.35), time=1.0, start=0.0, end=3.0)
+    clip.faces[1] = replace(clip.faces[1], time=start, start=start, end=start + 3)
+    gallery.enroll("Ann", clip.only(0))
+    assert gallery.verify(clip.only(1), "Ann").decision == decision
 
 
 def test_even_between_two_who_are_unlike_a_narrow_lead_names_nobody(make, ann):

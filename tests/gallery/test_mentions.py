@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from faceverify import Gallery
-from helpers import cli, exiftool, face_ids, roll, tagged
+from helpers import cli, edit, exiftool, face_ids, roll, tagged
 
 NAME = "Adalberta"
 
@@ -127,6 +127,27 @@ def test_a_namesakes_regions_are_neither_cleaned_nor_listed(gallery, library):
     assert gallery.forget(id="1", dry_run=True).named_in == ()
     gallery.forget(id="1")
     assert holding(library) == ["b0.png.xmp", "b1.png.xmp"]
+
+
+@pytest.mark.parametrize("photo", ["there", "deleted"])
+def test_a_namesakes_region_stays_though_it_lies_just_where_the_forgotten_ones_did(photo, gallery, library):
+    edit(Path(shutil.copy(library / "a0.png", library / "twin.png")))
+    gallery.index(library)
+    gallery.name_faces(face_ids(gallery, library, "a0"), NAME, id="1")
+    gallery.name_faces(face_ids(gallery, library, "twin"), NAME, id="2", force=True)
+    gallery.write_xmp()
+    if photo == "deleted":
+        (library / "twin.png").unlink()
+    gallery.forget(id="1")
+    assert holding(library) == ["twin.png.xmp"]
+
+
+def test_a_region_with_our_mark_is_cleaned_though_the_face_has_shifted_under_it(named, library, tmp_path):
+    named.write_xmp()
+    ImageOps.expand(Image.open(library / "a0.png"), 9).resize((92, 112)).save(library / "a0.png")
+    with Gallery(tmp_path / "new.db") as rebuilt:
+        rebuilt.index(library), rebuilt.forget(NAME)
+    assert holding(library) == []
 
 
 def test_other_programs_files_are_listed_and_left(named, library, ada, bob):

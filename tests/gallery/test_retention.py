@@ -8,7 +8,7 @@ import click
 import pytest
 
 from clock import pass_days, set_clock
-from faceverify import FaceVerifyError, Gallery
+from faceverify import AuditTrail, FaceVerifyError, Gallery
 from faceverify.gallery.exchange import mentions
 from faceverify.gallery.people import forgetting
 from faceverify.gallery.store import Store
@@ -226,3 +226,38 @@ def test_a_file_that_is_no_list_of_erasures_is_neither_applied_nor_overwritten(o
     for command in (("apply-erasures", file, "--yes"), ("erasures", "--out", file)):
         assert cli("gallery", *command, "--gallery", office.path).is_refusal("not a list of erasures")
     assert file.read_bytes() == content
+
+
+def test_expire_takes_the_name_out_of_the_sidecars_too(office, library, monkeypatch):
+    office.index(library), office.name_faces(faces := face_ids(office, library, "b0"), "Bob"), office.write_xmp()
+    office.remove_faces(faces)
+    pass_days(monkeypatch, 40)
+    assert "Bob" in (library / "b0.png.xmp").read_text()
+    assert len(office.expire(30)) == 2 and "Bob" not in (library / "b0.png.xmp").read_text()
+
+
+def test_a_match_that_waits_to_be_written_keeps_someone_from_expiring(office, ada, bob, monkeypatch):
+    monkeypatch.setattr("faceverify.gallery.people.audit_trail._PAUSE_SECONDS", 60)
+    pass_days(monkeypatch, 40)
+    with AuditTrail() as trail:
+        (audited := office.audited(trail)).verify(bob[2], "Bob")
+        wait_until(lambda: office.person("Bob").matched_on)
+        assert audited.verify(ada[2], "Ada") and audited.expire(30) == []
+
+
+def test_the_command_spares_someone_who_became_idle_while_it_asked(office, bob, monkeypatch):
+    pass_days(monkeypatch, 20), office.verify(bob[2], "Bob"), pass_days(monkeypatch, 20)
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr(click, "confirm", lambda *_, **__: pass_days(monkeypatch, 20))
+    assert cli("people", "expire", "--gallery", office.path, "--unused-for", 30).code == 0
+    assert roll(office) == {"Bob": 2}
+
+
+def test_a_deleted_photo_keeps_nobody_whom_it_listed_from_expiring(gallery, library, no_face, monkeypatch):
+    shutil.copy(no_face, library / "sky.png")
+    (library / "sky.png.json").write_text(takeout_json(1562270700, "Cy", "Eve", title="sky.png"))
+    gallery.index(library), gallery.forget("Eve")
+    pass_days(monkeypatch, 40)
+    assert idle(gallery) == []
+    (library / "sky.png").unlink(), gallery.index()
+    assert idle(gallery) == ["Cy"]

@@ -140,6 +140,35 @@ def test_a_missing_folder_is_named_and_indexing_where_it_went_finishes(written, 
         written.forget(NAME)
 
 
+def test_a_copy_that_we_wrote_elsewhere_does_not_excuse_a_sidecar_on_an_unplugged_drive(written, library, tmp_path):
+    (drive := tmp_path / "drive").mkdir()
+    shutil.copy(library / "a0.png", drive), written.index(drive), written.write_xmp()
+    away = drive.rename(tmp_path / "away")
+    with pytest.raises(FaceVerifyError, match="its folder is missing"):
+        written.forget(NAME)
+    with pytest.raises(UnknownPersonError):
+        written.forget("Somebody else")
+    away.rename(drive), written.forget(NAME)
+    assert holding(drive) == []
+
+
+def test_what_a_killed_write_left_beside_a_sidecar_goes_too(written, library):
+    (library / "a0.png.xmp.partial").write_bytes((library / "a0.png.xmp").read_bytes()[:-40])
+    (library / "a0.png.xmp").unlink()
+    written.forget(NAME)
+    assert holding(library) == []
+
+
+def test_a_region_recorded_for_someone_who_was_forgotten_meanwhile_is_erased_by_the_next_index(written, library):
+    with written._store.reading() as tx:
+        records, content = tx.regions.of_person(written.person(NAME).number), (library / "a0.png.xmp").read_bytes()
+    written.forget(NAME)
+    with written._store.writing() as tx:  # as a `write_xmp` that began before
+        tx.regions.put(records), (library / "a0.png.xmp").write_bytes(content)
+    written.index()
+    assert holding(library) == []
+
+
 def test_a_killed_forget_is_finished_by_running_it_again(written, library):
     forget = ["people", "forget", NAME, "--yes", "--gallery", written.path]
     kill_at("FROM regions WHERE person IS NULL", *forget)

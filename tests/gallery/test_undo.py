@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
+from clock import pass_days
 from faceverify import FaceVerifyError, Gallery, limits
 from faceverify.gallery.people import enrolment
-from helpers import cli, edit, exported, face_ids, grouped, query, roll, stems, tagged, takeout_json
+from helpers import cli, edit, exported, face_ids, grouped, is_sound, query, roll, stems, tagged, takeout_json
 
 pytestmark = pytest.mark.both_databases
 
@@ -174,6 +175,30 @@ def test_unenroll_keeps_someone_who_was_there_before_with_no_photo(gallery, libr
     gallery.name_faces(face_ids(gallery, library, "a0"), "Ada")
     gallery.reject(face_ids(gallery, library, "a0"))
     assert gallery.unenroll(gallery.enroll("Ada", ada[5])) == 1 and roll(gallery) == {"Ada": 0}
+
+
+def test_unenroll_leaves_a_face_that_has_since_been_removed(gallery, ada):
+    results = gallery.enroll("Ada", ada[:2])
+    gallery.remove_faces(results[0].face)
+    assert gallery.unenroll(results) == 1
+    assert gallery.undo().action == "remove" and roll(gallery) == {"Ada": 1}
+
+
+@pytest.mark.parametrize("has", ["nothing", "metadata", "a sidecar"])
+def test_unenroll_of_an_old_enrolment_drops_only_someone_with_nothing_but_a_name(has, gallery, library, monkeypatch):
+    results = gallery.enroll("Ada", library / "a0.png", metadata=1 if has == "metadata" else None)
+    if has == "a sidecar":
+        gallery.index(library), gallery.write_xmp()
+    pass_days(monkeypatch, 40), gallery.tidy()
+    assert gallery.unenroll(results) == 1 and roll(gallery) == ({} if has == "nothing" else {"Ada": 0})
+
+
+def test_unenroll_restores_no_rejection_for_someone_who_has_been_merged_away(gallery, library, ada):
+    gallery.enroll("Ada", ada[5]), gallery.enroll("Eve", ada[6], force=True), gallery.index(library)
+    gallery.reject(face_ids(gallery, library, "a0"), "Ada")
+    results = gallery.enroll("Ada", library / "a0.png", force=True)
+    gallery.merge("Ada", "Eve")
+    assert gallery.unenroll(results) == 1 and roll(gallery) == {"Eve": 2} and is_sound(gallery.path)
 
 
 def test_a_name_is_undone_after_the_faces_earlier_person_was_forgotten(gallery, library):

@@ -89,6 +89,8 @@ def test_idle_people_expire_as_shown_and_are_erased_again_after_a_restore(
     assert api.post("/people/expire", data={"unused_for": 30, "shown": hers["token"]}).json() == [hers]
     uids = [one["uid"] for one in api.get("/erasures").json()]
     gallery.close(), gallery.path.unlink(), gallery.import_from(tmp_path / "backup.zip")
+    assert len(api.post("/erasures/apply", json={"uids": uids, "dry_run": True}).json()) == 1
+    assert api.post("/erasures/apply", json={"uids": uids, "shown": []}).json() == [] and "Ada" in roll(gallery)
     assert [one["person"] for one in api.post("/erasures/apply", json={"uids": uids}).json()] == ["Ada"]
     assert list(roll(gallery)) == ["Bob"]
 

@@ -2,6 +2,7 @@ import gc
 import hashlib
 import shutil
 import sqlite3
+import weakref
 from pathlib import Path
 
 import httpx
@@ -68,6 +69,19 @@ def test_a_replaced_key_and_a_deleted_collection_end_in_every_process(api, start
     assert api.post("/collections/delete", json={"collection": "red"}).json()["code"] == "unknown_collection"
     reborn = key_from(api, "/collections", "red")
     assert second.post("/identify", files=uploads(photo=ada[1]), headers=reborn).json()["faces"][0]["id"] is None
+
+
+def test_a_deleted_collection_leaves_no_log_on_disk_and_no_templates_in_memory(folder, ada):
+    folder.mkdir()
+    (collections := Collections(folder, faceverify.Pipeline())).create("red")
+    with collections.gallery("red") as red:
+        red.enroll("Ada", ada[0])
+    held = weakref.ref(red)
+    del red
+    for log in ("journal", "wal", "shm"):  # as a kill leaves them
+        (folder / f"red.db-{log}").write_text("Ada")
+    collections.delete("red"), gc.collect()
+    assert (list(folder.iterdir()), held()) == ([], None)
 
 
 def test_a_gallery_put_in_the_folder_is_served_only_once_it_is_given_a_key(api, folder, ada):
