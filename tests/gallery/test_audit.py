@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +160,13 @@ def test_a_damaged_record_refuses_the_import(door, ada, tmp_path, damage):
         for name, content in (files | {"audit.jsonl": json.dumps(json.loads(files["audit.jsonl"]) | damage)}).items():
             archive.writestr(name, content)
     assert cli("gallery", "import", backup).is_refusal("damaged") and not (tmp_path / "default.db").exists()
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="only Linux lists a process's open files")
+def test_the_trail_does_not_keep_a_gallery_open_so_that_it_can_be_deleted_for_good(gallery, ada):
+    gallery.enroll("Ada", ada[0])
+    with AuditTrail() as trail, trail._writing:  # so that its record waits
+        gallery.audited(trail).verify(ada[1], "Ada"), gallery.close()
+    assert gallery.path.resolve() not in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
+    assert [record.action for record in gallery.audit()] == ["verify"]

@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from clock import pass_days
 from faceverify import FaceVerifyError, Gallery, UnknownPersonError
 from faceverify.gallery.names import name_digest
 from faceverify.gallery.people import forgetting
@@ -50,6 +51,14 @@ def test_the_indexed_copy_of_an_enrolled_face_goes_though_its_folder_was_removed
     photo, (face,) = make.indexed(make.face())
     gallery.enroll(NAME, photo, force=True), gallery.remove_folder("/made"), gallery.forget(NAME)
     assert gallery.crop(face) is None
+
+
+def test_a_photo_that_was_kept_only_for_their_name_goes_with_its_other_faces(make, gallery, hers, monkeypatch):
+    _, (named, stranger) = make.indexed(make.like(hers, 0.9), make.face())
+    gallery.name_faces([named], NAME), gallery.remove_folder("/made"), pass_days(monkeypatch, 40), gallery.tidy()
+    assert gallery.crop(stranger)
+    gallery.forget(NAME)
+    assert gallery.crop(stranger) is None
 
 
 def test_an_enrolled_face_that_was_rejected_goes_too(gallery, ada):

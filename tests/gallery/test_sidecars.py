@@ -140,6 +140,16 @@ def test_a_missing_folder_is_named_and_indexing_where_it_went_finishes(written, 
         written.forget(NAME)
 
 
+def test_forgetting_again_finds_a_missing_folder_that_has_returned_under_another_name(written, library, tmp_path):
+    (inner := library / "inner").mkdir()
+    shutil.copy(library / "a0.png", inner), written.index(), written.write_xmp()
+    away = inner.rename(tmp_path / "away")
+    with pytest.raises(FaceVerifyError, match="its folder is missing"):
+        written.forget(NAME)
+    assert holding(away.rename(library / "renamed")) == ["a0.png.xmp"]
+    assert written.forget(NAME) == 0 and holding(library) == []
+
+
 def test_a_copy_that_we_wrote_elsewhere_does_not_excuse_a_sidecar_on_an_unplugged_drive(written, library, tmp_path):
     (drive := tmp_path / "drive").mkdir()
     shutil.copy(library / "a0.png", drive), written.index(drive), written.write_xmp()

@@ -234,10 +234,15 @@ def test_a_grid_outlasts_a_forgetting_in_another_tab_and_a_moved_folder(page, br
     page.goto(f"{url}/gallery")
     expect(tile(page, "a0").locator("img")).to_have_js_property("naturalWidth", 92)
     with browser.new_page() as other:
+        other.goto(f"{url}/gallery?task=search&person=Ada")
+        with other.expect_download() as download:
+            button(other, "Download all").click()
+        assert other.request.get(download.value.url).ok
         other.goto(f"{url}/people?person=Ada&do=forget")
         choose(other, "I understand that this cannot be undone")
         press(other, "Forget this person")
         says(other, "Forgot Ada")
+        assert other.request.get(download.value.url).status == 410
     tile(page, "b0").click()
     expect(viewer(page).locator(".fv-box")).to_have_text("Bartholomew Featherstonehaugh?")
 
