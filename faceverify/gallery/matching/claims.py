@@ -42,7 +42,7 @@ def contender(matcher: Matcher, probe: Probe, claim: Fit) -> Fit | None:
         rivals = [known]
     else:
         around = matcher.tx.people.around(claim.person, _RIVALS_EACH_SIDE)
-        people, templates = matcher.tx.people.templates(set(around) - {claim.person} - probe.appearance.ruled_out)
+        people, templates = matcher.tx.people.templates(set(around) - {claim.person})
         close = templates.reshape(-1, len(claim.embedding)) @ claim.embedding >= matcher.enrolled.least
         fits = (matcher.enrolled.fit(probe.appearance, person) for person in people[close].tolist())
         rivals = [

@@ -233,7 +233,7 @@ def _person_or_unfinished(tx: Transaction, key: PersonKey) -> StoredPerson | Non
 def _faces(matcher: Matcher, person: StoredPerson) -> tuple[list[StoredFace], list[StoredFace]]:
     """The faces to erase, which are named as the person or found by a search; and the near matches, which stay."""
     tx, hits = matcher.tx, Searcher(matcher, maybe=True).for_person(person)
-    theirs = {face.row: face for face in (*tx.faces.of_person(person.row), *tx.faces.confirmed_for(person.row))}
+    theirs = {face.row: face for face in tx.faces.of_person(person.row)}
     theirs |= {hit.face.row: hit.face for hit in hits if not hit.maybe}
     # The same photo may be enrolled under another account too, and then its indexed face stays with that one.
     for other in (
