@@ -148,6 +148,15 @@ def test_what_forget_erases_and_what_it_cannot(postgres, shared_gallery, address
         assert is_in("pg_wal") and NAME.encode() not in (postgres.data / table).read_bytes()
 
 
+def test_forgetting_frees_the_space_of_the_deleted_rows(shared_gallery, address, ada):
+    shared_gallery.enroll(NAME, ada[0])
+    size = "SELECT sum(reltuples) FROM pg_class WHERE oid IN ('people'::regclass, 'faces'::regclass, 'crops'::regclass)"
+    query(address, "ANALYZE people, faces, crops")
+    assert query(address, size) == [(3,)]
+    shared_gallery.forget(NAME)
+    assert query(address, size) == [(0,)]  # Only a vacuum has counted them again.
+
+
 def test_a_restored_backup_is_seen_by_a_server_that_keeps_running(
     postgres, shared_gallery, address, ada, bob, tmp_path
 ):
