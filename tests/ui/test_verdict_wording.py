@@ -1,5 +1,6 @@
 """What Verify and Identify say about an answer. A number is shown only if it decided."""
 
+import pickle
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -82,3 +83,14 @@ def test_every_code_of_a_face_has_words(code):
 def test_the_model_page_has_the_model_cards_own_table():
     card = (Path(__file__).parents[2] / "docs" / "model.md").read_text()
     assert f"\n\n{(SHIPPED_MODEL / CONDITIONS).read_text()}\n" in card
+
+
+def test_faces_refused_as_someone_elses_are_explained_by_whom_they_match(make, gallery):
+    ada = make.face()
+    make.enroll("Ada", ada, id="u1")
+    with pytest.raises(faceverify.FaceVerifyError) as refused:
+        gallery.name_faces(make.indexed(make.like(ada, 0.9))[1], "Eve")
+    error = pickle.loads(pickle.dumps(refused.value))
+    error.args = ("any other wording",)
+    assert error.code == Reason.DUPLICATE
+    assert wording.explain(error) == "Nothing was changed: these faces match Ada (ID u1) at 0.90."

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Sequence
 
 from faceverify import Face, FaceVerifyError, PhotoError, Reason
+from faceverify.gallery.people.checks import DuplicateError
 from faceverify.gallery.results import Enrolment, Step
 from faceverify.reasons import sentence
 from faceverify.system.text import counted
+from faceverify_ui.who import Who
 
 FORCEABLE = (Reason.UNLIKE_PERSON, Reason.DUPLICATE, Reason.COVERED, Reason.TURNED)
 
@@ -94,9 +96,9 @@ def why_skipped(code: Reason, reason: str) -> str:
 def explain(error: Exception) -> str:
     if isinstance(error, PhotoError):
         return f"{error}."
+    if isinstance(error, DuplicateError):
+        return f"Nothing was changed: these faces match {Who.of(error.candidate)} at {error.candidate.similarity:.2f}."
     if isinstance(error, FaceVerifyError):
-        if error.code is Reason.DUPLICATE:  # It says whom the faces match, and then how a program would force it.
-            return f"Nothing was changed: {str(error).rpartition(';')[0]}."
         return _ERRORS.get(error.code) or as_sentence(str(error))
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
     return "Something went wrong. Try again; the terminal that runs faceverify has the details."

@@ -18,6 +18,20 @@ from faceverify.verification.templates import agreeing, most_typical, template_o
 FORCE = "if it is right, force it"
 
 
+class DuplicateError(FaceVerifyError):
+    """A refusal to name faces, because they match another enrolled person: the `candidate`."""
+
+    code = Reason.DUPLICATE
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+        who = f'"{candidate.person}"' + (f' (ID "{candidate.id}")' if candidate.id else "")
+        super().__init__(f"these faces match {who} at {candidate.similarity:.2f}; {FORCE}")
+
+    def __reduce__(self) -> tuple[type, tuple[Candidate]]:
+        return DuplicateError, (self.candidate,)
+
+
 class Doubt(NamedTuple):
     """With the code `duplicate`, `candidate` is whom the face matched."""
 
@@ -92,9 +106,7 @@ def check_naming(matcher: Matcher, person: StoredPerson, face_ids: list[int]) ->
     grouped = [face_id for face_id, number in tx.groups.numbers(ids).items() if number]
     (rival,) = claims.rivals(matcher, [_with_group(matcher, [appearance], grouped)], person.row)
     if rival:
-        match = matcher.candidate(rival)
-        who = f'"{match.person}"' + (f' (ID "{match.id}")' if match.id else "")
-        raise FaceVerifyError(f"these faces match {who} at {match.similarity:.2f}; {FORCE}", Reason.DUPLICATE)
+        raise DuplicateError(matcher.candidate(rival))
     template = tx.people.template(person.row)
     known = template.embedding if template else embeddings[most_typical(embeddings)]
     fits = agreeing(embeddings, known[None], alike) & (appearance.embedding @ known >= alike)
