@@ -75,16 +75,17 @@ def add(settings: Settings, file: Path, out: str, commercial: Path | None) -> No
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network to this picture file.")
 @options.json_only
 def summary(settings: Settings, name: str, classes: int, plot: Path | None, **shape: Any) -> None:
-    """List the layers in a run or model folder, or those of a named network.
+    """List the layers in a run, a model folder or the shipped `vgg16-face`, or those of a named network.
 
     The names are vgg11, vgg11-lrn, vgg13, vgg16-c, vgg16, vgg19, nin, vgg16-face-narrow and vgg16-face-wide.
     """
     load_keras()
+    from faceverify.models.card import model_folder
     from faceverify_training.networks.architectures import DESIGNS, Architecture
     from faceverify_training.networks.summary import draw, summarise, summary_of
     from faceverify_training.trained import load_trained
 
-    if name in DESIGNS or not Path(name).is_dir():
+    if name in DESIGNS or not model_folder(name).is_dir():
         result = summarise(with_shape(Architecture(name), shape), classes)
     elif any(value is not None for value in shape.values()):
         raise click.UsageError("a trained network has its own shape; leave out --width, --size and --batch-norm.")

@@ -16,6 +16,14 @@ from faceverify.system.extras import require_extra
 if TYPE_CHECKING:
     from faceverify_training.networks.architectures import Architecture
 
+
+def _teacher(context: click.Context, option: click.Parameter, name: str | None) -> object:
+    """The path of the teacher, which may be given by name as any other model may."""
+    from faceverify.models.card import model_folder
+
+    return None if name is None else click.Path(exists=True, path_type=Path)(model_folder(name), option, context)
+
+
 POSITIVE = click.FloatRange(0, min_open=True)
 out_option = click.option(
     "--out", required=True, type=NEW_FOLDER, help="Where to write. The same command resumes from here."
@@ -27,7 +35,7 @@ licence_option = click.option(
 )
 teaching_options = options.together(
     click.option(
-        "--teacher", type=click.Path(exists=True, path_type=Path), help="Also learn this ONNX file's embeddings."
+        "--teacher", callback=_teacher, metavar="MODEL", help="Also learn the embeddings of this model or ONNX file."
     ),
     click.option(
         "--exclude", type=FOLDER, multiple=True, metavar="PACK", help="Leave out whom the teacher finds in PACK."

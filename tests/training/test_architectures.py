@@ -8,6 +8,7 @@ from PIL import Image
 
 from faceverify import FaceVerifyError
 from faceverify.models.embedder import unit_length
+from faceverify.models.model import SHIPPED_MODEL
 from faceverify.models.session import Session
 from faceverify_training.engine.initial_weights import widen
 from faceverify_training.engine.loop import predict
@@ -161,3 +162,8 @@ def test_style_ignores_where_things_are_and_content_does_not():
     assert float(style_loss(features, 0 * features)) == pytest.approx(7 / 4)
     assert float(style_loss(features, features[:, :, ::-1])) == 0
     assert float(content_loss(features, features[:, :, ::-1])) == pytest.approx(2)
+
+
+def test_the_shipped_models_name_gives_the_shipped_models_summary():
+    by_name, by_folder = (cli("model", "summary", one, "--json").rows[0] for one in ("vgg16-face", SHIPPED_MODEL))
+    assert by_name["layers"] == by_folder["layers"] and by_name["layers"][-1]["shape"] == [256]

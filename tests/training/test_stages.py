@@ -109,7 +109,7 @@ def test_twin_towers_go_on_from_the_classifier_and_keep_its_shape(classified, pa
 
 def test_twin_towers_learn_from_random_weights_and_a_teacher(pack_with_nobody_aside, tmp_path):
     # Without blends, which are new faces in every batch, a network this small can learn the few real ones.
-    options = [*TINY, "--teacher", Model().folder, "--blends", 0, "--loss", "triplet", "--steps", 300]
+    options = [*TINY, "--teacher", "vgg16-face", "--blends", 0, "--loss", "triplet", "--steps", 300]
     first, *_, last = losses(cli("train", "siamese", pack_with_nobody_aside, "--out", tmp_path, *options))
     (stage,) = load_checkpoint(tmp_path)[0].stages
     assert last < 0.8 * first and stage["teacher"]["file"] == "vgg16-face"
