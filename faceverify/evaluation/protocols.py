@@ -70,7 +70,10 @@ def from_folders(folder: StrPath) -> Protocol:
 
 
 def from_list(path: StrPath, folder: StrPath | None) -> Protocol:
-    """The pairs in a list. Paths start at its folder, or else at `folder`. A photo's person is its own folder."""
+    """The pairs in a list. A photo's person is its own folder.
+
+    LFW's names are looked up in `folder`, if given. A CSV file's paths are tried from its own folder first.
+    """
     rows = _lfw_rows(path, Path(folder or Path(path).parent))
     truth: Truth = "list"
     if rows is None:

@@ -27,7 +27,7 @@ class BoundStore:
     def ready(self, if_new: Binding | None = None) -> Pipeline:
         """The pipeline to use now. A gallery file on the shipped model is first migrated if that model has changed.
 
-        A shared gallery never does, since other machines may still run the release before.
+        A shared gallery is not, since other machines may still run the release before.
 
         A gallery that has no model yet takes the one in `if_new`, unless another was asked for.
         """

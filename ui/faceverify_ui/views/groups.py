@@ -183,7 +183,7 @@ def _accept(site: Site, people: dict[Who, list[Person]], suggested: tuple[tuple[
             if error.code not in FORCEABLE:
                 raise
             left += 1
-    return f"Named {counted(named, 'face')}." + f" Left {counted(left, 'group')} that need a closer look." * bool(left)
+    return f"Named {counted(named, 'face')}." + f" Left {counted(left, 'group')} for a closer look." * bool(left)
 
 
 def _disputed(site: Site) -> None:
