@@ -118,8 +118,8 @@ def agreements_with_itself(pack, monkeypatch, fault_share, masked):
     return np.sum(answers * batch["targets"], axis=1).reshape(-1, 16).mean(axis=1)  # 16 faces share a fault
 
 
-def test_a_network_that_teaches_itself_is_asked_to_see_past_a_cover(pack, monkeypatch):
-    assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1).max() < 0.9
+def test_a_network_that_teaches_itself_keeps_its_answer_for_a_covered_face(pack, monkeypatch):
+    assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1).min() > 0.95
 
 
 def test_a_network_that_teaches_itself_is_asked_to_change_a_bare_face_only_where_there_is_a_fault(pack, monkeypatch):

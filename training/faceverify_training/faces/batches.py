@@ -31,7 +31,7 @@ _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
 _SEARCHED = 10_000  # so many faces are searched for one face's look-alikes
 _FACES_A_FAULT = 16
-_LIGHTING_WEIGHT = 4.5  # on the same scale as the weights in FAULTS
+_LIGHTING_WEIGHT = 9  # on the same scale as the weights in FAULTS
 _FAMILY_SHARE = 0.25  # of the draws of people for a Siamese batch
 _FAMILY = re.compile(r"(F\d+)_MID\d+")  # a person's folder in Families in the Wild, as recipes/arrange.py names it
 
@@ -216,17 +216,17 @@ class FaceData:
             blends, blend_offsets, blend_targets = self._blends.for_batch(number, size - len(faces))
             crops, nose_offsets = [*crops, blends], np.concatenate([nose_offsets, blend_offsets])
             batch["targets"] = np.concatenate([batch["targets"], blend_targets])
-        covers = self._covers.choose(nose_offsets, random)
+        # A network that learns to read a face in shadow forgets covers, unless it sees more of them.
+        covers = self._covers.choose(nose_offsets, random, 2 if self._fault_share else 1)
         if not self._fault_share:
             return batch | {"faces": self._varied(crops, self._take_covers(covers), random)}
         harmed, has_fault = self._with_faults(np.concatenate(crops), random)
         # A cover on top of a fault would leave too little of the face to learn from.
-        covers = np.where(has_fault, 0, covers)
-        inputs = np.asarray(self._varied([harmed], self._take_covers(covers), random))
-        plain = ~has_fault & (covers == 0)
-        if self._teacher and self._teaches_itself and plain.any():
-            # A plain face keeps the teacher's output for this very input. The stored target would move it.
-            batch["targets"][plain] = self._teacher.embed_inputs(inputs[plain])
+        inputs = np.asarray(self._varied([harmed], self._take_covers(np.where(has_fault, 0, covers)), random))
+        if self._teacher and self._teaches_itself and not has_fault.all():
+            # A face with no fault keeps the teacher's output for this very input, even under a cover.
+            # The bare face's target is a noisier guide, and did worse on people set aside.
+            batch["targets"][~has_fault] = self._teacher.embed_inputs(inputs[~has_fault])
         return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -107,15 +107,18 @@ def tight_crop(random: np.random.Generator) -> Fault:
 
 
 FAULTS: dict[DrawFault, float] = {
-    wide_lens: 3,
-    wrong_proportions: 3,
-    shake: 1.5,
-    night_camera: 0.7,
-    faded_print: 0.5,
-    identity_card: 1.5,
+    wide_lens: 0.5,
+    wrong_proportions: 0.5,
+    shake: 0.7,
+    night_camera: 0.5,
+    faded_print: 0.3,
+    identity_card: 3,
     tight_crop: 0.3,
 }
-"""How often each is drawn, relative to the others."""
+"""How often each is drawn, relative to the others.
+
+Lenses and proportions are rare, since only the last layers can learn them, and the cohort already corrects for them.
+"""
 
 COHORT_DISTORTIONS: dict[str, DrawFault] = {
     "wide lens": lambda random: lens_of(random.uniform(1.2, 4), random),

@@ -158,9 +158,9 @@ class Covers:
         self.rgba = np.array([np.zeros_like(covers[0]), *covers])
         self._kinds = [(_MASKED, 1, mask_offsets), (_IN_SUNGLASSES, 1 + count, pack.nose_offsets[wearers])]
 
-    def choose(self, nose_offsets: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """A row of `rgba` for each face, in a pose like its own."""
-        rows, draws = np.zeros(len(nose_offsets), int), random.random(len(nose_offsets))
+    def choose(self, nose_offsets: np.ndarray, random: np.random.Generator, times: float = 1) -> np.ndarray:
+        """A row of `rgba` for each face, in a pose like its own. `times` multiplies the share that is covered."""
+        rows, draws = np.zeros(len(nose_offsets), int), random.random(len(nose_offsets)) / times
         for share, first, offsets in self._kinds:
             if len(offsets):
                 alike = np.searchsorted(offsets[:-1], nose_offsets + random.normal(0, 1.5, len(rows)))
