@@ -13,7 +13,7 @@ from faceverify.models import installed
 from faceverify.system.files import PUBLIC, StrPath, check_output, checked_path, replacing
 
 CARD, COHORT, DETECTOR = "card.json", "cohort.npy", "yunet.onnx"
-FORMAT = 4  # All that formats 2 to 4 added has a default, so earlier ones are read as they are.
+FORMAT = 5  # All that formats 2 to 5 added has a default, so earlier ones are read as they are.
 SHIPPED = Path(__file__).parent
 
 # The shipped detector is the QDQ form of an earlier file, and gives the same outputs bit for bit. It keeps that

@@ -1,13 +1,14 @@
 """Aligned crops become unit-length embeddings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import cv2
 import numpy as np
 
 from faceverify.models.session import Session
+from faceverify.models.shadows import lift_shadows
 from faceverify.system.workers import chunks
 
 CROP_SIDE = 112  # of the aligned frame that ArcFace-style networks share
@@ -27,6 +28,7 @@ class Preprocessing:
     deviation: tuple[float, ...] = (1.0, 1.0, 1.0)
     bgr: bool = False
     channels_first: bool = False
+    lifts_shadows: bool = field(default=False, repr=False)  # A training run knows its teacher by the repr.
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -34,12 +36,16 @@ class Preprocessing:
         settings: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
         return cls(**settings)
 
+    def to_json(self) -> dict[str, Any]:
+        """The settings for a card. `lifts_shadows` is left out unless set, so that earlier fingerprints stay."""
+        return {name: one for name, one in asdict(self).items() if one or name != "lifts_shadows"}
+
     def __call__(self, crops_rgb: Crops) -> np.ndarray:
         left, top, right, bottom = self.window_xyxy
         width = round(self.size * (right - left) / (bottom - top))
         batch = np.empty((len(crops_rgb), self.size, width, 3), np.float32)
         for crop, pixels in zip(crops_rgb, batch, strict=True):
-            window = crop[top:bottom, left:right]
+            window = (lift_shadows(crop) if self.lifts_shadows else crop)[top:bottom, left:right]
             if window.shape[:2] != (self.size, width):
                 filtering = cv2.INTER_AREA if self.size < len(window) else cv2.INTER_LINEAR
                 window = cv2.resize(window, (width, self.size), interpolation=filtering)

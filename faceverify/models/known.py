@@ -78,7 +78,7 @@ def write_measurements(
 ) -> None:
     """Write what `add_model` needs to know a network, in a folder of its name beside the average faces."""
     fields = {"name": folder.name, "licence": licence, "measured_on": measured_on}
-    settings = {"preprocessing": asdict(embedder.preprocessing), "calibration": asdict(calibration)}
+    settings = {"preprocessing": embedder.preprocessing.to_json(), "calibration": asdict(calibration)}
     folder.mkdir(exist_ok=True)
     (folder / _MEASUREMENTS).write_text(json.dumps(fields | settings) + "\n")
     (folder / COHORT).write_bytes(cohort.to_bytes())

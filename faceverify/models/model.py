@@ -96,5 +96,5 @@ def write_model(
     cohort: Cohort | None = None,
 ) -> None:
     """Write a model folder. `about` holds the card's name, licence and training."""
-    fields = about | {"preprocessing": asdict(preprocessing), "calibration": asdict(calibration)}
+    fields = about | {"preprocessing": preprocessing.to_json(), "calibration": asdict(calibration)}
     write_model_folder(folder, NETWORK_FILE, network, fields, cohort.to_bytes() if cohort else b"")

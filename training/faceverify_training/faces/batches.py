@@ -11,6 +11,7 @@ import numpy as np
 from faceverify.errors import FaceVerifyError
 from faceverify.faces.align import PROFILE_NOSE_OFFSET
 from faceverify.models.embedder import unit_length
+from faceverify.models.shadows import lift_shadows
 from faceverify.system.workers import Progress
 from faceverify_training.engine.devices import Batch, devices
 from faceverify_training.faces.blends import Blends
@@ -31,7 +32,7 @@ _PHOTOS_A_PERSON = 4
 _LOOKALIKES = 100
 _SEARCHED = 10_000  # so many faces are searched for one face's look-alikes
 _FACES_A_FAULT = 16
-_LIGHTING_WEIGHT = 9  # on the same scale as the weights in FAULTS
+_LIGHTING_WEIGHT = 4  # on the same scale as the weights in FAULTS
 _FAMILY_SHARE = 0.25  # of the draws of people for a Siamese batch
 _FAMILY = re.compile(r"(F\d+)_MID\d+")  # a person's folder in Families in the Wild, as recipes/arrange.py names it
 
@@ -230,12 +231,15 @@ class FaceData:
         return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The crops, with one fault applied to each of some parts of the batch; and which faces got a fault."""
+        """The crops, with one fault applied to each of some parts of the batch; and which faces got a fault.
+
+        Their shadows are lifted, as the exported model's preprocessing will do.
+        """
         kinds, weights = list(self._faults), np.array(list(self._faults.values()))
         has_fault = np.zeros(len(crops_rgb), bool)
         for start in range(0, len(crops_rgb), _FACES_A_FAULT):
             if random.random() < self._fault_share:
                 fault = kinds[random.choice(len(kinds), p=weights / weights.sum())](random)
                 part = slice(start, start + _FACES_A_FAULT)
-                crops_rgb[part], has_fault[part] = [fault(crop) for crop in crops_rgb[part]], True
+                crops_rgb[part], has_fault[part] = [lift_shadows(fault(crop)) for crop in crops_rgb[part]], True
         return crops_rgb, has_fault

@@ -112,7 +112,7 @@ FAULTS: dict[DrawFault, float] = {
     shake: 0.7,
     night_camera: 0.5,
     faded_print: 0.3,
-    identity_card: 3,
+    identity_card: 4,
     tight_crop: 0.3,
 }
 """How often each is drawn, relative to the others.

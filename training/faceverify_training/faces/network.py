@@ -16,7 +16,7 @@ _BATCH_PIXELS = 50 * 96**2
 
 def face_preprocessing(size: int) -> Preprocessing:
     """The 96 pixels around the features: the frame's edges hold mostly hair and background."""
-    return Preprocessing(size, window_xyxy=(8, 14, 104, 110))
+    return Preprocessing(size, window_xyxy=(8, 14, 104, 110), lifts_shadows=True)
 
 
 class FaceNetwork:
