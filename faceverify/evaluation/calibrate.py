@@ -16,7 +16,7 @@ from faceverify.models.calibration import DEFAULT_FAR, Calibration, fit_calibrat
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import Crops, unit_length
 from faceverify.models.foreign import fit_embedder, picture_session, self_contained
-from faceverify.models.model import check_same_network, write_model
+from faceverify.models.model import check_same_model, check_same_network, write_model
 from faceverify.system.files import StrPath
 from faceverify.system.workers import Progress, chunks, no_progress, ordered_map
 
@@ -104,6 +104,7 @@ def calibrate(
     if strangers is not None:
         others = labelled_faces(strangers, pipeline, progress)
         fitted = fit_cohort(embeddings_of(embedder.outputs, others.crops_rgb, pipeline.workers), others.people)
+    check_same_model(Path(out), network, embedder.preprocessing, fitted)
     calibration = calibration_of(with_cohort(embedder.outputs, fitted), faces, far, pipeline.workers)
     write_model(Path(out), network, embedder.preprocessing, calibration, about, fitted)
     return calibration

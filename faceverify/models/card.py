@@ -98,6 +98,12 @@ def check_model_output(folder: Path, *files: str) -> None:
         check_output(folder / name, "part of a model folder", lambda _: _has_card(folder))
 
 
+def holds_another_model(folder: Path, network: bytes, preprocessing: dict[str, Any], cohort: bytes) -> bool:
+    """Whether the folder has a card with another fingerprint than these would give."""
+    fingerprint = _fingerprint({"preprocessing": preprocessing}, network, cohort)
+    return _has_card(folder) and fingerprint.encode() not in (folder / CARD).read_bytes()
+
+
 def write_model_folder(folder: Path, file: str, network: bytes, fields: dict[str, Any], cohort: bytes = b"") -> None:
     check_model_output(folder, file)
     folder.mkdir(parents=True, exist_ok=True)

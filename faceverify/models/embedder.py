@@ -28,7 +28,7 @@ class Preprocessing:
     deviation: tuple[float, ...] = (1.0, 1.0, 1.0)
     bgr: bool = False
     channels_first: bool = False
-    lifts_shadows: bool = field(default=False, repr=False)  # A training run knows its teacher by the repr.
+    lifts_shadows: bool = field(default=False, repr=False)  # The repr is part of a teacher's fingerprint.
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -13,7 +13,7 @@ from faceverify.models.card import COHORT, DETECTOR, SHIPPED, check_model_output
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, Embedder, Preprocessing
 from faceverify.models.foreign import picture_session, self_contained
-from faceverify.models.model import NETWORK_FILE, check_same_network, write_model
+from faceverify.models.model import NETWORK_FILE, another_model, check_same_model, check_same_network, write_model
 from faceverify.models.session import Session
 from faceverify.system.files import StrPath
 
@@ -61,11 +61,13 @@ def add_model(file: StrPath, out: StrPath, known: Path = KNOWN, *, commercial: S
                     raise ModelError(f"{file}: {fields['name']} is not licensed for commercial use; give SFace")
                 calibration = json.loads((folder / _COMMERCIAL).read_bytes())
                 fields["licence"] += f"; {_COHORT_CREDIT}"
-            cohort = (folder / (_COMMERCIAL_COHORT if commercial else COHORT)).read_bytes()
-            _check_same_kind(Path(out), cohort, bool(commercial))
+            cohort = Cohort.from_bytes((folder / (_COMMERCIAL_COHORT if commercial else COHORT)).read_bytes())
+            check_same_model(Path(out), network, preprocessing, cohort)
+            if Path(out, NETWORK_FILE).exists() and Path(out, DETECTOR).exists() != bool(commercial):
+                raise another_model(Path(out))
             added = Added(**fields, agreement=agreement)
             about = {**asdict(added), "training": []} | ({"detector": commercial} if commercial else {})
-            write_model(Path(out), network, preprocessing, Calibration(**calibration), about, Cohort.from_bytes(cohort))
+            write_model(Path(out), network, preprocessing, Calibration(**calibration), about, cohort)
             return added
     raise ModelError(
         f"{file}: not a network that has been measured ({', '.join(folder.name for folder in folders)}); "
@@ -89,13 +91,6 @@ def write_commercial_measurements(folder: Path, cohort: Cohort, calibration: Cal
     """Write a cohort and calibration for commercial use, beside a network's other measurements."""
     (folder / _COMMERCIAL_COHORT).write_bytes(cohort.to_bytes())
     (folder / _COMMERCIAL).write_text(json.dumps(asdict(calibration)) + "\n")
-
-
-def _check_same_kind(out: Path, cohort: bytes, commercial: bool) -> None:
-    """Refuse a folder that holds this network with another cohort or detector, since that is another model."""
-    theirs = (out / COHORT).read_bytes() if (out / COHORT).exists() else b""
-    if (out / NETWORK_FILE).exists() and (theirs != cohort or (out / DETECTOR).exists() != commercial):
-        raise ModelError(f"{out}: holds another model, which a gallery may need; choose another --out")
 
 
 def _check_yunet(file: StrPath) -> None:

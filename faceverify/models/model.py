@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from faceverify.errors import FaceVerifyError
+from faceverify.errors import FaceVerifyError, ModelError
 from faceverify.models.calibration import Calibration
-from faceverify.models.card import SHIPPED, Card, check_model_output, write_model_folder
+from faceverify.models.card import SHIPPED, Card, check_model_output, holds_another_model, write_model_folder
 from faceverify.models.cohort import Cohort
 from faceverify.models.embedder import CROP_SIDE, Crops, Embedder, Preprocessing, unit_length
 from faceverify.models.session import Session, provider_failure
@@ -81,10 +81,20 @@ class Model:
 
 
 def check_same_network(folder: Path, network: bytes) -> None:
-    """Refuse to write a model over anything but an earlier calibration of the same network."""
+    """The part of `check_same_model` that can be done before the preprocessing and the cohort are fitted."""
     check_model_output(folder, NETWORK_FILE)
     if (folder / NETWORK_FILE).exists() and (folder / NETWORK_FILE).read_bytes() != network:
-        raise FaceVerifyError(f"{folder}: holds another model, which a gallery may need; choose another --out")
+        raise another_model(folder)
+
+
+def check_same_model(folder: Path, network: bytes, preprocessing: Preprocessing, cohort: Cohort | None) -> None:
+    """Refuse to write a model over anything but another calibration of itself."""
+    if holds_another_model(folder, network, preprocessing.to_json(), cohort.to_bytes() if cohort else b""):
+        raise another_model(folder)
+
+
+def another_model(folder: Path) -> ModelError:
+    return ModelError(f"{folder}: holds another model, which a gallery may need; choose another --out")
 
 
 def write_model(
