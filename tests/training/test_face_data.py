@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from faceverify import FaceVerifyError
 from faceverify.models.embedder import unit_length
-from faceverify.models.model import SHIPPED_MODEL, Model
+from faceverify.models.model import SHIPPED_MODEL, Model, write_model
 from faceverify.system.workers import no_progress
 from faceverify_training.faces import spreading
 from faceverify_training.faces.batches import FaceData
@@ -12,7 +14,8 @@ from faceverify_training.faces.illustrations import occlusion_sensitivity
 from faceverify_training.faces.occlusions import masked, wears_sunglasses, with_sunglasses
 from faceverify_training.faces.pack import NO_PERSON, Pack
 from faceverify_training.faces.targets import TargetSpace, means_of_the_others, toward_person
-from faceverify_training.faces.teacher import resembling
+from faceverify_training.faces.teacher import Teacher, resembling
+from faceverify_training.trained import load_trained
 from helpers import cli
 
 
@@ -109,13 +112,31 @@ def test_the_part_that_decides_a_match_is_the_one_marked():
     assert falls[84:98, 42:70].min() > 0.3 and np.allclose(falls[:70], 0)
 
 
-def agreements_with_itself(pack, monkeypatch, fault_share, masked):
+def agreements_with_itself(pack, monkeypatch, fault_share, masked, model=SHIPPED_MODEL):
     """For each part of a batch, how near the shipped network's answers are to the targets that it set itself."""
     monkeypatch.setattr("faceverify_training.faces.occlusions._MASKED", masked)
     monkeypatch.setattr("faceverify_training.faces.occlusions._IN_SUNGLASSES", 0)
-    batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=fault_share).grouped(0, 160)
+    batch = FaceData([pack], 96, 256, 0, no_progress, model, fault_share=fault_share).grouped(0, 160)
     answers = unit_length(Model().load().outputs_of_inputs(batch["faces"]))
     return np.sum(answers * batch["targets"], axis=1).reshape(-1, 16).mean(axis=1)  # 16 faces share a fault
+
+
+@pytest.fixture
+def unlifted(tmp_path):
+    """The shipped network in a folder that does not lift shadows, as earlier releases wrote."""
+    model, folder = Model(), tmp_path / "unlifted"
+    preprocessing = replace(model.preprocessing, lifts_shadows=False)
+    write_model(folder, model.card.network, preprocessing, model.calibration, model.card.fields, model.cohort)
+    return folder
+
+
+def test_a_teacher_that_lifts_shadows_does_not_share_its_stored_targets_with_one_that_does_not(pack, unlifted):
+    assert Teacher(unlifted, Pack([pack])).fingerprint != Teacher(SHIPPED_MODEL, Pack([pack])).fingerprint
+
+
+def test_an_earlier_model_is_loaded_with_its_own_preprocessing_and_can_teach_itself(pack, monkeypatch, unlifted):
+    assert load_trained(unlifted).preprocessing == Model(unlifted).preprocessing
+    assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1, model=unlifted).min() > 0.95
 
 
 def test_a_network_that_teaches_itself_keeps_its_answer_for_a_covered_face(pack, monkeypatch):

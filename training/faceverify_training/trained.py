@@ -1,6 +1,7 @@
 """The Keras network in a run folder or a model folder, for looking inside it and building on it."""
 
-from faceverify.models.card import model_folder
+from faceverify.models.card import CARD, model_folder
+from faceverify.models.model import Model
 from faceverify.system.files import StrPath
 from faceverify_training.engine.initial_weights import InitialWeights
 from faceverify_training.faces.network import FaceNetwork
@@ -9,7 +10,10 @@ from faceverify_training.pictures.classifier import PictureClassifier
 
 def load_trained(folder: StrPath) -> FaceNetwork | PictureClassifier:
     """Load a face network or a picture classifier. Each has the Keras `network`, and `inputs` to feed it."""
-    initial = InitialWeights(model_folder(folder))
+    initial = InitialWeights(found := model_folder(folder))
     if initial.stages[-1]["stage"] == "pictures":
         return PictureClassifier.load(folder)
-    return FaceNetwork.restored(initial)
+    face_network = FaceNetwork.restored(initial)
+    if (found / CARD).exists():
+        face_network.preprocessing = Model(found).preprocessing
+    return face_network

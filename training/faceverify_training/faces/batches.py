@@ -76,7 +76,7 @@ class FaceData:
             people = np.where(unlike & others.any(axis=1), NO_PERSON, people)
             # A network that we trained has learnt spread targets already.
             fits = self._teacher.is_ours and taught.shape[1] == dimension
-            self._teaches_itself = fits and self._teacher.preprocessing == self.preprocessing
+            self._teaches_itself = fits and self._teacher.takes_inputs_of(self.preprocessing)
             space = unit_length if fits else TargetSpace(taught[usable], dimension)
             self.targets = toward_person(space(taught), people, label_weight)
         elif exclude:

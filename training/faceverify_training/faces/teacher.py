@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -39,14 +40,20 @@ class Teacher:
             embedder, onnx_path = fit_embedder(path, session, cast(Crops, pack), people), path
             settings = embedder.preprocessing
         identity = onnx_path.read_bytes() + repr((settings, self.is_ours)).encode()
-        self._embedder, self.preprocessing = embedder, embedder.preprocessing
+        if settings.lifts_shadows:  # The repr leaves it out, so that runs with an earlier teacher still resume.
+            identity += b"lifts_shadows"
+        self._embedder = embedder
         self.fingerprint = hashlib.sha256(identity).hexdigest()[:16]
         self.embed = (devices().accelerated and translated(onnx_path, embedder.preprocessing)) or _on_cpu(embedder)
         if self.is_ours:
             self.embed = _with_mirror_images(self.embed)
 
+    def takes_inputs_of(self, preprocessing: Preprocessing) -> bool:
+        """Whether its network can be given faces that were prepared so. Lifted shadows are only other pixels."""
+        return replace(self._embedder.preprocessing, lifts_shadows=preprocessing.lifts_shadows) == preprocessing
+
     def embed_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        """The embeddings of faces that have been through this teacher's `preprocessing` already."""
+        """The embeddings of faces that are preprocessed already."""
         return _with_mirror_images(lambda some: unit_length(self._embedder.outputs_of_inputs(some)))(inputs)
 
     def targets(self, pack: Pack, progress: Progress = no_progress) -> np.ndarray:
