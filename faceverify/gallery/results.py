@@ -150,7 +150,7 @@ class Indexing:
         paths = (
             f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed, {self.unchanged:,} unchanged"
         )
-        parts = [f"{paths}, {len(self.skipped):,} skipped", counted(self.faces, "new face")]
+        parts = [f"{paths}, {len(self.skipped):,} skipped", f"{counted(self.faces, 'face')} in the files read"]
         if self.tagged:
             parts.append(f"{self.tagged:,} named by tags")
         if self.inferred:
