@@ -11,7 +11,7 @@ from faceverify.gallery.store import RegionRecord, Store, Transaction
 from faceverify.media.folders import holds_media, walk
 from faceverify.system.files import cause_of, partial_path
 
-NAME_LEFT = "still holds a forgotten name ({})"  # takes a cause that `finish_erasures` gave
+NAME_LEFT = "may still hold a name that was forgotten or undone ({})"  # takes a cause that `finish_erasures` gave
 
 
 def to_erase(tx: Transaction, name: str | None) -> list[RegionRecord]:

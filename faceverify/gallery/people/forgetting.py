@@ -185,7 +185,7 @@ def _finish(bound: BoundStore) -> None:
     despite_others(bound.store.scrub)
     if failures:
         listed = ", ".join(f"{sidecar} ({cause})" for sidecar, cause in failures.items())
-        message = f"erased from the gallery, but a forgotten name is still in {listed}; mend that and forget again"
+        message = f"erased from the gallery, but a forgotten name may still be in {listed}; mend that and forget again"
         raise FaceVerifyError(message, Reason.UNWRITABLE)
 
 
