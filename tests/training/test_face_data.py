@@ -139,6 +139,22 @@ def test_an_earlier_model_is_loaded_with_its_own_preprocessing_and_can_teach_its
     assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1, model=unlifted).min() > 0.95
 
 
+def test_a_face_that_a_fault_puts_in_shadow_is_brightened_as_the_exported_model_will_brighten_it(pack, monkeypatch):
+    def in_shadow(crop):
+        return (crop * np.where(np.arange(112) < 66, 0.1, 1)[:, None]).astype(np.uint8)
+
+    def faces_with(fault):
+        monkeypatch.setattr("faceverify_training.faces.batches.FAULTS", {lambda random: fault: 1})
+        return FaceData([pack], 96, 256, 0, no_progress, fault_share=1).grouped(0, 32)["faces"]
+
+    def dark_side(faces):
+        return np.minimum(faces[:, :, 16:40].std(axis=(1, 2, 3)), faces[:, :, -40:-16].std(axis=(1, 2, 3))).mean()
+
+    lifted = faces_with(in_shadow)
+    monkeypatch.setattr("faceverify_training.faces.batches.lift_shadows", lambda crop: crop)
+    assert dark_side(lifted) > 1.3 * dark_side(faces_with(in_shadow))
+
+
 def test_a_network_that_teaches_itself_keeps_its_answer_for_a_covered_face(pack, monkeypatch):
     assert agreements_with_itself(pack, monkeypatch, fault_share=1e-9, masked=1).min() > 0.95
 
