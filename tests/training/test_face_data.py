@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from faceverify import FaceVerifyError
-from faceverify.models.embedder import unit_length
+from faceverify.models.embedder import lengths, unit_length
 from faceverify.models.model import SHIPPED_MODEL, Model, write_model
 from faceverify.system.workers import no_progress
 from faceverify_training.faces import spreading
@@ -163,3 +163,21 @@ def test_a_network_that_teaches_itself_is_asked_to_change_a_bare_face_only_where
     agreements = agreements_with_itself(pack, monkeypatch, fault_share=0.5, masked=0)
     assert (agreements > 0.965).sum() >= 2 and (agreements < 0.85).sum() >= 2
     assert not ((agreements > 0.93) & (agreements < 0.965)).any()
+
+
+def test_a_network_that_teaches_itself_keeps_the_length_of_its_output_where_there_is_no_fault(pack):
+    batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=0.5).grouped(0, 160)
+    kept, now = batch["lengths"] > 0, lengths(Model().load().outputs_of_inputs(batch["faces"]))
+    assert 32 <= kept.sum() <= 128
+    assert np.median(abs(now[kept] / batch["lengths"][kept] - 1)) < 0.03
+
+
+def test_a_batch_with_faults_has_more_covered_faces(pack, monkeypatch):
+    def covered(fault_share):
+        data, rows = FaceData([pack], 96, 256, 0, no_progress, fault_share=fault_share), []
+        take = data._take_covers
+        monkeypatch.setattr(data, "_take_covers", lambda covers: rows.extend(covers) or take(covers))
+        data.grouped(0, 400)
+        return np.count_nonzero(rows)
+
+    assert covered(1e-9) > 1.5 * covered(0) > 0

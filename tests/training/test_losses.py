@@ -5,7 +5,7 @@ import pytest
 
 from faceverify.models.embedder import unit_length
 from faceverify_training.engine.optimizer import orthogonalised
-from faceverify_training.networks.losses import contrastive_loss, margin_softmax, triplet_loss
+from faceverify_training.networks.losses import contrastive_loss, length_loss, margin_softmax, triplet_loss
 
 PEOPLE = np.array([0, 0, 0, 1, 1, 2, 2, 3, -1, -1], np.int32)
 
@@ -21,6 +21,12 @@ def pairs(unit_embeddings, same):
         for a, b in itertools.permutations(range(8), 2)
         if (PEOPLE[a] == PEOPLE[b]) == same
     ]
+
+
+def test_length_loss_counts_only_the_embeddings_that_have_a_target():
+    embeddings = np.array([[3, 4], [0, 6], [1, 1]], np.float32)
+    assert float(length_loss(embeddings, np.array([5, 4, 0], np.float32))) == pytest.approx(0.5**2 / 2)
+    assert float(length_loss(embeddings, np.zeros(3, np.float32))) == 0
 
 
 def test_contrastive_loss_agrees_with_a_loop(unit_embeddings):

@@ -224,10 +224,12 @@ class FaceData:
         harmed, has_fault = self._with_faults(np.concatenate(crops), random)
         # A cover on top of a fault would leave too little of the face to learn from.
         inputs = np.asarray(self._varied([harmed], self._take_covers(np.where(has_fault, 0, covers)), random))
-        if self._teacher and self._teaches_itself and not has_fault.all():
+        if self._teacher and self._teaches_itself:
             # A face with no fault keeps the teacher's output for this very input, even under a cover.
             # The bare face's target is a noisier guide, and did worse on people set aside.
-            batch["targets"][~has_fault] = self._teacher.embed_inputs(inputs[~has_fault])
+            batch["lengths"] = np.zeros(size, np.float32)
+            if len(kept := np.flatnonzero(~has_fault)):
+                batch["targets"][kept], batch["lengths"][kept] = self._teacher.embed_inputs(inputs[kept])
         return batch | {"faces": inputs}
 
     def _with_faults(self, crops_rgb: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

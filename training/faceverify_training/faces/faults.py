@@ -107,18 +107,15 @@ def tight_crop(random: np.random.Generator) -> Fault:
 
 
 FAULTS: dict[DrawFault, float] = {
-    wide_lens: 0.5,
-    wrong_proportions: 0.5,
+    wide_lens: 1.2,
+    wrong_proportions: 1.5,
     shake: 0.7,
     night_camera: 0.5,
     faded_print: 0.3,
     identity_card: 4,
     tight_crop: 0.3,
 }
-"""How often each is drawn, relative to the others.
-
-Lenses and proportions are rare, since only the last layers can learn them, and the cohort already corrects for them.
-"""
+"""How often each is drawn, relative to the others. Cards lead because their patterns vary most."""
 
 COHORT_DISTORTIONS: dict[str, DrawFault] = {
     "wide lens": lambda random: lens_of(random.uniform(1.2, 4), random),

@@ -18,7 +18,13 @@ from faceverify_training.faces.network import FaceNetwork
 from faceverify_training.faces.validation import true_accepts
 from faceverify_training.networks.architectures import Architecture, twin_towers
 from faceverify_training.networks.layers import Tensor, unit_rows
-from faceverify_training.networks.losses import contrastive_loss, margin_softmax, teacher_loss, triplet_loss
+from faceverify_training.networks.losses import (
+    contrastive_loss,
+    length_loss,
+    margin_softmax,
+    teacher_loss,
+    triplet_loss,
+)
 
 _BATCH = 256
 _RATE_FROM_RANDOM = 0.01
@@ -60,7 +66,7 @@ def train_classifier(
         embeddings = tower(batch["faces"], training=True)
         classifying = margin_softmax(top(embeddings), batch["people"], batch["margin"])
         # `classifying` averages over real faces only, so the teacher's loss is scaled up to match.
-        return classifying + _TEACHER_WEIGHT / (1 - blends) * _toward_teacher(unit_rows(embeddings), batch)
+        return classifying + _TEACHER_WEIGHT / (1 - blends) * _toward_teacher(embeddings, batch)
 
     size = run.batch or _BATCH
     settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
@@ -98,10 +104,10 @@ def train_siamese(
     def loss(batch: Batch) -> Tensor:
         # Alternate faces go to each tower, so both see every person; pairs are then mined across the batch.
         left, right = siamese([batch["faces"][0::2], batch["faces"][1::2]], training=True)
-        unit_embeddings = unit_rows(ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1])))
+        embeddings = ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1]))
         pairing, teacher_weight = _SIAMESE_LOSSES[loss_name]
-        pairs = label_weight * pairing(unit_embeddings, batch["people"])
-        return pairs + teacher_weight * _toward_teacher(unit_embeddings, batch)
+        pairs = label_weight * pairing(unit_rows(embeddings), batch["people"])
+        return pairs + teacher_weight * _toward_teacher(embeddings, batch)
 
     size = 2 * ((run.batch or _BATCH) // 2)
     settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(architecture), "batch": size}
@@ -146,5 +152,6 @@ def _face_data(
     )
 
 
-def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:
-    return teacher_loss(unit_embeddings, batch["targets"]) if "targets" in batch else 0.0
+def _toward_teacher(embeddings: Tensor, batch: Batch) -> Tensor:
+    directions = teacher_loss(unit_rows(embeddings), batch["targets"]) if "targets" in batch else 0.0
+    return directions + (length_loss(embeddings, batch["lengths"]) if "lengths" in batch else 0.0)

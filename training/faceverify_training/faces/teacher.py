@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from faceverify.models.embedder import Crops, Embedder, Preprocessing, unit_length
+from faceverify.models.embedder import Crops, Embedder, Preprocessing, lengths, unit_length
 from faceverify.models.foreign import fit_embedder, picture_session, self_contained
 from faceverify.models.model import Model
 from faceverify.system.files import replacing
@@ -52,9 +52,10 @@ class Teacher:
         """Whether its network can be given faces that were prepared so. Lifted shadows are only other pixels."""
         return replace(self._embedder.preprocessing, lifts_shadows=preprocessing.lifts_shadows) == preprocessing
 
-    def embed_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        """The embeddings of faces that are preprocessed already."""
-        return _with_mirror_images(lambda some: unit_length(self._embedder.outputs_of_inputs(some)))(inputs)
+    def embed_inputs(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The embeddings of faces that are preprocessed already, and the lengths of the network's outputs."""
+        outputs = np.stack([self._embedder.outputs_of_inputs(faces) for faces in (inputs, inputs[:, :, ::-1])])
+        return unit_length(unit_length(outputs).sum(axis=0)), lengths(outputs).mean(axis=0)
 
     def targets(self, pack: Pack, progress: Progress = no_progress) -> np.ndarray:
         """Each face's embedding. Computed once, and kept beside the pack."""

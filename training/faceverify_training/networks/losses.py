@@ -18,6 +18,12 @@ def teacher_loss(unit_embeddings: Tensor, unit_targets: Tensor) -> Tensor:
     return 1 - ops.mean(ops.sum(unit_embeddings * unit_targets, axis=1))
 
 
+def length_loss(embeddings: Tensor, target_lengths: Tensor) -> Tensor:
+    """Hold each embedding's length, from which a cohort tells how much of the face was seen. A target of 0 is none."""
+    lengths = ops.norm(ops.cast(embeddings, "float32"), axis=1)
+    return _mean_where(ops.square(lengths / ops.maximum(target_lengths, 1e-6) - 1), target_lengths > 0)
+
+
 def contrastive_loss(unit_embeddings: Tensor, people: Tensor, near: float = 0.8, far: float = 1.25) -> Tensor:
     """Pull one person's faces within `near` and push two people's beyond `far` (after Hadsell et al., 2006).
 
