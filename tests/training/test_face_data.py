@@ -165,7 +165,7 @@ def test_a_network_that_teaches_itself_is_asked_to_change_a_bare_face_only_where
     assert not ((agreements > 0.93) & (agreements < 0.965)).any()
 
 
-def test_a_network_that_teaches_itself_keeps_the_length_of_its_output_where_there_is_no_fault(pack):
+def test_a_face_with_no_fault_has_the_length_of_the_teachers_output_as_a_target(pack):
     batch = FaceData([pack], 96, 256, 0, no_progress, SHIPPED_MODEL, fault_share=0.5).grouped(0, 160)
     kept, now = batch["lengths"] > 0, lengths(Model().load().outputs_of_inputs(batch["faces"]))
     assert 32 <= kept.sum() <= 128

@@ -8,12 +8,15 @@ import pytest
 import faceverify
 from faceverify.faces.pipeline import Pipeline
 from faceverify.models.embedder import unit_length
-from faceverify.models.model import Model
+from faceverify.models.model import SHIPPED_MODEL, Model
 from faceverify_training.engine.checkpoint import load_checkpoint, save_checkpoint
 from faceverify_training.engine.initial_weights import InitialWeights
+from faceverify_training.engine.loop import Run
 from faceverify_training.faces import export, train_folder
 from faceverify_training.faces.network import FaceNetwork
 from faceverify_training.faces.pack import Pack
+from faceverify_training.faces.stages import train_siamese
+from faceverify_training.faces.teacher import Teacher
 from faceverify_training.pictures.transfer import feature_extractor
 from faceverify_training.trained import load_trained
 from helpers import cli
@@ -160,3 +163,17 @@ def test_train_on_a_folder_fine_tunes_and_says_what_it_found(people_folder, ada,
     for person in ("p00", "p01", "p02"):
         shutil.copytree(people_folder / person, tmp_path / "few" / person)
     assert cli("train", tmp_path / "few", "--out", tmp_path / "other").is_refusal("too little data")
+
+
+def test_twin_towers_that_teach_themselves_pay_for_an_output_of_the_wrong_length(pack, tmp_path, monkeypatch):
+    def first_loss(name):
+        run = Run(tmp_path / name, steps=1, batch=16, start_from=SHIPPED_MODEL, freeze=("*_norm",))
+        return train_siamese([pack], run, teacher=SHIPPED_MODEL, blends=0, faults=1e-9).history[0]["loss"]
+
+    def twice_as_long(teacher, inputs):
+        embeddings, lengths = embed_inputs(teacher, inputs)
+        return embeddings, 2 * lengths
+
+    embed_inputs, right = Teacher.embed_inputs, first_loss("right")
+    monkeypatch.setattr(Teacher, "embed_inputs", twice_as_long)
+    assert first_loss("wrong") > right + 0.5

@@ -66,7 +66,7 @@ def train_classifier(
         embeddings = tower(batch["faces"], training=True)
         classifying = margin_softmax(top(embeddings), batch["people"], batch["margin"])
         # `classifying` averages over real faces only, so the teacher's loss is scaled up to match.
-        return classifying + _TEACHER_WEIGHT / (1 - blends) * _toward_teacher(embeddings, batch)
+        return classifying + _TEACHER_WEIGHT / (1 - blends) * _toward_teacher(unit_rows(embeddings), batch)
 
     size = run.batch or _BATCH
     settings = {"stage": "classifier", "architecture": asdict(architecture), "batch": size, **data.settings}
@@ -105,9 +105,11 @@ def train_siamese(
         # Alternate faces go to each tower, so both see every person; pairs are then mined across the batch.
         left, right = siamese([batch["faces"][0::2], batch["faces"][1::2]], training=True)
         embeddings = ops.reshape(ops.stack([left, right], axis=1), (-1, left.shape[-1]))
+        unit_embeddings = unit_rows(embeddings)
         pairing, teacher_weight = _SIAMESE_LOSSES[loss_name]
-        pairs = label_weight * pairing(unit_rows(embeddings), batch["people"])
-        return pairs + teacher_weight * _toward_teacher(embeddings, batch)
+        pairs = label_weight * pairing(unit_embeddings, batch["people"])
+        lengths = length_loss(embeddings, batch["lengths"]) if "lengths" in batch else 0.0
+        return pairs + teacher_weight * (_toward_teacher(unit_embeddings, batch) + lengths)
 
     size = 2 * ((run.batch or _BATCH) // 2)
     settings = {"stage": "siamese", "loss": loss_name, "architecture": asdict(architecture), "batch": size}
@@ -152,6 +154,5 @@ def _face_data(
     )
 
 
-def _toward_teacher(embeddings: Tensor, batch: Batch) -> Tensor:
-    directions = teacher_loss(unit_rows(embeddings), batch["targets"]) if "targets" in batch else 0.0
-    return directions + (length_loss(embeddings, batch["lengths"]) if "lengths" in batch else 0.0)
+def _toward_teacher(unit_embeddings: Tensor, batch: Batch) -> Tensor:
+    return teacher_loss(unit_embeddings, batch["targets"]) if "targets" in batch else 0.0
