@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 import faceverify
+from faceverify.faces.align import warp
 from faceverify.faces.check import FaceCheck
 from faceverify.faces.detector import SHIPPED_DETECTOR, Detector
 from faceverify.faces.views import faces_in
@@ -36,7 +37,7 @@ def test_the_face_check_learns_from_random_weights(pack, group, no_face, tmp_pat
     faces, random = Pack([pack]), np.random.default_rng(0)
     unseen = [faces[row] for row in np.flatnonzero(faces.aside)]
     boxes = listing(tmp_path, [face.box for face in faceverify.detect(group)])
-    run = Run(tmp_path / "run", steps=160, batch=32)
+    run = Run(tmp_path / "run", steps=320, batch=32)
     train_check(Path(group).parent, boxes, [pack], None, [Path(no_face).parent], SHIPPED_DETECTOR, run, "test")
     check = FaceCheck(run.out / "model")
 
@@ -45,3 +46,5 @@ def test_the_face_check_learns_from_random_weights(pack, group, no_face, tmp_pat
 
     plain, overturned, in_masks = mean(np.copy), mean(np.flipud), mean(lambda crop: masked(crop, 0, random))
     assert plain[0] > overturned[0] + 0.3 and in_masks[1] > plain[1] + 0.3
+    turned_about_the_nose = mean(lambda crop: warp(crop, -1, 2 * complex(56, 70), len(crop)))
+    assert plain[0] > turned_about_the_nose[0] + 0.8
